@@ -1,0 +1,69 @@
+// The annotation macros that let one function compile for the host and for a GPU.
+#pragma once
+
+#if defined(__CUDACC__)
+#define ADJOIN_FUNCTION __host__ __device__
+#elif defined(__HIP__)
+#define ADJOIN_FUNCTION __attribute__((host, device))
+#else
+/// Marks a function that kernels may call, and leaves its inlining to the compiler.
+#define ADJOIN_FUNCTION
+#endif
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define ADJOIN_DETAIL_SANITIZED
+#endif
+#endif
+
+// A tape only dissolves into registers when all is inlined. Unoptimised and sanitised builds gain nothing from that,
+// and would take many times longer to compile.
+#if !defined(__CUDA_ARCH__) && \
+    (!defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(ADJOIN_DETAIL_SANITIZED))
+#define ADJOIN_LAMBDA
+#define ADJOIN_DETAIL_FLATTEN
+#else
+/// Forces a lambda inline: `[&](auto item) ADJOIN_LAMBDA { ... }`.
+#define ADJOIN_LAMBDA __attribute__((always_inline))
+#if defined(__CUDACC__) || defined(__HIP__)
+#define ADJOIN_DETAIL_FLATTEN
+#else
+#define ADJOIN_DETAIL_FLATTEN __attribute__((flatten))
+#endif
+#endif
+
+/// Marks a helper that kernels call, and forces it inline.
+#define ADJOIN_INLINE ADJOIN_LAMBDA ADJOIN_FUNCTION inline
+
+/// Marks the call operator of a kernel.
+#define ADJOIN_KERNEL ADJOIN_INLINE
+
+#define ADJOIN_DETAIL_PRAGMA(text) _Pragma(#text)
+
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define ADJOIN_UNROLL ADJOIN_DETAIL_PRAGMA(unroll)
+#define ADJOIN_UNROLL_BY(count) ADJOIN_DETAIL_PRAGMA(unroll count)
+#elif defined(__CUDACC__)
+#define ADJOIN_UNROLL
+#define ADJOIN_UNROLL_BY(count)
+#else
+/// Asks for the loop that follows, whose length is known at compile time, to be unrolled.
+#define ADJOIN_UNROLL ADJOIN_DETAIL_PRAGMA(GCC unroll 32)
+/// The same, `count` iterations at a time.
+#define ADJOIN_UNROLL_BY(count) ADJOIN_DETAIL_PRAGMA(GCC unroll count)
+#endif
+
+// g++ can unroll a loop whose length only becomes a constant after inlining. The LLVM-based compilers learn it too
+// late.
+#if defined(__CUDACC__) || defined(__clang__)
+#define ADJOIN_DETAIL_LATE_UNROLLING 0
+#else
+#define ADJOIN_DETAIL_LATE_UNROLLING 1
+#endif
+
+// nvcc simplifies a function before it inlines it, unless forced. A tape needs those extra rounds to reach registers.
+#if defined(__CUDA_ARCH__)
+#define ADJOIN_DETAIL_SIMPLIFY_FIRST ADJOIN_FUNCTION inline
+#else
+#define ADJOIN_DETAIL_SIMPLIFY_FIRST ADJOIN_INLINE
+#endif

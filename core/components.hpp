@@ -1,0 +1,226 @@
+// How a value splits into parts, and how its real type is swapped for another.
+#pragma once
+
+#include <adjoin/core/scalar.hpp>
+#include <adjoin/core/vec.hpp>
+#include <array>
+#include <cstddef>
+
+/// Lists all the fields of a struct, inside it and in their order. The struct can then be differentiated, converted
+/// and summed field by field. A list that leaves a field out does not compile.
+#define ADJOIN_FIELDS(...)                                                                                           \
+  template <class AdjoinSelf, class AdjoinVisitor>                                                                   \
+  ADJOIN_INLINE static constexpr decltype(auto) adjoin_fields(AdjoinSelf& adjoin_self, AdjoinVisitor adjoin_visit) { \
+    auto& [__VA_ARGS__] = adjoin_self;                                                                               \
+    return adjoin_visit(__VA_ARGS__);                                                                                \
+  }
+
+namespace adjoin {
+namespace detail {
+
+struct CountFields {
+  template <class... Fields>
+  ADJOIN_INLINE constexpr auto operator()(Fields&... /*fields*/) const {
+    return std::integral_constant<int, sizeof...(Fields)>{};
+  }
+};
+
+template <int I>
+struct PickField {
+  template <class First, class... Rest>
+  ADJOIN_INLINE constexpr auto& operator()([[maybe_unused]] First& first, [[maybe_unused]] Rest&... rest) const {
+    if constexpr (I == 0) {
+      return first;
+    } else {
+      return PickField<I - 1>{}(rest...);
+    }
+  }
+};
+
+template <class T>
+concept HasFields = requires(T& value) { T::adjoin_fields(value, CountFields{}); };
+
+template <class T>
+inline constexpr int part_count = 0;
+template <class T, int N>
+inline constexpr int part_count<Vec<T, N>> = N;
+template <class T>
+inline constexpr int part_count<PaddedVec3<T>> = 3;
+template <class T, std::size_t N>
+inline constexpr int part_count<std::array<T, N>> = N;
+template <class T, std::size_t N>
+inline constexpr int part_count<T[N]> = N;
+template <HasFields T>
+inline constexpr int part_count<T> = decltype(T::adjoin_fields(std::declval<T&>(), CountFields{}))::value;
+
+template <int I, class T>
+ADJOIN_INLINE constexpr auto& part(T& value) {
+  if constexpr (HasFields<std::remove_const_t<T>>) {
+    return T::adjoin_fields(value, PickField<I>{});
+  } else {
+    return value[I];
+  }
+}
+
+template <int I, class T>
+using Part = std::remove_cvref_t<decltype(detail::part<I>(std::declval<T&>()))>;
+
+// A dual number has parts, but counts as one scalar.
+template <class T>
+concept Composite = (part_count<std::remove_const_t<T>> > 0) && !RealNumber<std::remove_const_t<T>>;
+
+template <class Visit, class First, class... Rest>
+ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest);
+
+template <int I, class Visit, class... Values>
+ADJOIN_INLINE constexpr void visit_part(const Visit& visit, Values&... values) {
+  detail::for_each_scalar(visit, detail::part<I>(values)...);
+}
+
+template <class Visit, int... I, class... Values>
+ADJOIN_INLINE constexpr void visit_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
+                                         Values&... values) {
+  (detail::visit_part<I>(visit, values...), ...);
+}
+
+// Calls `visit` on the corresponding scalars of values of one shape.
+template <class Visit, class First, class... Rest>
+ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest) {
+  if constexpr (Composite<First>) {
+    static_assert(((part_count<std::remove_const_t<First>> == part_count<std::remove_const_t<Rest>>) && ...),
+                  "adjoin: the value has another number of components than the element that it is written to");
+    detail::visit_parts(visit, Upto<part_count<std::remove_const_t<First>>>{}, first, rest...);
+  } else {
+    visit(first, rest...);
+  }
+}
+
+// The real type of an element, and the same element over another real type. Elements without one stay as they are.
+template <class T>
+struct Shape {
+  using Real = T;
+  template <class To>
+  using With = std::conditional_t<RealNumber<T>, To, T>;
+};
+
+template <class T, int N>
+struct Shape<Vec<T, N>> {
+  using Real = typename Shape<T>::Real;
+  template <class To>
+  using With = Vec<typename Shape<T>::template With<To>, N>;
+};
+
+template <class T>
+struct Shape<PaddedVec3<T>> : Shape<Vec3<T>> {};
+
+template <class T, std::size_t N>
+struct Shape<std::array<T, N>> {
+  using Real = typename Shape<T>::Real;
+  template <class To>
+  using With = std::array<typename Shape<T>::template With<To>, N>;
+};
+
+template <template <class> class Struct, RealNumber T>
+  requires HasFields<Struct<T>> && Composite<Struct<T>>
+struct Shape<Struct<T>> {
+  using Real = T;
+  template <class To>
+  using With = Struct<To>;
+};
+
+template <template <class, auto> class Struct, RealNumber T, auto N>
+  requires HasFields<Struct<T, N>> && Composite<Struct<T, N>>
+struct Shape<Struct<T, N>> {
+  using Real = T;
+  template <class To>
+  using With = Struct<To, N>;
+};
+
+template <class T, class To>
+using Rebind = typename Shape<T>::template With<To>;
+
+// What a kernel gets when it reads a stored T.
+template <class T>
+struct LoadedAs {
+  using Type = T;
+};
+template <class T>
+struct LoadedAs<PaddedVec3<T>> {
+  using Type = Vec3<T>;
+};
+template <class T>
+using Loaded = typename LoadedAs<std::remove_const_t<T>>::Type;
+
+template <class T>
+struct RealOf {
+  using Type = typename Shape<T>::Real;
+};
+template <class T>
+  requires(!Composite<T>) && requires { typename T::Value; }
+struct RealOf<T> : RealOf<typename T::Value> {};
+
+template <class First, class... Rest>
+struct CommonReal {
+  using Type = First;
+};
+template <class First, class Second, class... Rest>
+struct CommonReal<First, Second, Rest...>
+    : CommonReal<decltype(std::declval<First>() + std::declval<Second>()), Rest...> {};
+
+struct Assign {
+  template <class To, class From>
+  ADJOIN_INLINE constexpr void operator()(To& to, const From& from) const {
+    to = static_cast<To>(from);
+  }
+};
+
+struct AddTo {
+  template <class To, class From>
+  ADJOIN_INLINE constexpr void operator()(To& to, const From& from) const {
+    if constexpr (!std::is_enum_v<To>) to = static_cast<To>(Sum{}(to, static_cast<To>(from)));
+  }
+};
+
+}  // namespace detail
+
+/// The real type of one or more arrays or values in a kernel: `real_t<decltype(x)> sum = 0`. Under differentiation it
+/// carries derivatives as soon as one of them does.
+template <class... T>
+  requires(sizeof...(T) > 0)
+using real_t = typename detail::CommonReal<typename detail::RealOf<std::remove_cvref_t<T>>::Type...>::Type;
+
+/// A scalar, vector or struct like T, over another real type.
+template <class T, RealNumber Real>
+using rebind_t = detail::Rebind<T, Real>;
+
+/// `to += from` for a scalar, vector or struct, scalar by scalar, which needs no operator from the user.
+template <Storable To, Storable From>
+ADJOIN_INLINE constexpr void accumulate(To& to, const From& from) {
+  detail::for_each_scalar(detail::AddTo{}, to, from);
+}
+
+/// A scalar, vector or struct with each of its reals multiplied by `factor`.
+template <Storable T, Scalar S>
+ADJOIN_INLINE constexpr T scaled(T value, const S& factor) {
+  detail::for_each_scalar(
+      [&]<class R>([[maybe_unused]] R& scalar) ADJOIN_LAMBDA {
+        if constexpr (RealNumber<R>) scalar = static_cast<R>(scalar * factor);
+      },
+      value);
+  return value;
+}
+
+/// Converts a scalar, vector or struct to another precision, scalar by scalar.
+template <class To, class From>
+  requires std::default_initializable<To>
+ADJOIN_INLINE constexpr To convert(const From& from) {
+  if constexpr (std::same_as<To, From>) {
+    return from;
+  } else {
+    To to{};
+    detail::for_each_scalar(detail::Assign{}, to, from);
+    return to;
+  }
+}
+
+}  // namespace adjoin

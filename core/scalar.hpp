@@ -1,0 +1,69 @@
+// The index type, and what counts as a scalar.
+#pragma once
+
+#include <adjoin/core/annotations.hpp>
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+namespace adjoin {
+
+/// Sizes and positions. Signed, and 64 bits wide on every backend.
+using Index = std::int64_t;
+
+namespace detail {
+
+// Scalars that carry derivatives opt in here.
+template <class T>
+inline constexpr bool is_real = std::floating_point<T>;
+
+template <class>
+inline constexpr bool never = false;
+
+template <class To, class From>
+ADJOIN_INLINE constexpr To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+template <std::integral T>
+ADJOIN_INLINE constexpr T ceil_div(T count, std::type_identity_t<T> step) {
+  return count / step + (count % step != 0 ? 1 : 0);
+}
+
+template <std::integral T>
+ADJOIN_INLINE constexpr T round_up(T count, std::type_identity_t<T> step) {
+  return detail::ceil_div(count, step) * step;
+}
+
+template <class Body, int... I>
+ADJOIN_INLINE constexpr void call_each(const Body& body, std::integer_sequence<int, I...> /*indices*/) {
+  (static_cast<void>(body(std::integral_constant<int, I>{})), ...);
+}
+
+}  // namespace detail
+
+/// A built-in integer or floating-point number.
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+/// A floating-point number, or a number that carries derivatives.
+template <class T>
+concept RealNumber = detail::is_real<T>;
+
+/// Anything that scales a vector.
+template <class T>
+concept Scalar = Arithmetic<T> || RealNumber<T>;
+
+/// A type that may be copied to a device byte for byte.
+template <class T>
+concept Storable = std::is_trivially_copyable_v<T>;
+
+/// Calls `body(i)` for i in [0, Count), where each i is a compile-time constant.
+template <int Count, class Body>
+  requires(Count >= 0)
+ADJOIN_INLINE constexpr void unrolled(const Body& body) {
+  detail::call_each(body, std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace adjoin
