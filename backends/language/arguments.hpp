@@ -1,0 +1,89 @@
+// The wrappers by which a launch says how an argument is used.
+#pragma once
+
+#include <adjoin/backends/memory.hpp>
+#include <adjoin/core/span.hpp>
+
+namespace adjoin {
+namespace detail {
+
+template <class SpanType>
+struct Own {
+  SpanType span;
+};
+
+template <class SpanType>
+struct Privatized {
+  SpanType span;
+};
+
+template <class SpanType>
+struct Uniform {
+  SpanType span;
+};
+
+// Uninitialised memory of its own for each thread, of a size that need not fit a launch of full width.
+struct Scratch {
+  Index bytes;
+};
+
+template <class T>
+struct SumInto {
+  T* cell;
+};
+
+template <class T, class Layout>
+struct Local {
+  Layout layout;
+};
+
+}  // namespace detail
+
+/// Says that each item uses only its own element of the array (or its own row, if the array has more dimensions than
+/// the range). Adds then need no atomics. Any other index is a `KernelError`.
+template <ArrayLike A>
+auto own(A&& array) {
+  return detail::Own<detail::SpanType<A>>{adjoin::span_of(array)};
+}
+
+/// Says that the kernel only adds to the array. Each host thread then adds to a copy of its own, and the copies are
+/// summed afterwards, which pays when there are many more adds than elements. A GPU adds atomically.
+template <ArrayLike A>
+  requires(detail::SpanType<A>::rank == 1)
+auto privatized(A&& array) {
+  return detail::Privatized<detail::SpanType<A>>{adjoin::span_of(array)};
+}
+
+/// Says that many items use the same few elements. Their adds, and the adds to its shadow under `reverse`, are summed
+/// among neighbours first.
+template <ArrayLike A>
+auto uniform(A&& array) {
+  return detail::Uniform<detail::SpanType<A>>{adjoin::span_of(array)};
+}
+
+/// Makes the one element of the array the target of `sum.add(term)`. Terms are summed in registers and within groups
+/// first, and the total is added to what the element held.
+template <ArrayLike A>
+auto sum_into(A&& array) {
+  const auto span = adjoin::span_of(array);
+  static_assert(!std::is_const_v<typename decltype(span)::Element>,
+                "adjoin: sum_into cannot write to a read-only array");
+  adjoin::require_size("adjoin::sum_into", "the array", span.size(), 1);
+  return detail::SumInto<detail::ElementOf<A>>{span.data()};
+}
+
+/// An array in each group's local memory, sized at compile time: `local<float, 32, 33>()`. It starts uninitialised.
+template <Storable T, Index... Extents>
+  requires(sizeof...(Extents) > 0 && ((Extents > 0) && ...))
+auto local() {
+  return detail::Local<T, detail::Fixed<Extents...>>{};
+}
+
+/// The same, sized at launch: `local<float>(bins)`.
+template <Storable T, std::integral... Extents>
+  requires(sizeof...(Extents) > 0)
+auto local(Extents... extents) {
+  return detail::Local<T, detail::Dense<sizeof...(Extents)>>{{{static_cast<Index>(extents)...}}};
+}
+
+}  // namespace adjoin

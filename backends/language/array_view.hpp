@@ -1,0 +1,165 @@
+// An array as a kernel sees it.
+#pragma once
+
+#include <adjoin/backends/atomics/exact_sum.hpp>
+#include <adjoin/backends/language/item.hpp>
+#include <adjoin/backends/language/reporter.hpp>
+
+namespace adjoin::detail {
+
+// Who else may write an element that an item adds to.
+enum class Sharing {
+  device,  // Any item.
+  crowd,   // Any item, and mostly many at once.
+  group,   // The items of its group.
+  none,    // Nobody: each item keeps to its own element.
+  worker   // Nobody: it lies in the worker's private copy.
+};
+
+// What the arguments of a running launch share.
+template <class Form>
+struct Context {
+  Cursor<Form::rank>* cursor;
+  int worker;
+  Reporter reporter;
+  FaultChannel* channel;
+  std::byte* local_memory;    // Of the current group.
+  std::byte* private_copies;  // Of this worker; null for the first, which uses the arrays themselves.
+  std::byte* scratch;         // Of the whole launch.
+
+  // A GPU runs the code between phases once for each thread, and the host once in all.
+  ADJOIN_INLINE bool may_write() const {
+    if (!Form::phased || cursor->in_phase) return true;
+    reporter[write_between_phases].report();
+    return false;
+  }
+};
+
+template <class SpanType, Sharing Shared, class Form>
+class ArrayView {
+  using Position = detail::Position<SpanType::rank>;
+  static constexpr Scope scope = Shared == Sharing::device || Shared == Sharing::crowd ? Scope::device : Scope::group;
+
+ public:
+  using Element = typename SpanType::Element;
+  using Value = typename SpanType::Value;
+  static constexpr int rank = SpanType::rank;
+  static constexpr bool is_readable = Shared != Sharing::worker;
+
+  ADJOIN_INLINE ArrayView(const SpanType& span, const Context<Form>& context) : span_(span), context_(context) {}
+
+  ADJOIN_INLINE Index size() const { return span_.size(); }
+  ADJOIN_INLINE Index extent(int dimension) const { return span_.extent(dimension); }
+  ADJOIN_INLINE Indices<rank> extents() const { return span_.extents(); }
+
+  /// Reads an element: `a[i]`, `a[{i, j}]` or `a(i, j)`. The result is const so that assigning to it does not compile.
+  ADJOIN_INLINE const Value operator[](const Position& at) const {
+    static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
+    if constexpr (Form::phased && !std::is_const_v<Element>) {
+      if (!context_.cursor->in_phase) context_.cursor->read_between_phases = true;
+    }
+    if constexpr (std::default_initializable<Value>) {
+      if (!allows(Indices<rank>{at})) return Value{};
+    } else {
+      if (!allows(Indices<rank>{at})) return detail::bit_cast<Value>(Vec<std::byte, sizeof(Value)>{});
+    }
+    const Element whole = *span_.address(Indices<rank>{at});
+    return whole;
+  }
+
+  template <std::integral... I>
+    requires(sizeof...(I) == rank)
+  ADJOIN_INLINE const Value operator()(I... at) const {
+    return (*this)[Position{static_cast<Index>(at)...}];
+  }
+
+  /// Writes an element: `a.store(i, x)` or `a.store({i, j}, x)`.
+  template <class V = Value>
+  ADJOIN_INLINE void store(const Position& at, const V& value) const {
+    static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
+    if (may_write(at)) *span_.address(Indices<rank>{at}) = adjoin::convert<Value>(value);
+  }
+
+  /// Adds to an element: atomically, unless the launch has said that no other item can add to it.
+  template <class V = Value>
+  ADJOIN_INLINE void add(const Position& at, const V& value) const {
+    if (!may_write(at)) return;
+    Element* const cell = span_.address(Indices<rank>{at});
+    if constexpr (is_exact_sum<Element>) {
+      cell->add(value, ScopeTag<scope>{});
+    } else if constexpr (Shared == Sharing::crowd) {
+      AtomicRef<Element>(cell).aggregated_add(adjoin::convert<Value>(value));
+    } else if constexpr (Shared == Sharing::device || Shared == Sharing::group) {
+      AtomicRef<Element, scope>(cell).add(adjoin::convert<Value>(value));
+    } else if constexpr (adds_by_component<Element>) {
+      Element sum = *cell;
+      adjoin::accumulate(sum, value);
+      *cell = sum;
+    } else {
+      *cell = static_cast<Element>(Sum{}(*cell, adjoin::convert<Value>(value)));
+    }
+  }
+
+  /// An `AtomicRef` to an element. The scope defaults to the device, or to the group for a local array.
+  template <Scope S = scope>
+  ADJOIN_INLINE AtomicRef<Element, S> atomic(const Position& at, ScopeTag<S> /*scope*/ = {}) const {
+    static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
+    static_assert(sizeof(Element) <= sizeof(FaultChannel::sink), "adjoin: beyond 1024 bytes, elements only take add");
+    return AtomicRef<Element, S>(may_write(at) ? span_.address(Indices<rank>{at})
+                                               : reinterpret_cast<Element*>(context_.channel->sink));
+  }
+
+  // The element that belongs to the running item.
+  ADJOIN_INLINE Position own_position() const {
+    static_assert(rank == Form::rank, "adjoin: the array must have the rank of the range");
+    if constexpr (rank == 1)
+      return context_.cursor->item[0];
+    else
+      return context_.cursor->item;
+  }
+
+ private:
+  ADJOIN_INLINE bool allows(const Indices<rank>& at) const {
+    bool allowed = true;
+    adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA {
+      if (ADJOIN_BOUNDS_CHECK && allowed && (at[d] < 0 || at[d] >= extent(d))) {
+        context_.reporter[out_of_bounds].report(at[d], d, extent(d));
+        allowed = false;
+      }
+      if (Shared == Sharing::none && allowed && d < Form::rank && at[d] != context_.cursor->item[d]) {
+        context_.reporter[not_own_element].report(at[d], context_.cursor->item[d]);
+        allowed = false;
+      }
+    });
+    return allowed;
+  }
+
+  ADJOIN_INLINE bool may_write(const Position& at) const {
+    static_assert(!std::is_const_v<Element>, "adjoin: the kernel writes to a read-only array");
+    return context_.may_write() && allows(Indices<rank>{at});
+  }
+
+  SpanType span_;
+  Context<Form> context_;
+};
+
+// The running total of one thread, for an argument made by `sum_into`.
+template <class Total, class V, class Form>
+class SumView {
+ public:
+  using Value = V;
+
+  ADJOIN_INLINE SumView(Total& total, const Context<Form>& context)
+      : total_(__builtin_addressof(total)), context_(context) {}
+
+  template <class Term = Value>
+  ADJOIN_INLINE void add(const Term& term) const {
+    if (context_.may_write()) adjoin::accumulate(*total_, term);
+  }
+
+ private:
+  Total* total_;
+  Context<Form> context_;
+};
+
+}  // namespace adjoin::detail

@@ -1,0 +1,193 @@
+// Carries each kind of argument from the host into a kernel.
+//
+// A binding is made on the host and copied to the device. There each thread gives it a `State`, asks it for the `view`
+// that the kernel receives, and lets it `finish` after the thread's last group. `after` runs on the host again.
+#pragma once
+
+#include <adjoin/backends/language/arguments.hpp>
+#include <adjoin/backends/language/array_view.hpp>
+#include <adjoin/backends/language/group.hpp>
+
+namespace adjoin::detail {
+
+// What the bindings of a launch are told, and what they ask for.
+struct Request {
+  const std::string& label;
+  Extents range;
+  Resources resources{};
+};
+
+// What a binding may do on the host once the kernel has been launched.
+struct Launched {
+  Queue& queue;
+  int workers;
+  std::byte* private_copies;
+  Index private_bytes;
+};
+
+struct Stateless {
+  static constexpr bool uses_local_memory = false;
+  struct State {};
+
+  template <class Form>
+  ADJOIN_INLINE void finish(State& /*state*/, const Context<Form>& /*context*/) const {}
+  void after(const Launched& /*launch*/) const {}
+};
+
+// Scalars, structs, functors and lazy ranges arrive as they are.
+template <class Argument>
+struct Binding : Stateless {
+  static_assert(std::is_trivially_copyable_v<Argument>,
+                "adjoin: a kernel argument must be an array on the device, or trivially copyable");
+  Argument value;
+
+  Binding(const Argument& argument, Request& /*request*/) : value(argument) {}
+
+  template <class Form>
+  ADJOIN_INLINE Argument view(State& /*state*/, const Context<Form>& /*context*/) const {
+    return value;
+  }
+};
+
+template <class SpanType, Sharing Shared>
+struct ArrayBinding : Stateless {
+  SpanType span;
+
+  explicit ArrayBinding(const SpanType& array) : span(array) {}
+
+  template <class Form>
+  ADJOIN_INLINE ArrayView<SpanType, Shared, Form> view(State& /*state*/, const Context<Form>& context) const {
+    return {span, context};
+  }
+};
+
+template <class T, class Layout>
+struct Binding<BasicSpan<T, Layout>> : ArrayBinding<BasicSpan<T, Layout>, Sharing::device> {
+  Binding(const BasicSpan<T, Layout>& array, Request& /*request*/) : Binding::ArrayBinding(array) {}
+};
+
+template <class SpanType>
+struct Binding<Uniform<SpanType>> : ArrayBinding<SpanType, Sharing::crowd> {
+  Binding(const Uniform<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
+};
+
+template <>
+struct Binding<Scratch> : Stateless {
+  Index bytes;
+
+  Binding(const Scratch& scratch, Request& request) : bytes(detail::round_up(scratch.bytes, 64)) {
+    request.resources.scratch_bytes = bytes;
+  }
+
+  template <class Form>
+  ADJOIN_INLINE std::byte* view(State& /*state*/, const Context<Form>& context) const {
+    return context.scratch + detail::thread_in_launch(context.worker) * bytes;
+  }
+};
+
+template <class SpanType>
+struct Binding<Own<SpanType>> : ArrayBinding<SpanType, Sharing::none> {
+  Binding(const Own<SpanType>& own, Request& request) : Binding::ArrayBinding(own.span) {
+    const auto extents = own.span.extents();
+    const Extents leading =
+        detail::extents_of(extents).first(adjoin::min(request.range.size(), std::size_t{SpanType::rank}));
+    detail::require_shape(request.label, "an argument marked own()", leading, request.range);
+  }
+};
+
+template <class T, class Layout>
+struct Binding<Local<T, Layout>> : Stateless {
+  static constexpr bool uses_local_memory = true;
+  static_assert(alignof(T) <= local_alignment, "adjoin: local memory is aligned to 16 bytes, and no more");
+  Layout layout;
+  int offset;
+
+  Binding(const Local<T, Layout>& local, Request& request)
+      : layout(local.layout), offset(static_cast<int>(request.resources.local_bytes)) {
+    const Index bytes = detail::byte_count(detail::extents_of(layout.extents()), sizeof(T));
+    request.resources.local_bytes =
+        adjoin::min(request.resources.local_bytes, Index{1} << 61) + detail::round_up(bytes, local_alignment);
+  }
+
+  template <class Form>
+  ADJOIN_INLINE ArrayView<BasicSpan<T, Layout>, Sharing::group, Form> view(State& /*state*/,
+                                                                           const Context<Form>& context) const {
+    return {{reinterpret_cast<T*>(context.local_memory + offset), layout}, context};
+  }
+};
+
+// A host thread adds up far more terms than a GPU thread, so it sums floats in double.
+template <class T>
+using RunningTotal = std::conditional_t<
+    NarrowFloat<T>, std::conditional_t<on_gpu, float, double>,
+    std::conditional_t<!on_gpu && std::same_as<typename Shape<T>::Real, float>, Rebind<T, double>, Loaded<T>>>;
+
+template <class T>
+struct Binding<SumInto<T>> : Stateless {
+  struct State {
+    RunningTotal<T> total{};
+  };
+  T* cell;
+
+  Binding(const SumInto<T>& sum, Request& request) : cell(sum.cell) { request.resources.sums = true; }
+
+  template <class Form>
+  ADJOIN_INLINE SumView<RunningTotal<T>, Loaded<T>, Form> view(State& state, const Context<Form>& context) const {
+    return {state.total, context};
+  }
+
+  template <class Form>
+  ADJOIN_INLINE void finish(State& state, const Context<Form>& /*context*/) const {
+    if (detail::sum_over_worker(state.total)) AtomicRef<T>(cell).add(adjoin::convert<Loaded<T>>(state.total));
+  }
+};
+
+// Two arguments that a kernel receives as one.
+template <class First, class Second>
+struct Both {
+  First first;
+  Second second;
+};
+
+template <class First, class Second>
+struct Binding<Both<First, Second>> {
+  static constexpr bool uses_local_memory = Binding<First>::uses_local_memory || Binding<Second>::uses_local_memory;
+  using State = Both<typename Binding<First>::State, typename Binding<Second>::State>;
+  Binding<First> first;
+  Binding<Second> second;
+
+  Binding(const Both<First, Second>& both, Request& request)
+      : first(both.first, request), second(both.second, request) {}
+
+  template <class Form>
+  ADJOIN_INLINE auto view(State& state, const Context<Form>& context) const {
+    using Views = Both<decltype(first.view(state.first, context)), decltype(second.view(state.second, context))>;
+    return Views{first.view(state.first, context), second.view(state.second, context)};
+  }
+
+  template <class Form>
+  ADJOIN_INLINE void finish(State& state, const Context<Form>& context) const {
+    first.finish(state.first, context);
+    second.finish(state.second, context);
+  }
+
+  void after(const Launched& launch) const {
+    first.after(launch);
+    second.after(launch);
+  }
+};
+
+// Arrays are launched as their spans.
+template <class Argument>
+auto as_argument(Argument&& argument) {
+  if constexpr (ArrayLike<Argument>) {
+    return adjoin::span_of(argument);
+  } else {
+    return argument;
+  }
+}
+
+template <class Argument>
+using ArgumentType = decltype(detail::as_argument(std::declval<Argument&>()));
+
+}  // namespace adjoin::detail

@@ -1,0 +1,143 @@
+// One item of a launch, and the geometry that it shares with its group.
+#pragma once
+
+#include <adjoin/backends/language/schedule.hpp>
+#include <adjoin/backends/math.hpp>
+
+namespace adjoin::detail {
+
+// A kernel may declare `static constexpr` members `group_shape` (an int, or a Vec of ints) and `subgroup_width`.
+template <class Kernel, int Rank>
+constexpr Vec<int, Rank> declared_group_shape() {
+  if constexpr (requires { Kernel::group_shape; }) {
+    constexpr auto shape = Kernel::group_shape;
+    static_assert(sizeof(shape) == Rank * sizeof(int),
+                  "adjoin: group_shape needs one int for each dimension of the range");
+    static_assert(
+        detail::product(Vec<int, Rank>{shape}) >= 1 && detail::product(Vec<int, Rank>{shape}) <= max_group_size,
+        "adjoin: a group has from 1 to 1024 items");
+    return Vec<int, Rank>{shape};
+  } else {
+    return {};
+  }
+}
+
+template <class Kernel>
+constexpr int declared_subgroup_width() {
+  if constexpr (requires { Kernel::subgroup_width; }) {
+    constexpr int width = Kernel::subgroup_width;
+    static_assert(width >= 1 && (width & (width - 1)) == 0 && width <= (on_gpu ? native_subgroup_width : 64),
+                  "adjoin: subgroup_width is a power of two, at most the GPU's own width, or 64 on the host");
+    return width;
+  } else {
+    return native_subgroup_width;
+  }
+}
+
+// What is known of a launch's groups at compile time. It holds no type of the user's.
+template <bool Phased, int Width, int... Shape>
+struct GroupForm {
+  static constexpr int rank = sizeof...(Shape);
+  static constexpr bool phased = Phased;
+  static constexpr int width = Width;
+  static constexpr int fixed_size = (Shape * ...);  // 0 if the launch chooses.
+  static constexpr int capacity = fixed_size == 0 ? max_group_size : (fixed_size + Width - 1) / Width * Width;
+
+  // Groups of one sub-group share a block on a GPU, which keeps it busy, and synchronise as a warp.
+  static constexpr bool packed = on_gpu && Phased && fixed_size == Width;
+  static constexpr int groups_per_worker = packed ? 128 / Width : 1;
+
+  ADJOIN_INLINE static constexpr Vec<int, rank> fixed_shape() { return {Shape...}; }
+};
+
+template <class Kernel, bool Phased, int... D>
+auto form_of(std::integer_sequence<int, D...>) -> GroupForm<Phased, detail::declared_subgroup_width<Kernel>(),
+                                                            detail::declared_group_shape<Kernel, sizeof...(D)>()[D]...>;
+
+template <class Kernel, int Rank, bool Phased>
+using FormOf = decltype(detail::form_of<Kernel, Phased>(Upto<Rank>{}));
+
+// The queries that an item and a group have in common.
+template <class Form>
+class GroupGeometry {
+ public:
+  static constexpr int rank = Form::rank;
+  static constexpr int subgroup_width = Form::width;
+
+  ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
+      : grid_(grid), group_(group), position_(position) {}
+
+  /// The extents of the launch.
+  ADJOIN_INLINE Indices<rank> range() const { return grid_.extents; }
+
+  /// The shape and size of a full group. Groups at the end of the range may have fewer items.
+  ADJOIN_INLINE Vec<int, rank> group_shape() const { return Form::fixed_size > 0 ? Form::fixed_shape() : grid_.shape; }
+  ADJOIN_INLINE int group_size() const { return detail::product(group_shape()); }
+
+  /// The group's position, linear and Cartesian, and the number of groups.
+  ADJOIN_INLINE Index group_index() const { return group_; }
+  ADJOIN_INLINE Indices<rank> group_indices() const { return position_; }
+  ADJOIN_INLINE Index group_count() const { return grid_.group_count; }
+
+  /// The indices of the group's first item.
+  ADJOIN_INLINE Indices<rank> group_origin() const {
+    return detail::zip(Product{}, position_, group_shape(), Upto<rank>{});
+  }
+
+  /// The extents of the part of the group that lies inside the range.
+  ADJOIN_INLINE Vec<int, rank> group_extents() const {
+    Vec<int, rank> extents = group_shape();
+    const Indices<rank> left = range() - group_origin();
+    adjoin::unrolled<rank>([&](int d)
+                               ADJOIN_LAMBDA { extents[d] = static_cast<int>(adjoin::min(left[d], extents[d])); });
+    return extents;
+  }
+
+ private:
+  Grid<rank> grid_;
+  Index group_;
+  Indices<rank> position_;
+};
+
+template <class Form>
+class Item : public GroupGeometry<Form> {
+ public:
+  static constexpr bool is_item = true;
+
+  ADJOIN_INLINE Item(const GroupGeometry<Form>& group, const Vec<int, Form::rank>& local, int linear)
+      : GroupGeometry<Form>(group), local_(local), linear_(linear) {}
+
+  /// The position in the range. The last index runs fastest.
+  ADJOIN_INLINE Indices<Form::rank> indices() const {
+    return detail::zip([](Index origin, int local) ADJOIN_LAMBDA { return origin + local; }, this->group_origin(),
+                       local_, Upto<Form::rank>{});
+  }
+  ADJOIN_INLINE Index index() const { return detail::flatten(indices(), this->range()); }
+
+  /// The position in the group.
+  ADJOIN_INLINE Vec<int, Form::rank> local_indices() const { return local_; }
+  ADJOIN_INLINE int local_index() const { return linear_; }
+
+  /// The position in the sub-group, and the sub-group's in the group.
+  ADJOIN_INLINE int lane() const { return linear_ & (Form::width - 1); }
+  ADJOIN_INLINE int subgroup_index() const { return linear_ / Form::width; }
+
+  template <class Body>
+  ADJOIN_INLINE void each(const Body& /*body*/) const {
+    static_assert(never<Body>, "adjoin: a kernel with phases declares its first parameter as `Workgroup auto group`");
+  }
+
+ private:
+  Vec<int, Form::rank> local_;
+  int linear_;
+};
+
+// Where a worker stands in its kernel. Arrays consult it to check their use. Once inlined it is all constants.
+template <int Rank>
+struct Cursor {
+  Indices<Rank> item{};
+  bool in_phase = false;
+  bool read_between_phases = false;
+};
+
+}  // namespace adjoin::detail

@@ -1,0 +1,64 @@
+// How a kernel reports a fault, and prints.
+#pragma once
+
+#include <adjoin/backends/atomics/atomic_ref.hpp>
+#include <adjoin/backends/queue.hpp>
+#include <cstdio>
+#include <span>
+
+namespace adjoin {
+
+/// A kernel argument through which items report faults. `Queue::synchronize` throws the first one.
+class Reporter {
+ public:
+  /// `source` starts the message. It and the faults must be in static storage.
+  Reporter(const Queue& queue, const char* source, std::span<const Fault> faults)
+      : channel_(detail::QueueAccess::faults(queue)), source_(source), faults_(faults.data()) {}
+
+  Reporter(const Queue& queue, const char* source, const Fault& fault) : Reporter(queue, source, {&fault, 1}) {}
+
+  /// Reports the first fault of the list, with the numbers for its message. The item goes on.
+  ADJOIN_INLINE void report(Index first = 0, Index second = 0, Index third = 0) const {
+    if (AtomicRef(&channel_->claimed).exchange(1) == 0)
+      channel_->record->first = {faults_, source_, {first, second, third}};
+  }
+
+  /// The reporter of another fault of the list: `reporter[too_large].report(size)`.
+  ADJOIN_INLINE Reporter operator[](int fault) const {
+    Reporter other = *this;
+    other.faults_ += fault;
+    return other;
+  }
+
+ private:
+  detail::FaultChannel* channel_;
+  const char* source_;
+  const Fault* faults_;
+};
+
+namespace detail {
+
+// The greatest of the numbers that items give it. The host only makes a copy if there was one.
+class Gauge {
+ public:
+  explicit Gauge(const Queue& queue) : channel_(QueueAccess::faults(queue)) {}
+
+  ADJOIN_INLINE void raise(int level) const {
+    if (AtomicRef(&channel_->gauge).fetch_max(level) == 0) channel_->record->gauge_raised = true;
+  }
+
+ private:
+  FaultChannel* channel_;
+};
+
+}  // namespace detail
+
+/// Prints from a kernel, with a `printf` format. A GPU's output appears when the queue is synchronised.
+template <class... Values>
+  requires((Arithmetic<Values> || std::is_pointer_v<Values>) && ...)
+ADJOIN_INLINE void print(const char* format, Values... values) {
+  // The spare argument keeps compilers from warning about a format without any.
+  printf(format, values..., 0);
+}
+
+}  // namespace adjoin

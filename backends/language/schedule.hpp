@@ -1,0 +1,60 @@
+// How a launch is cut into groups, and the groups dealt to workers. The checks and the choices are compiled once.
+#pragma once
+
+#include <adjoin/backends/queue.hpp>
+#include <adjoin/core/ndrange.hpp>
+#include <span>
+#include <string>
+#include <typeinfo>
+
+namespace adjoin::detail {
+
+inline constexpr int local_alignment = 16;
+
+// A worker is a block of GPU threads, or one task of a host thread. It runs its groups one after another.
+struct Schedule {
+  int workers = 0;
+  int threads = 1;
+  int local_bytes = 0;  // Of one worker.
+};
+
+template <int Rank>
+struct Grid {
+  Indices<Rank> extents;
+  Indices<Rank> groups;
+  Vec<int, Rank> shape;
+  Index group_count;
+};
+
+// What a kernel declares about its groups, and what the arguments of its launch need.
+struct GroupNeeds {
+  std::span<const int> fixed_shape;  // Empty if the kernel fixes none.
+  int subgroup_width = native_subgroup_width;
+  int groups_per_worker = 1;  // Side by side in one block.
+  bool phased = false;
+};
+
+struct Resources {
+  Index local_bytes = 0;    // Of one group.
+  Index private_bytes = 0;  // Of one host worker's copies of arrays.
+  Index scratch_bytes = 0;  // Of one thread.
+  bool sums = false;        // Whether each worker ends on an atomic.
+};
+
+// Fills in `shape` and `groups`, and returns the number of groups. Throws LaunchError.
+Index plan_groups(const Queue& queue, const std::string& label, const GroupNeeds& needs, std::span<const Index> extents,
+                  std::span<const Index> requested_shape, std::span<int> shape, std::span<Index> groups);
+
+// Throws LaunchError.
+Schedule plan_workers(const Queue& queue, const std::string& label, const GroupNeeds& needs, const Resources& resources,
+                      Index group_count, int group_size);
+
+[[noreturn]] void throw_group_too_large(const std::string& label, Index requested, Index limit);
+
+std::string type_name(const std::type_info& type);
+
+// The faults that the language itself reports, in the order of `language_faults()`.
+enum LanguageFault : int { out_of_bounds, not_own_element, write_between_phases };
+std::span<const Fault> language_faults();
+
+}  // namespace adjoin::detail

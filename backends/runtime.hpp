@@ -1,0 +1,33 @@
+// The seam between the library and its runtime. Kokkos and the standalone runtime each implement these operations,
+// and a `run_workers` template in their launch.hpp.
+#pragma once
+
+#include <adjoin/backends/native.hpp>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace adjoin::detail::runtime {
+
+// An ordered lane of work on one device. A runtime derives its own.
+struct Stream {
+  int device = 0;
+  int concurrency = 1;  // Host threads; unused on a GPU.
+  void* native = nullptr;
+};
+
+enum class Direction { on_device, to_device, to_host };
+
+// A negative device means the runtime's default.
+std::shared_ptr<Stream> open(int device, int priority);
+
+// Null if there is no room. Freeing waits for the device.
+native::Handle allocate(const Stream& stream, std::size_t bytes);
+
+void copy(const Stream& stream, void* to, const void* from, std::size_t bytes, Direction direction);
+
+void fence(const Stream& stream);
+
+std::string kokkos_version();
+
+}  // namespace adjoin::detail::runtime
