@@ -1,0 +1,1 @@
+target_sources(adjoin_adjoin PRIVATE aliasing.cpp faults.cpp)

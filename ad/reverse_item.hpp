@@ -1,0 +1,132 @@
+// The reverse of one item: run the kernel on a tape, sweep it, and deliver the adjoints.
+#pragma once
+
+#include <adjoin/ad/trackers.hpp>
+
+namespace adjoin::detail {
+
+inline constexpr int default_tape_capacity = 256;
+
+// What a reverse launch tells its items.
+struct ReverseControl {
+  Reporter reporter;
+  Gauge needed;
+  std::uint64_t aliased;
+  int capacity;    // Of a tape in the arena.
+  int done_up_to;  // Items that need no more than this were served by an earlier launch.
+  bool may_grow;
+};
+
+// Hands out room among the locals.
+template <int Capacity>
+struct LocalRoom {
+  static constexpr int unrolled = Capacity <= default_tape_capacity ? Capacity : 0;
+
+  ADJOIN_INLINE static int capacity() { return Capacity; }
+  template <class T, int Divisor = 1>
+  ADJOIN_INLINE static Registers<T, Capacity / Divisor> take() {
+    return {};
+  }
+};
+
+// Hands out a thread's share of the queue's arena.
+struct ArenaRoom {
+  static constexpr int unrolled = 0;
+  std::byte* next;
+  int entries;
+
+  template <class T>
+  struct Piece {
+    T* first;
+    ADJOIN_INLINE T* data() const { return first; }
+  };
+
+  template <class T, int Divisor = 1>
+  ADJOIN_INLINE static Index bytes(int entries) {
+    return detail::round_up(entries / Divisor * static_cast<Index>(sizeof(T)), 16);
+  }
+
+  ADJOIN_INLINE int capacity() const { return entries; }
+  template <class T, int Divisor = 1>
+  ADJOIN_INLINE Piece<T> take() {
+    next += bytes<T, Divisor>(entries);
+    return {reinterpret_cast<T*>(next - bytes<T, Divisor>(entries))};
+  }
+};
+
+template <class Tape, class... Views>
+Index arena_bytes(int capacity) {
+  using Real = typename Tape::Real;
+  return 2 * ArenaRoom::bytes<Real>(capacity) + ArenaRoom::bytes<int>(capacity) +
+         ArenaRoom::bytes<Edge<typename Tape::Real>>(capacity) +
+         ((ArenaRoom::bytes<typename Tracker<Views, Tape>::Read, entries_per_access>(capacity) +
+           ArenaRoom::bytes<typename Tracker<Views, Tape>::Write, entries_per_access>(capacity)) +
+          ...);
+}
+
+// Calls `body(recording, trackers...)`. Every array is an object of its own, or none could go to registers.
+template <class Tape, class Room, class Body, int... I, class... Views>
+ADJOIN_INLINE void with_trackers(Room& room, std::uint64_t aliased, const Body& body,
+                                 std::integer_sequence<int, I...> /*indices*/, const Views&... views) {
+  auto adjoints = room.template take<typename Tape::Real>();
+  auto stamps = room.template take<int>();
+  auto edges = room.template take<Edge<typename Tape::Real>>();
+  auto slopes = room.template take<typename Tape::Real>();
+  Tape tape(room.capacity(), adjoints.data(), stamps.data(), edges.data(), slopes.data());
+  Recording<Tape> recording{tape, aliased};
+  body(recording,
+       Tracker<Views, Tape>(views, recording, I,
+                            room.template take<typename Tracker<Views, Tape>::Read, entries_per_access>().data(),
+                            room.template take<typename Tracker<Views, Tape>::Write, entries_per_access>().data())...);
+}
+
+// Reports why there is no derivative, and leaves NaN where there would have been one.
+template <class Tape, class... Trackers>
+ADJOIN_INLINE void give_up(const ReverseControl& control, const Recording<Tape>& recording, Trackers&... trackers) {
+  if (recording.fault != no_fault) {
+    control.reporter[recording.fault].report(recording.faulty_argument);
+  } else if (recording.tape.overflowed()) {
+    control.reporter[tape_overflow].report(detail::round_up(recording.tape.needed(), entries_per_access),
+                                           recording.tape.capacity());
+  } else {
+    control.reporter[stale_value].report();
+  }
+  (trackers.poison(), ...);
+}
+
+template <class Room, class Kernel, class Item, class... Arguments>
+ADJOIN_DETAIL_SIMPLIFY_FIRST void run_on_tape(const Kernel& kernel, const Item& item, const Arguments&... arguments) {
+  static_cast<void>(kernel(item, arguments...));
+}
+
+template <class Room, class Kernel, class Item, class Tape, class... Trackers>
+ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const ReverseControl& control,
+                                   Recording<Tape>& recording, Trackers&... trackers) {
+  Tape& tape = recording.tape;
+  detail::run_on_tape<Room>(kernel, item, trackers.argument()...);
+  // Taking an early return apart first lets the compiler see that the other path's tape has a fixed length.
+  if (Room::unrolled > 0 && !recording.has_output && !tape.overflowed()) {
+    (trackers.finish(false), ...);
+    return;
+  }
+  if (tape.overflowed() && control.may_grow) return control.needed.raise(tape.needed());
+  if (Room::unrolled == 0 && tape.needed() <= control.done_up_to) return;
+  if (tape.overflowed() || tape.used_stale_value() || recording.fault != no_fault)
+    return detail::give_up(control, recording, trackers...);
+  (trackers.template seed<Room::unrolled>({}), ...);
+  tape.template sweep<Room::unrolled>();
+  (trackers.template deliver<Room::unrolled>({}), ...);
+  (trackers.finish(true), ...);
+}
+
+template <class Real, class Room, class Kernel, class Item, class... Views>
+ADJOIN_DETAIL_SIMPLIFY_FIRST void reverse_item(Room room, const Kernel& kernel, const Item& item,
+                                               const ReverseControl& control, const Views&... views) {
+  detail::with_trackers<Tape<Real>>(
+      room, control.aliased,
+      [&](Recording<Tape<Real>>& recording, auto&&... trackers)
+          ADJOIN_LAMBDA { detail::reverse_tracked<Room>(kernel, item, control, recording, trackers...); },
+      Upto<sizeof...(Views)>{}, views...);
+}
+
+}  // namespace adjoin::detail
