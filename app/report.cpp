@@ -1,0 +1,88 @@
+// Prints the results of `adjoin eval`.
+#include "report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+namespace adjoin::app {
+namespace {
+
+constexpr std::size_t rows_shown = 5;
+
+void print_largest(const char* title, const Report::Rows& rows) {
+  const auto length = [&](std::size_t atom) { return std::hypot(rows[atom][0], rows[atom][1], rows[atom][2]); };
+  std::vector<std::size_t> atoms(rows.size());
+  std::iota(atoms.begin(), atoms.end(), 0);
+  std::ranges::stable_sort(atoms, std::greater{}, length);
+  atoms.resize(std::min(rows_shown, atoms.size()));
+  fmt::print("\n{}\n  {:>8} {:>14} {:>14} {:>14} {:>14}\n", title, "atom", "length", "x", "y", "z");
+  for (const std::size_t atom : atoms) {
+    fmt::print("  {:>8} {:>14.3f} {:>14.3f} {:>14.3f} {:>14.3f}\n", atom, length(atom), rows[atom][0], rows[atom][1],
+               rows[atom][2]);
+  }
+}
+
+void print_gradients(const Report::Columns& columns) {
+  fmt::print("\nLargest parameter gradients (kJ/mol per unit of the parameter)\n  {:<36} {:>8} {:>8} {:>14}\n",
+             "parameter", "count", "index", "dE/dparameter");
+  for (const auto& [name, values] : columns) {
+    if (values.empty()) continue;
+    const auto largest =
+        std::ranges::max_element(values, {}, [](double value) { return std::isfinite(value) ? std::abs(value) : -1; });
+    const auto undefined = std::ranges::count_if(values, [](double value) { return !std::isfinite(value); });
+    fmt::print("  {:<36} {:>8} {:>8} {:>14.6g}{}\n", name, values.size(), largest - values.begin(), *largest,
+               undefined > 0 ? fmt::format("   ({} have no finite derivative)", undefined) : "");
+  }
+}
+
+nlohmann::ordered_json to_json(const Report::Rows& rows) {
+  auto list = nlohmann::ordered_json::array();
+  for (const auto& row : rows) list.push_back(row.components);
+  return list;
+}
+
+}  // namespace
+
+std::string runtime_name(const BuildInfo& build) {
+  return build.kokkos_version.empty() ? build.runtime : "Kokkos " + build.kokkos_version;
+}
+
+void print_table(const Report& report) {
+  fmt::print("Energy of {} atoms (kJ/mol)\n", report.forces.size());
+  for (const auto& [name, energy] : report.terms) fmt::print("  {:<24} {:>18.6f}\n", name, energy);
+  fmt::print("  {:<24} {:>18.6f}\n", "total", report.energy);
+  print_largest("Largest forces (kJ/mol/nm)", report.forces);
+  if (report.hessian_product) print_largest("Largest rows of the Hessian-vector product", *report.hessian_product);
+  if (report.parameter_gradients) print_gradients(*report.parameter_gradients);
+  const BuildInfo build = build_info();
+  fmt::print("\nBackend    {} on {} ({} {})\n", build.backend, report.device.name, report.device.compute_units,
+             on_gpu ? "multiprocessors" : "threads");
+  fmt::print("Runtime    {}\nPrecision  {}\n", runtime_name(build), report.precision);
+  fmt::print("Time       {:.3f} ms for the first evaluation, {:.3f} ms for a repeat\n", 1e3 * report.first_seconds,
+             1e3 * report.repeat_seconds);
+}
+
+// The library writes a number that is not finite as null.
+void print_json(const Report& report) {
+  const BuildInfo build = build_info();
+  nlohmann::ordered_json result{{"energy", report.energy}, {"terms", nlohmann::ordered_json::object()}};
+  for (const auto& [name, energy] : report.terms) result["terms"][name] = energy;
+  result["forces"] = to_json(report.forces);
+  if (report.hessian_product) result["hvp"] = to_json(*report.hessian_product);
+  if (report.parameter_gradients) {
+    auto& gradients = result["parameter_gradients"] = nlohmann::ordered_json::object();
+    for (const auto& [name, values] : *report.parameter_gradients) gradients[name] = values;
+  }
+  result["backend"] = build.backend;
+  result["runtime"] = build.runtime;
+  result["device"] = report.device.name;
+  result["precision"] = report.precision;
+  result["seconds"] = {{"first", report.first_seconds}, {"repeat", report.repeat_seconds}};
+  fmt::print("{}\n", result.dump());
+}
+
+}  // namespace adjoin::app

@@ -1,0 +1,34 @@
+// The results of `adjoin eval`, and the two ways to print them.
+#pragma once
+
+#include <adjoin/backends/device.hpp>
+#include <adjoin/core/vec.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace adjoin::app {
+
+struct Report {
+  using Rows = std::vector<Vec3<double>>;
+  using Columns = std::vector<std::pair<std::string, std::vector<double>>>;
+
+  double energy = 0;
+  std::vector<std::pair<std::string, double>> terms;  // By OpenMM's force class.
+  Rows forces;
+  std::optional<Rows> hessian_product;
+  std::optional<Columns> parameter_gradients;  // By "Class.Element.attribute".
+  std::string precision;
+  DeviceInfo device;
+  double first_seconds = 0;   // With the neighbour search.
+  double repeat_seconds = 0;  // With the list reused.
+};
+
+void print_table(const Report& report);
+void print_json(const Report& report);
+
+// Such as "Kokkos 5.2.2" or "standalone".
+std::string runtime_name(const BuildInfo& build);
+
+}  // namespace adjoin::app

@@ -1,0 +1,14 @@
+// The exception for files that cannot be used.
+#pragma once
+
+#include <adjoin/core/error.hpp>
+
+namespace adjoin::io {
+
+/// A file cannot be read, is malformed, or asks for something unsupported. The message starts with its path and line.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace adjoin::io

@@ -1,0 +1,73 @@
+// Reads an OpenMM State, and the parts that it shares with a System.
+#include <fmt/core.h>
+
+#include <adjoin/io/openmm.hpp>
+#include <adjoin/io/openmm_common.hpp>
+
+namespace adjoin::io {
+namespace detail {
+
+// OpenMM goes by the attribute, since whoever serialises an object may give the root any name.
+void require_root(const Element& root, std::string_view type) {
+  const std::string_view found = root.find("type").value_or(root.name());
+  if (found == "System" && type == "State")
+    root.fail("this is a System, where a State is needed; the System comes first");
+  if (found == "State" && type == "System")
+    root.fail("this is a State, where a System is needed; the System comes first");
+  if (found != type)
+    root.fail(fmt::format("this is a <{}>, where a serialised OpenMM {} is needed", shown(found), type));
+  require_version(root, type, 1);
+}
+
+void require_version(const Element& element, std::string_view type, int newest) {
+  const int version = element.integer("version");
+  if (version < 1 || version > newest) {
+    element.fail(fmt::format("version {} of {} is not supported; the newest known is {}", version, type, newest));
+  }
+}
+
+Vec3<double> read_vector(const Element& element) {
+  element.allow_only({"x", "y", "z"});
+  return {element.real("x"), element.real("y"), element.real("z")};
+}
+
+void BoxReader::read(const Element& element) {
+  const std::size_t which = std::string_view("ABC").find(element.name());
+  if (element.depth() != 2 || element.name().size() != 1 || which == std::string_view::npos) element.fail_unexpected();
+  if (vectors_.at(which)) element.fail(fmt::format("the box vector {} is given twice", element.name()));
+  vectors_.at(which) = read_vector(element);
+  if (line_ == 0) line_ = element.line();
+}
+
+molecular::Boundary BoxReader::finish(const std::filesystem::path& file) const {
+  const auto& [a, b, c] = vectors_;
+  if (line_ == 0) return std::nullopt;
+  if (!a || !b || !c) fail_at(file, line_, "the box needs all three of <A>, <B> and <C>");
+  return molecular::Box{*a, *b, *c};
+}
+
+}  // namespace detail
+
+Coordinates read_state(const std::filesystem::path& path) {
+  Coordinates coordinates;
+  detail::BoxReader box;
+  bool has_positions = false;
+  detail::read_xml(path, [&](const detail::Element& element) {
+    if (element.depth() == 0) return detail::require_root(element, "State");
+    const std::string& section = element.ancestor(1);
+    if (section == "PeriodicBoxVectors" && element.depth() > 1) box.read(element);
+    if (section != "Positions") return;
+    if (element.depth() == 1) {
+      if (std::exchange(has_positions, true)) element.fail("<Positions> is given twice");
+    } else {
+      if (element.depth() > 2 || element.name() != "Position") element.fail_unexpected();
+      coordinates.positions.push_back(detail::read_vector(element));
+    }
+  });
+  if (!has_positions)
+    throw FileError(fmt::format("{}: the State has no <Positions>; save it with positions", path.string()));
+  coordinates.box = box.finish(path);
+  return coordinates;
+}
+
+}  // namespace adjoin::io

@@ -1,0 +1,120 @@
+// XML through Expat.
+#include <expat.h>
+#include <fmt/core.h>
+
+#include <adjoin/io/xml.hpp>
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <vector>
+
+namespace adjoin::io::detail {
+namespace {
+
+constexpr std::size_t deepest_nesting = 64;
+
+class Reader {
+ public:
+  Reader(const std::filesystem::path& file, const std::function<void(const Element&)>& visit)
+      : file_(&file), visit_(&visit) {
+    if (!parser_) throw std::bad_alloc();
+    XML_SetUserData(parser_.get(), this);
+    XML_SetElementHandler(
+        parser_.get(),
+        [](void* self, const char* name, const char** attributes) {
+          static_cast<Reader*>(self)->guarded([&](Reader& reader) { reader.open(name, attributes); });
+        },
+        [](void* self, const char* /*name*/) {
+          static_cast<Reader*>(self)->guarded([](Reader& reader) { reader.path_.pop_back(); });
+        });
+    XML_SetEntityDeclHandler(parser_.get(), [](void* self, auto... /*declaration*/) {
+      static_cast<Reader*>(self)->guarded(
+          [](Reader& reader) { fail_at(*reader.file_, reader.line(), "entity declarations are not supported"); });
+    });
+  }
+
+  void feed(std::string_view piece, bool last) {
+    if (XML_Parse(parser_.get(), std::to_address(piece.begin()), static_cast<int>(piece.size()),
+                  static_cast<int>(last)) == XML_STATUS_OK)
+      return;
+    if (failure_) std::rethrow_exception(failure_);
+    if (last && !path_.empty())
+      fail_at(*file_, line(), fmt::format("the file ends inside <{}>; it is truncated", shown(path_.back())));
+    fail_at(*file_, line(), fmt::format("this is not XML: {}", XML_ErrorString(XML_GetErrorCode(parser_.get()))));
+  }
+
+ private:
+  [[nodiscard]] std::size_t line() const { return XML_GetCurrentLineNumber(parser_.get()); }
+
+  void open(const char* name, const char** attributes) {
+    if (path_.size() == deepest_nesting)
+      fail_at(*file_, line(), fmt::format("elements nest deeper than {}", deepest_nesting));
+    path_.emplace_back(name);
+    (*visit_)(Element(*file_, line(), path_, attributes));
+  }
+
+  // An exception must not pass through Expat, which is C.
+  template <class Action>
+  void guarded(const Action& action) {
+    if (failure_) return;
+    try {
+      action(*this);
+    } catch (...) {
+      failure_ = std::current_exception();
+      XML_StopParser(parser_.get(), XML_FALSE);
+    }
+  }
+
+  const std::filesystem::path* file_;
+  const std::function<void(const Element&)>* visit_;
+  std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_{XML_ParserCreate(nullptr), &XML_ParserFree};
+  std::vector<std::string> path_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+std::optional<std::string_view> Element::find(std::string_view attribute) const {
+  for (const char** pair = attributes_; *pair != nullptr; pair += 2) {
+    if (attribute == pair[0]) return pair[1];
+  }
+  return std::nullopt;
+}
+
+std::string_view Element::text(std::string_view attribute) const {
+  if (const auto value = find(attribute)) return *value;
+  fail(fmt::format("<{}> lacks the attribute {}", shown(name()), attribute));
+}
+
+double Element::real(std::string_view attribute) const {
+  if (const auto value = parse_real(text(attribute))) return *value;
+  fail(fmt::format("<{}> has {}=\"{}\", which is not a finite number", shown(name()), attribute,
+                   shown(text(attribute))));
+}
+
+int Element::integer(std::string_view attribute, std::optional<int> fallback) const {
+  if (fallback && !find(attribute)) return *fallback;
+  if (const auto value = parse_integer(text(attribute))) return *value;
+  fail(fmt::format("<{}> has {}=\"{}\", which is not a 32-bit integer", shown(name()), attribute,
+                   shown(text(attribute))));
+}
+
+void Element::allow_only(std::initializer_list<std::string_view> attributes) const {
+  for (const char** pair = attributes_; *pair != nullptr; pair += 2) {
+    if (std::ranges::find(attributes, std::string_view(pair[0])) == attributes.end()) {
+      fail(fmt::format("the attribute {} of <{}> is not supported", shown(pair[0]), shown(name())));
+    }
+  }
+}
+
+void Element::fail_unexpected() const {
+  fail(fmt::format("<{}> inside <{}> is not supported", shown(name()), shown(ancestor(depth() - 1))));
+}
+
+void read_xml(const std::filesystem::path& file, const std::function<void(const Element&)>& visit) {
+  Reader reader(file, visit);
+  read_pieces(file, [&](std::string_view piece) { reader.feed(piece, false); });
+  reader.feed("", true);
+}
+
+}  // namespace adjoin::io::detail

@@ -1,0 +1,75 @@
+// What the molecular entry points share: an argument is an array, or `Duplicated` if its gradient is wanted.
+#pragma once
+
+#include <adjoin/ad.hpp>
+#include <functional>
+
+namespace adjoin::molecular::detail {
+
+template <class Argument>
+inline constexpr bool wants_gradient = false;
+template <class Primal, class Shadow>
+inline constexpr bool wants_gradient<Duplicated<Primal, Shadow>> = true;
+
+template <class Argument>
+concept Input = ArrayLike<Argument> || wants_gradient<std::remove_cvref_t<Argument>>;
+
+template <Input Argument>
+auto values_of(const Argument& argument) {
+  if constexpr (wants_gradient<Argument>)
+    return adjoin::read_only(argument.primal);
+  else
+    return adjoin::read_only(argument);
+}
+
+// The input, read-only, with `style` applied to it.
+template <Input Argument, class Style = std::identity>
+auto as_input(const Argument& argument, Style style = {}) {
+  if constexpr (wants_gradient<Argument>)
+    return Duplicated{style(detail::values_of(argument)), argument.shadow};
+  else
+    return detail::values_of(argument);
+}
+
+template <Input Argument>
+auto as_own_input(const Argument& argument) {
+  return detail::as_input(argument, [](const auto& values) { return adjoin::own(values); });
+}
+
+// Adds the kernel's sum to `energy`, and `scale` times its gradient to the shadows, if there are any.
+template <class Kernel, class Energy, class... Arguments>
+void evaluate(Queue& queue, const Kernel& kernel, Index count, Energy&& energy, [[maybe_unused]] double scale,
+              const Arguments&... arguments) {
+  if constexpr ((wants_gradient<Arguments> || ...)) {
+    adjoin::reverse_and_sum(queue, kernel, count, Duplicated{adjoin::sum_into(energy), scale}, arguments...);
+  } else {
+    adjoin::launch(queue, kernel, count, adjoin::sum_into(energy), arguments...);
+  }
+}
+
+inline constexpr Fault atom_out_of_range =
+    adjoin::fault<IndexError>("term {0} names atom {1}, and there are {2} atoms");
+
+template <class Atoms>
+ADJOIN_INLINE bool atoms_exist(const Reporter& reporter, Index term, const Atoms& atoms, Index count) {
+  Index lowest = atoms[0];
+  Index highest = atoms[0];
+  adjoin::unrolled<Atoms::size()>([&](int k) ADJOIN_LAMBDA {
+    lowest = adjoin::min(lowest, atoms[k]);
+    highest = adjoin::max(highest, atoms[k]);
+  });
+  if (lowest >= 0 && highest < count) return true;
+  reporter.report(term, lowest < 0 ? lowest : highest, count);
+  return false;
+}
+
+// The tape of one term. A potential that needs more room declares `tape_capacity` itself.
+template <class Potential>
+constexpr int tape_capacity_for() {
+  if constexpr (requires { Potential::tape_capacity; })
+    return Potential::tape_capacity;
+  else
+    return 64;
+}
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,124 @@
+// The neighbour list: atoms sorted along a space-filling curve into blocks, and each block's neighbours in tiles.
+#pragma once
+
+#include <adjoin/backends/array.hpp>
+#include <adjoin/kernels/molecular/box.hpp>
+#include <cstdint>
+#include <limits>
+
+namespace adjoin::molecular {
+namespace detail {
+
+// A block is so many atoms in sorted order, and a tile so many of one block's neighbours.
+inline constexpr int tile_size = 32;
+
+// An atom in its sorted slot, moved into the box. The last block is padded with atom -1.
+template <class Real>
+struct alignas(16) SortedAtom {
+  Vec3<Real> position;
+  int atom;
+};
+
+// One image of one neighbour. Bit i of the mask says that it interacts with atom i of the block.
+struct alignas(16) Neighbor {
+  int slot;
+  std::uint32_t mask;
+  Vec<std::int8_t, 4> image;
+  int block;
+};
+
+// The atoms that atom i excludes are partners[starts[i]] up to partners[starts[i + 1]].
+struct Exclusions {
+  Span<const int> starts;
+  Span<const int> partners;
+
+  // The atoms of the block that `atom` excludes, as a mask.
+  template <class SlotOf>
+  ADJOIN_INLINE std::uint32_t in_block(int atom, int block, const SlotOf& slot_of) const {
+    std::uint32_t mask = 0;
+    for (int k = starts[atom]; k < starts[atom + 1]; ++k) {
+      const int slot = slot_of(partners[k]);
+      if (slot / tile_size == block) mask |= 1U << (slot % tile_size);
+    }
+    return mask;
+  }
+};
+
+struct Bounds {
+  Vec3<float> low;
+  Vec3<float> high;
+};
+
+// All of a list's state, for the traversal in pairs.hpp.
+struct ListState {
+  Index atom_count = 0;
+  Index block_count = 0;
+  double cutoff = 0;
+  double skin = 0;
+  Array<int> exclusion_starts;
+  Array<int> exclusion_partners;
+
+  // What the list was last built from.
+  bool built = false;
+  Index builds = 0;
+  Boundary boundary;
+  Array<Vec3<double>> positions;
+
+  Array<SortedAtom<float>> anchors;
+  Array<Vec3<double>> offsets;  // By slot: what moves the atom into the box.
+  Array<Neighbor> neighbors;
+  Index tile_count = 0;
+
+  // A check that finds the list stale writes its own number to both, so neither needs resetting.
+  std::uint64_t checks = 0;
+  Array<std::uint64_t> stale;
+  PinnedArray<std::uint64_t> stale_on_host;
+  Event checked;
+
+  // Kept between calls, so that the steady state allocates nothing.
+  Array<std::uint32_t> keys;
+  Array<int> order;
+  Array<int> slots;
+  Array<Bounds> bounds;
+  Array<int> counter;
+  Array<std::byte> sorted_atoms;
+  Array<std::byte> sites;
+  Array<std::byte> site_gradients;
+
+  [[nodiscard]] bool has_cutoff() const { return cutoff < std::numeric_limits<double>::infinity(); }
+  [[nodiscard]] Exclusions exclusions() const { return {exclusion_starts, exclusion_partners}; }
+};
+
+void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
+                          const Boundary& boundary);
+
+// Builds the list from `state.positions`, and waits for the result.
+void rebuild(Queue& queue, ListState& state, const Boundary& boundary);
+
+inline constexpr Fault non_finite_coordinate = fault<ArgumentError>("atom {0} has a coordinate that is not finite");
+
+}  // namespace detail
+
+/// Which atoms lie near which, for `add_pairs`. It rebuilds itself on the device whenever an atom has moved by half the
+/// skin or the box has changed, and grows as needed, so no pair is ever lost.
+class NeighborList {
+ public:
+  /// `exclusions` are the pairs to leave out. An infinite cutoff takes all other pairs, and stores none.
+  NeighborList(Queue& queue, Index atom_count, Span<const Vec<int, 2>> exclusions, double cutoff, double skin = 0.1);
+
+  [[nodiscard]] double cutoff() const { return state_.cutoff; }
+
+  /// How often the list has been built.
+  [[nodiscard]] Index builds() const { return state_.builds; }
+
+  /// Makes the next use rebuild the list.
+  void invalidate() { state_.built = false; }
+
+  /// For the library's own traversals.
+  detail::ListState& state() { return state_; }
+
+ private:
+  detail::ListState state_;
+};
+
+}  // namespace adjoin::molecular

@@ -1,0 +1,148 @@
+// A pair potential over all neighbours, found on the device.
+#pragma once
+
+#include <adjoin/kernels/molecular/tiles.hpp>
+
+namespace adjoin::molecular {
+namespace detail {
+
+struct RememberPositions {
+  static constexpr const char* label = "adjoin::molecular::neighbor_list::positions";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto remembered, auto x) const {
+    remembered.store(item.index(), adjoin::stop_gradient(x[item.index()]));
+  }
+};
+
+// Brings positions and sites into sorted order, and checks that no atom has left its half of the skin.
+template <class Potential>
+struct SortAtoms {
+  static constexpr const char* label = "adjoin::molecular::pairs::gather";
+  static constexpr int group_shape = 128;
+
+  Potential potential;
+  Span<const SortedAtom<float>> anchors;  // Empty without a cutoff, when atoms keep their order.
+  Span<const Vec3<double>> offsets;
+  float leeway2;
+  std::uint64_t check;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto atoms, auto sites, auto stale, auto stale_on_host, auto x,
+                                auto particles, const Reporter& bad_coordinate) const {
+    const Index slot = item.index();
+    if (slot >= x.size()) {
+      atoms.store(slot, {{}, -1});
+      sites.store(slot, {});
+      return;
+    }
+    const int atom = anchors.size() > 0 ? anchors[slot].atom : static_cast<int>(slot);
+    auto position = x[atom];
+    if (anchors.size() > 0) {
+      position = adjoin::convert<decltype(position)>(position + offsets[slot]);
+      const auto moved = adjoin::convert<Vec3<float>>(adjoin::stop_gradient(position)) - anchors[slot].position;
+      if (!(adjoin::norm2(moved) <= leeway2) && stale.atomic(0).exchange(check) != check) stale_on_host.store(0, check);
+    } else if (!adjoin::isfinite(adjoin::norm2(position))) {
+      bad_coordinate.report(atom);
+    }
+    atoms.store(slot, {position, atom});
+    sites.store(slot, potential.site(particles[atom]));
+  }
+};
+
+// The mixing rules as a launch of their own, to carry the sites' gradients back to the particles.
+template <class Potential>
+struct MakeSites {
+  static constexpr const char* label = "adjoin::molecular::pairs::sites";
+  static constexpr int tape_capacity = detail::tape_capacity_for<Potential>();
+  Potential potential;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto sites, auto particles) const {
+    sites.store(item.index(), potential.site(particles[item.index()]));
+  }
+};
+
+template <class T>
+Span<T> buffer_of(Queue& queue, Array<std::byte>& bytes, Index count) {
+  const Index needed = count * static_cast<Index>(sizeof(T));
+  if (bytes.size() < needed) bytes = Array<std::byte>(queue, needed);
+  return {reinterpret_cast<T*>(bytes.data()), count};
+}
+
+}  // namespace detail
+
+/// Adds the energy of every pair within the potential's cutoff that the list does not exclude. Gradients are asked for
+/// as in `add_terms`. The host waits until the list has been checked, while the device goes on with the pairs.
+template <class Potential, ArrayLike Energy, detail::Input Positions, detail::Input Particles>
+void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const Positions& positions,
+               const Particles& particles, NeighborList& neighbors, const Boundary& boundary, double scale = 1) {
+  const auto x = detail::values_of(positions);
+  const auto parameters = detail::values_of(particles);
+  using Real = real_t<decltype(x)>;
+  using Plain = decltype(adjoin::stop_gradient(Real{}));
+  using Site = decltype(potential.site(parameters[0]));
+  detail::ListState& list = neighbors.state();
+  detail::check_pair_arguments(list, x.size(), parameters.size(), potential.cutoff, boundary);
+  if (x.size() == 0) return;
+
+  const Index slots = list.block_count * detail::tile_size;
+  const auto atoms = detail::buffer_of<detail::SortedAtom<Real>>(queue, list.sorted_atoms, slots);
+  const auto sites = detail::buffer_of<Site>(queue, list.sites, slots);
+  const auto position_gradients = [&] {
+    if constexpr (detail::wants_gradient<Positions>) {
+      adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the positions", positions.shadow.size(),
+                           x.size());
+      return adjoin::privatized(positions.shadow);
+    } else {
+      return detail::Unwanted{};
+    }
+  }();
+  const auto site_gradients = [&] {
+    if constexpr (detail::wants_gradient<Particles>) {
+      adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the particles", particles.shadow.size(),
+                           x.size());
+      const auto gradients = detail::buffer_of<Site>(queue, list.site_gradients, x.size());
+      adjoin::clear(queue, gradients);
+      return adjoin::privatized(gradients);
+    } else {
+      return detail::Unwanted{};
+    }
+  }();
+
+  // A traversal that finds the list stale does nothing, and is repeated.
+  for (bool fresh = false;; list.built = false) {
+    if (list.has_cutoff() && (!list.built || list.boundary != boundary)) {
+      adjoin::launch(queue, detail::RememberPositions{}, x.size(), list.positions, x);
+      detail::rebuild(queue, list, boundary);
+      fresh = true;
+    }
+    const std::uint64_t check = ++list.checks;
+    const float leeway2 =
+        fresh ? std::numeric_limits<float>::infinity() : static_cast<float>(list.skin * list.skin / 4);
+    adjoin::launch(queue, detail::SortAtoms<Potential>{potential, list.anchors, list.offsets, leeway2, check}, slots,
+                   atoms, sites, list.stale, list.stale_on_host, x, parameters,
+                   Reporter(queue, "adjoin::molecular::add_pairs", detail::non_finite_coordinate));
+    queue.record(list.checked);
+    const detail::Tiles tiles{list.neighbors, list.exclusions(), static_cast<int>(list.atom_count),
+                              static_cast<int>(list.block_count), list.has_cutoff()};
+    const detail::TileEnergy<Potential, Plain> traversal{potential,
+                                                         tiles,
+                                                         adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
+                                                         static_cast<Plain>(potential.cutoff * potential.cutoff),
+                                                         static_cast<Plain>(scale),
+                                                         check};
+    adjoin::launch(queue, traversal, tiles.count(list.tile_count) * detail::tile_size, adjoin::sum_into(energy),
+                   position_gradients, site_gradients, adjoin::read_only(atoms), adjoin::read_only(sites),
+                   adjoin::read_only(list.stale),
+                   adjoin::local<detail::TileAtom<Real, Site>, Index{2} * detail::tile_size>());
+    if (fresh || !list.has_cutoff()) break;
+    list.checked.wait();
+    if (list.stale_on_host[0] != check) break;
+  }
+
+  if constexpr (detail::wants_gradient<Particles>) {
+    adjoin::reverse(queue, detail::MakeSites<Potential>{potential}, x.size(),
+                    Duplicated{sites.rows(0, x.size()), adjoin::read_only(site_gradients.span)},
+                    detail::as_own_input(particles));
+  }
+}
+
+}  // namespace adjoin::molecular

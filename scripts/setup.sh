@@ -1,0 +1,140 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Installs what a build needs on Debian 12, and configures build/openmp.
+#
+# Debian 12 has neither Catch2 v3 nor a Kokkos with OpenMP. Both are unpacked from other Debian suites into build/deps,
+# which needs no root and leaves the system's apt set-up alone.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+deps=$root/build/deps
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+say() { printf 'adjoin: %s\n' "$*" >&2; }
+
+# Runs a command with its output held back unless it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || { printf '%s\n' "$output" >&2; return 1; }
+}
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian, so I count on the equivalents of these being installed: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if (($(id -u) != 0)); then
+    say "packages are missing, and installing them needs root. Run:"
+    say "  sudo apt-get install ${missing[*]}"
+    exit 1
+  fi
+  say "installing ${missing[*]}"
+  quietly apt-get update
+  DEBIAN_FRONTEND=noninteractive quietly apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# The address of the Debian mirror that this machine uses.
+debian_mirror() {
+  # shellcheck disable=SC2016
+  apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' 2>/dev/null |
+    awk '$1 !~ /security/ && $1 ~ /^(bookworm|trixie|stable|oldstable)$/ { print $2; exit }' | grep .
+}
+
+# suite_apt SUITE COMMAND ARGUMENT...: apt-get or apt-cache on one suite, with private state and signature checks on.
+suite_apt() {
+  local state=$deps/apt/$1 suite=$1 command=$2 mirror
+  shift 2
+  local options=(-o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$state/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$state/cache"
+    -o "APT::Sandbox::User=$(id -un)" -o APT::Update::Error-Mode=any)
+  if [[ ! -e $state/updated ]]; then
+    mirror=$(debian_mirror) || { say "apt knows no Debian mirror"; return 1; }
+    mkdir -p "$state/lists/partial" "$state/cache"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$state/sources.list"
+    quietly apt-get "${options[@]}" update && touch "$state/updated" || return 1
+  fi
+  "$command" "${options[@]}" "$@"
+}
+
+# unpack SUITE FOLDER PACKAGE...
+unpack() {
+  local suite=$1 folder=$2 downloads=$deps/apt/downloads file
+  shift 2
+  rm -rf "$downloads" && mkdir -p "$downloads" "$folder" || return 1
+  (cd "$downloads" && quietly suite_apt "$suite" apt-get download "$@") || return 1
+  for file in "$downloads"/*.deb; do dpkg -x "$file" "$folder" || return 1; done
+  rm -rf "$downloads"
+}
+
+# Debian's Kokkos is built against a newer C library than Debian 12's. Programs that link it are given that library and
+# its dynamic linker, from a folder of their own.
+lend_runtime_libraries() {
+  local prefix=$1 config=$2 libraries linker
+  unpack unstable "$prefix/runtime" libc6 libstdc++6 libgomp1 libgcc-s1 || return 1
+  libraries=$(dirname "$(find "$prefix/runtime" -name libc.so.6 | head -n 1)")
+  linker=$(find "$libraries" -maxdepth 1 -type f -name 'ld*.so*' | head -n 1)
+  cat >>"$config" <<CMAKE
+set_property(TARGET Kokkos::kokkoscore APPEND PROPERTY INTERFACE_LINK_OPTIONS
+  "LINKER:--dynamic-linker=$linker" "LINKER:--disable-new-dtags" "LINKER:-rpath,$libraries" "LINKER:--allow-shlib-undefined")
+CMAKE
+}
+
+fetch_kokkos() {
+  local prefix=$deps/kokkos library config
+  [[ -e $prefix/ready && $(<"$prefix/ready") == "$prefix" ]] && return
+  say "fetching Debian's Kokkos into ${prefix#"$root"/}"
+  rm -rf "$prefix" "$deps/apt/unstable"
+  library=$(suite_apt unstable apt-cache depends libkokkos-dev | grep -o 'libkokkos[0-9][0-9.]*' | head -n 1)
+  [[ $library ]] && unpack unstable "$prefix" libkokkos-dev "$library" || return 1
+  config=$(find "$prefix" -name KokkosConfig.cmake)
+  # The package names its headers by absolute path, and two header-only archives that it does not ship.
+  sed -i "s|\"/usr/include/kokkos\"|\"$prefix/usr/include/kokkos\"|" "${config%/*}/KokkosTargets.cmake" || return 1
+  printf '!<arch>\n' | tee "${config%/cmake/*}"/libkokkos{algorithms,simd}.a >/dev/null
+  if ldd "${config%/cmake/*}/libkokkoscore.so" 2>&1 | grep 'not found' >/dev/null; then
+    lend_runtime_libraries "$prefix" "$config" || return 1
+  fi
+  echo "$prefix" >"$prefix/ready"
+}
+
+# cmake_finds PACKAGE VERSION [CONDITION]: whether the user has it, by the search that the build would make.
+cmake_finds() {
+  local probe=$deps/probe
+  rm -rf "$probe" && mkdir -p "$probe"
+  printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(probe CXX)' "find_package($1 REQUIRED)" \
+    "if($1_VERSION VERSION_LESS $2 OR NOT (${3:-TRUE}))" 'message(FATAL_ERROR unsuitable)' 'endif()' >"$probe/CMakeLists.txt"
+  cmake -S "$probe" -B "$probe/build" -G Ninja >/dev/null 2>&1
+}
+
+# Sets `kokkos_options`: the user's Kokkos, else Debian's, else none.
+choose_kokkos() {
+  if cmake_finds Kokkos 4.7 'Kokkos_ENABLE_OPENMP AND NOT Kokkos_ENABLE_CUDA AND NOT Kokkos_ENABLE_HIP'; then
+    kokkos_options=(-UKokkos_DIR)
+  elif fetch_kokkos; then
+    kokkos_options=("-DKokkos_DIR=$(dirname "$(find "$deps/kokkos" -name KokkosConfig.cmake)")")
+  else
+    say "no Kokkos with OpenMP could be had, so this build uses the standalone runtime"
+    kokkos_options=(-DADJOIN_USE_KOKKOS=OFF)
+  fi
+}
+
+# Sets `catch_options`.
+choose_catch() {
+  catch_options=()
+  if [[ ! -d $deps/catch2/usr/lib/cmake/Catch2 ]]; then
+    cmake_finds Catch2 3 && return
+    say "fetching Catch2 v3 from Debian's backports into build/deps/catch2"
+    unpack bookworm-backports "$deps/catch2" libcatch2-dev || { say "the tests need Catch2 v3, and it could not be had"; exit 1; }
+  fi
+  catch_options=("-DCatch2_DIR=$deps/catch2/usr/lib/cmake/Catch2")
+}
+
+# configure_openmp OPTION...
+configure_openmp() {
+  choose_kokkos
+  (cd "$root" && quietly cmake --preset openmp "${kokkos_options[@]}" "$@")
+}
+
+build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev)
