@@ -34,6 +34,11 @@ struct Inactive {
   Argument argument;
 };
 
+template <class Argument>
+struct TangentsOnly {
+  Argument argument;
+};
+
 template <class T, template <class...> class Template>
 inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Arguments>
@@ -51,7 +56,7 @@ template <class Argument>
 const auto& core_of(const Argument& argument) {
   if constexpr (is_a<Argument, Duplicated>) {
     return detail::core_of(argument.primal);
-  } else if constexpr (is_a<Argument, Inactive>) {
+  } else if constexpr (is_a<Argument, Inactive> || is_a<Argument, TangentsOnly>) {
     return detail::core_of(argument.argument);
   } else if constexpr (is_a<Argument, Overwritten>) {
     return detail::core_of(argument.shadow);
@@ -90,6 +95,8 @@ auto with_core(const Argument& argument, const Change& change) {
   } else if constexpr (is_a<Argument, Inactive>) {
     return Inactive<decltype(detail::with_core(argument.argument, change))>{
         detail::with_core(argument.argument, change)};
+  } else if constexpr (is_a<Argument, TangentsOnly>) {
+    return TangentsOnly<decltype(change(argument.argument))>{change(argument.argument)};
   } else {
     return change(argument);
   }

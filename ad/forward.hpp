@@ -176,7 +176,40 @@ Local<Rebind<T, Real>, Layout> with_scalar(const Local<T, Layout>& local) {
   return {local.layout};
 }
 
+// Stands in for the values of a dual shadow of which only the tangents are kept.
+template <class View>
+struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
+  using Codec = DualCodec<typename View::Value, typename View::Value>;
+  using At = Position<View::rank>;
+  using Element = typename View::Element;
+  using Value = typename Codec::Value;
+  static constexpr bool is_readable = false;
+  View tangents;
+
+  ADJOIN_INLINE auto extents() const { return tangents.extents(); }
+  ADJOIN_INLINE At own_position() const { return tangents.own_position(); }
+  ADJOIN_INLINE void store(const At& at, const Value& value) const { tangents.store(at, Codec::tangents_of(value)); }
+  ADJOIN_INLINE void add(const At& at, const Value& value) const { tangents.add(at, Codec::tangents_of(value)); }
+};
+
+template <class Argument>
+struct Binding<TangentsOnly<Argument>> : Binding<Argument> {
+  Binding(const TangentsOnly<Argument>& shadow, Request& request) : Binding<Argument>(shadow.argument, request) {}
+
+  template <class Form>
+  ADJOIN_INLINE TangentsOnlyView<ViewOf<Argument, Form>> view(typename Binding<Argument>::State& state,
+                                                              const Context<Form>& context) const {
+    return {{}, Binding<Argument>::view(state, context)};
+  }
+};
+
 }  // namespace detail
+
+/// As the shadow of an input in forward over reverse: keeps the Hessian product, and spares the work of the gradient.
+template <ArrayLike A>
+auto tangents_only(A&& products) {
+  return detail::TangentsOnly<detail::SpanType<A>>{adjoin::span_of(products)};
+}
 
 /// Launches the kernel with derivatives alongside its values. A `Duplicated` input supplies tangents, and a
 /// `Duplicated` output receives them. A shadow whose elements are `Vec<Element, N>` carries N directions at once.

@@ -329,6 +329,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
 template <class V>
 struct Muted {
   using Value = V;
+  static constexpr bool is_muted = true;
   ADJOIN_INLINE void add(const V& /*term*/) const {}
 };
 
@@ -368,7 +369,7 @@ struct Tracker<Shadowed<Role::sum, Primal, Shadow>, Tape> : Tracker<NoShadow, Ta
       adjoin::accumulate(total, value);
     } else {
       recording.has_output = true;
-      adjoin::accumulate(total, adjoin::primal(value));
+      if constexpr (!requires { Primal::is_muted; }) adjoin::accumulate(total, adjoin::primal(value));
       if constexpr (requires { typename Shadow::Element; }) {
         detail::seed_value(recording.tape, value, views.second[0]);
       } else {

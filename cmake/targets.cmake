@@ -21,7 +21,10 @@ function(adjoin_own_target target)
   list(JOIN flags "," through_nvcc)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>"
                          "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${through_nvcc}>")
-  if(ADJOIN_BACKEND_HIP)
+  if(ADJOIN_BACKEND_CUDA)
+    # nvcc cannot evaluate fmt 9's compile-time check of format strings.
+    target_compile_definitions(${target} PRIVATE FMT_CONSTEVAL=)
+  elseif(ADJOIN_BACKEND_HIP)
     target_compile_options(${target} PRIVATE -Wno-unused-command-line-argument)
   endif()
 endfunction()

@@ -1,0 +1,104 @@
+"""The other libraries' side of each benchmark. Each checks its results against those that adjoin_bench saved."""
+
+import gzip
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Result = dict[str, Any]
+
+
+def median_ms(work: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
+    """As in adjoin_bench: the median over 9 batches that each end with a wait."""
+
+    def batch(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            last = work()
+        wait(last)
+        return 1e3 * (time.perf_counter() - start) / calls
+
+    batch(1)
+    calls = int(min(max(20 / batch(1), 1), 500))
+    return statistics.median(batch(calls) for _ in range(9))
+
+
+def require_close(work: str, ours: Any, theirs: Any, tolerance: float) -> None:
+    error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+    if not error <= tolerance:
+        raise RuntimeError(f"{work}: the results differ by {error:.1e}")
+
+
+def torsions(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    if not on_gpu:
+        return
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+    import jax.numpy as jnp
+
+    def load(name: str, width: int) -> Any:
+        return jnp.asarray(np.fromfile(folder / f"torsions.{name}").reshape(-1, width), jnp.float32)
+
+    def energy(parameters: Any, atoms: Any) -> Any:
+        x, terms = parameters
+        a, b, c, d = (x[atoms[:, k]] for k in range(4))
+        f, g, h = b - a, c - b, d - c
+        m, n = jnp.cross(f, g), jnp.cross(g, h)
+        theta = jnp.arctan2(jnp.linalg.norm(g, axis=1) * jnp.sum(f * n, axis=1), jnp.sum(m * n, axis=1))
+        return jnp.sum(
+            terms[:, 2] * (1 + jnp.cos(theta - terms[:, 0])) + terms[:, 3] * (1 + jnp.cos(2 * theta - terms[:, 1]))
+        )
+
+    point, direction = (load("x", 3), load("terms", 4)), (load("v_x", 3), load("v_terms", 4))
+    atoms = jnp.arange(len(point[1]), dtype=jnp.int32)[:, None] + jnp.arange(4, dtype=jnp.int32)
+    gradient = jax.jit(jax.grad(energy))
+    product = jax.jit(lambda p, v, atoms: jax.jvp(lambda p: jax.grad(energy)(p, atoms), (p,), (v,))[1])
+    contenders: list[tuple[str, str, Callable[[], Any]]] = [
+        ("torsion gradient", "gradient", lambda: gradient(point, atoms)),
+        ("torsion Hessian product", "product", lambda: product(point, direction, atoms)),
+    ]
+    for work, saved, run in contenders:
+        theirs = np.concatenate([np.ravel(part) for part in run()])
+        ours = np.fromfile(folder / f"torsions.{saved}")
+        # A few nearly collinear terms would swamp a norm in float, so each entry is weighed by its own size.
+        weight = 1 / (1 + np.abs(theirs))
+        require_close(work, ours * weight, theirs * weight, 2e-3)
+        yield {"work": work, "by": f"JAX {jax.__version__}", "ms": median_ms(run, jax.block_until_ready)}
+
+
+def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    import openmm
+
+    platform = openmm.Platform.getPlatformByName("CUDA" if on_gpu else "CPU")
+    for case in sorted(folder.glob("*.system")):
+        system, state = (
+            openmm.XmlSerializer.deserialize(gzip.decompress((case / f"{part}.xml.gz").read_bytes()).decode())
+            for part in ("system", "state")
+        )
+        # OpenMM has no call for forces alone that leaves them on the device. The nearest is a Verlet step too short to
+        # move an atom, with the constraints and the motion remover taken out.
+        while system.getNumConstraints():
+            system.removeConstraint(system.getNumConstraints() - 1)
+        for index in reversed(range(system.getNumForces())):
+            if isinstance(system.getForce(index), openmm.CMMotionRemover):
+                system.removeForce(index)
+        integrator = openmm.VerletIntegrator(1e-9)
+        properties = (
+            {"Precision": "single"} if on_gpu else {"Threads": os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))}
+        )
+        context = openmm.Context(system, integrator, platform, properties)
+        context.setPeriodicBoxVectors(*state.getPeriodicBoxVectors())
+        context.setPositions(state.getPositions())
+        theirs = np.ravel(context.getState(getForces=True).getForces(asNumpy=True)._value)
+        require_close(case.stem, np.fromfile(folder / f"{case.stem}.forces"), theirs, 1e-3)
+        steps = 2000 if on_gpu else 10
+        ms = median_ms(lambda: integrator.step(steps), lambda _: context.getState(getEnergy=on_gpu)) / steps  # noqa: B023
+        yield {"work": f"{case.stem} forces", "by": f"OpenMM {openmm.__version__}", "ms": ms}
+
+
+PEERS = {"torsions": torsions, "molecular": molecular}

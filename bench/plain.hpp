@@ -1,0 +1,46 @@
+// What the hand-written peers use: a loop in plain CUDA or plain OpenMP, with nothing of the library's in it.
+#pragma once
+
+#include "harness.hpp"
+
+#if ADJOIN_BACKEND_CUDA
+#include <cuda_runtime.h>
+#endif
+
+namespace bench {
+
+#if ADJOIN_BACKEND_CUDA
+
+inline cudaStream_t stream_of(const Queue& queue) { return static_cast<cudaStream_t>(queue.native_stream()); }
+
+template <class Body>
+__global__ void plain_kernel(int count, Body body) {
+  const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+  if (i < count) body(i);
+}
+
+template <class Body>
+void plain_for(const Queue& queue, int count, const Body& body) {
+  plain_kernel<<<(count + 255) / 256, 256, 0, stream_of(queue)>>>(count, body);
+}
+
+#else
+
+template <class Body>
+void plain_for(const Queue& /*queue*/, int count, Body body) {
+#pragma omp parallel for schedule(static) firstprivate(body)
+  for (int i = 0; i < count; ++i) body(i);
+}
+
+#endif
+
+// The results, after which the arrays are cleared so that the next contender must write them anew.
+template <class... Arrays>
+std::vector<double> take(Queue& queue, Arrays&... arrays) {
+  std::vector<double> all;
+  for (const auto& reals : {bench::reals_of(queue, arrays)...}) all.insert(all.end(), reals.begin(), reals.end());
+  (adjoin::clear(queue, arrays), ...);
+  return all;
+}
+
+}  // namespace bench

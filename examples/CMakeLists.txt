@@ -1,0 +1,18 @@
+# Each example checks its own result, and CTest runs it under the given label.
+function(adjoin_example name label)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE adjoin::adjoin)
+  adjoin_compile_kernels(example_${name})
+  adjoin_own_target(example_${name})
+  adjoin_add_test(example.${name} ${label} COMMAND example_${name})
+endfunction()
+
+foreach(name IN ITEMS copy transpose matrix_product histogram)
+  adjoin_example(${name} core)
+endforeach()
+set_tests_properties(example.copy PROPERTIES PASS_REGULAR_EXPRESSION "item 999 copies 999" FAIL_REGULAR_EXPRESSION "wrong")
+if(ADJOIN_USE_KOKKOS)
+  adjoin_example(inside_kokkos core)
+endif()
+adjoin_example(springs ad)
+adjoin_example(bonded_gradients ad)

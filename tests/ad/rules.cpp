@@ -1,0 +1,136 @@
+// Every derivative rule against finite differences, to second order, and the policies at singular points.
+#include <adjoin/ad.hpp>
+
+#include "../support.hpp"
+
+namespace adjoin {
+namespace {
+
+using test::queue;
+
+constexpr int function_count = 48;
+
+// At x in (0.2, 0.8) and y in (1.2, 1.8).
+template <class R>
+ADJOIN_FUNCTION R function(int which, const R& x, const R& y) {
+  const Vec3<R> a{x, y, 0.3};
+  const Vec3<R> b{0.1, x * y, -y};
+  const Vec3<R> c{y, -0.4, x};
+  // clang-format off
+  switch (which) {
+    case 0: return x + y + 2;             case 1: return 3 - x - y;        case 2: return -x * y;
+    case 3: return x / y;                 case 4: return sqrt(x);          case 5: return adjoin::rsqrt(x);
+    case 6: return cbrt(-x);              case 7: return exp(x);           case 8: return exp2(x);
+    case 9: return expm1(x);              case 10: return log(x);          case 11: return log2(x);
+    case 12: return log10(x);             case 13: return log1p(x);        case 14: return sin(x * y);
+    case 15: return cos(x * y);           case 16: return tan(x);          case 17: return asin(x);
+    case 18: return acos(x);              case 19: return atan(y);         case 20: return sinh(x);
+    case 21: return cosh(x);              case 22: return tanh(x);         case 23: return asinh(x);
+    case 24: return acosh(y);             case 25: return atanh(x);        case 26: return erf(x);
+    case 27: return erfc(x);              case 28: return tgamma(7 * x);   case 29: return lgamma(-x);
+    case 30: return pow(x, y);            case 31: return pow(-x, 3);      case 32: return pow(2, y);
+    case 33: return atan2(x, -y);         case 34: return hypot(x, y);     case 35: return fmod(y + x / 9, R(1));
+    case 36: return copysign(x, -y) * x;  case 37: return fma(x, y, x);    case 38: return adjoin::abs(x - y) * y;
+    case 39: return adjoin::min(x, y) * adjoin::max(x, y) * clamp(x, 0, 1);
+    case 40: return power<5>(x) + floor(y) * ceil(x) + trunc(y);           case 41: return weighted(x, y);
+    case 42: return sin_cos(x).sin * sin_cos(y).cos;                       case 43: return dot(cross(a, b), c);
+    case 44: return dot(normalize(a), b) + norm(c);                        case 45: return angle(a, b, c);
+    case 46: return dihedral(a, b, c, Vec3<R>{x, x, y});                   default: return distance(a, b) * select(x < y, x, y);
+  }
+  // clang-format on
+}
+
+template <class Real>
+struct Derivatives {
+  Real value, by_x, by_y, by_xx, by_xy, by_yy;
+  ADJOIN_FIELDS(value, by_x, by_y, by_xx, by_xy, by_yy)
+};
+
+// Nested duals, and a tape of duals.
+struct Differentiate {
+  ADJOIN_KERNEL void operator()(auto item, auto nested, auto taped, double x, double y) const {
+    using Inner = Dual<double, 2>;
+    using Outer = Dual<Inner, 2>;
+    const auto which = static_cast<int>(item.index());
+    const Inner u = Inner::variable(x, 0);
+    const Inner v = Inner::variable(y, 1);
+    const Outer f = function(which, Outer::variable(u, 0), Outer::variable(v, 1));
+    nested.store(which, {f.value.value, f.value.tangent[0], f.tangent[1].value, f.tangent[0].tangent[0],
+                         f.tangent[0].tangent[1], f.tangent[1].tangent[1]});
+    const auto [g, by_x, by_y] =
+        value_and_gradient([&](const auto& a, const auto& b) { return function(which, a, b); }, u, v);
+    taped.store(which, {g.value, by_x.value, by_y.value, by_x.tangent[0], by_y.tangent[0], by_y.tangent[1]});
+  }
+};
+
+TEST_CASE("every rule agrees with finite differences to second order") {
+  Array<Derivatives<double>> nested(queue(), function_count);
+  Array<Derivatives<double>> taped(queue(), function_count);
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    const double x = test::random_reals(1, seed, 0.2, 0.8)[0];
+    const double y = test::random_reals(1, seed + 9, 1.2, 1.8)[0];
+    launch(queue(), Differentiate{}, function_count, nested, taped, x, y);
+    const auto results = {to_host(queue(), nested), to_host(queue(), taped)};
+    for (int which = 0; which < function_count; ++which) {
+      CAPTURE(which, x, y);
+      constexpr double h = 1e-4;
+      const auto f = [&](int i, int j) { return function(which, x + i * h, y + j * h); };
+      const std::vector expected{f(0, 0),
+                                 (f(1, 0) - f(-1, 0)) / (2 * h),
+                                 (f(0, 1) - f(0, -1)) / (2 * h),
+                                 (f(1, 0) - 2 * f(0, 0) + f(-1, 0)) / (h * h),
+                                 (f(1, 1) - f(1, -1) - f(-1, 1) + f(-1, -1)) / (4 * h * h),
+                                 (f(0, 1) - 2 * f(0, 0) + f(0, -1)) / (h * h)};
+      for (const auto& result : results) test::check_close(test::reals_of(std::vector{result[which]}), expected, 1e-5);
+    }
+  }
+}
+
+// The first derivative by forward and by reverse mode, and the second.
+template <class Function>
+std::vector<double> slopes(const Function& f, double x) {
+  const auto first = [&](const auto& at) { return std::get<1>(value_and_derivative(f, at)); };
+  return {first(x), std::get<1>(value_and_gradient(f, x)), std::get<1>(value_and_derivative(first, x))};
+}
+
+TEST_CASE("singular points follow their policies") {
+  using Slopes = std::vector<double>;
+  CHECK(slopes([](auto x) { return pow(x, 1); }, 0) == Slopes{1, 1, 0});
+  CHECK(slopes([](auto x) { return pow(x, 2); }, 0) == Slopes{0, 0, 2});
+  CHECK(slopes([](auto x) { return pow(x, 2.0); }, -1) == Slopes{-2, -2, 2});
+  CHECK(slopes([](auto x) { return select(x > 0, sqrt(x), 0); }, 0) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return sqrt(adjoin::max(x, 0)); }, -1) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return acos(x); }, 1) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return atan2(x, x); }, 0) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return norm(Vec{x, x}) + normalize(Vec{x, x})[0]; }, 0) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return adjoin::max(x, 1); }, 1) == Slopes{0.5, 0.5, 0});
+  CHECK(slopes([](auto x) { return x * stop_gradient(x); }, 3) == Slopes{3, 3, 0});
+  CHECK(slopes([](auto x) { return 0 * sqrt(x) + x; }, 0)[1] == 1);
+}
+
+TEST_CASE("a dihedral of points that are collinear to rounding is 0, with no gradient") {
+  for (int first = 1; first < 40; ++first) {
+    const auto at = [&](int k) { return (first + k) * Vec{0.3, 0.7, 1.1}; };
+    const auto [phi, a, b, c, d] =
+        value_and_gradient([](const auto&... p) { return dihedral(p...); }, at(0), at(1), at(2), at(3));
+    CHECK(phi == 0);
+    CHECK(test::reals_of(std::vector{a, b, c, d}) == std::vector<double>(12, 0));
+  }
+}
+
+// A user's rule: the slope is written once, one level down, and so nests.
+template <RealNumber R>
+R softplus(const R& x) {
+  if constexpr (Differentiable<R>) {
+    return chain(softplus(primal(x)), partial(x, 1 / (1 + exp(-primal(x)))));
+  } else {
+    return adjoin::max(x, 0) + log1p(exp(-adjoin::abs(x)));
+  }
+}
+
+TEST_CASE("a user's rule is used in every mode") {
+  CHECK(slopes([](auto x) { return softplus(x); }, 0) == std::vector{0.5, 0.5, 0.25});
+}
+
+}  // namespace
+}  // namespace adjoin

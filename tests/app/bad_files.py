@@ -1,0 +1,83 @@
+"""What is unsupported or malformed is refused by name, and nothing is printed as a result."""
+
+import gzip
+import re
+import unittest
+
+from program import ProgramTest, reference, run
+
+CASE = reference("CutoffPeriodic")
+
+
+class BadFiles(ProgramTest):
+    def assert_refused(self, finished, *parts, status=3):
+        self.assertEqual((finished.returncode, finished.stdout), (status, ""), finished.stderr)
+        for part in parts:
+            self.assertRegex(finished.stderr, part)
+
+    def test_systems(self):
+        at_line = r"system\.xml:\d+: "
+        for old, new, cause in (
+            ('type="CMMotionRemover"', 'type="CustomBondForce"', at_line + "CustomBondForce is not supported"),
+            ('method="2"', 'method="5"', at_line + ".*LJPME"),
+            ('useSwitchingFunction="0"', 'useSwitchingFunction="1"', at_line + ".*switching function"),
+            ('usesPeriodic="0"', 'usesPeriodic="1"', at_line + "HarmonicBondForce with usesPeriodic"),
+            ('exceptionsUsePeriodic="0"', 'exceptionsUsePeriodic="1"', at_line + ".*exceptionsUsePeriodic"),
+            ('includeDirectSpace="1"', 'includeDirectSpace="0"', at_line + ".*includeDirectSpace"),
+            (
+                "<ParticleOffsets/>",
+                '<ParticleOffsets><Offset q="1"/></ParticleOffsets>',
+                at_line + ".*parameter offsets",
+            ),
+            ('<Particle mass="12"/>', '<Particle mass="0"><OutOfPlaneSite/></Particle>', at_line + ".*OutOfPlaneSite"),
+            ('version="4"', 'version="5"', at_line + "version 5 of NonbondedForce"),
+            ("<Bond ", '<Bond order="2" ', at_line + "the attribute order"),
+            ("<Bond ", "<Spring ", at_line + "<Spring> inside <Bonds>"),
+            (' p1="0"', "", at_line + "<Bond> lacks the attribute p1"),
+            (' p1="0"', ' p1="0.5"', at_line + ".*not a 32-bit integer"),
+            (' p1="0"', ' p1="45"', "bond 0 names atom 45, and there are 45 atoms"),
+            ('cutoff="1"', 'cutoff="1,0"', at_line + '.*cutoff="1,0"'),
+            ('cutoff="1"', 'cutoff="nan"', at_line + ".*not a finite number"),
+            ('cutoff="1"', 'cutoff="1.1"', "cutoff 1.1 is too long.*limit is 1.05"),
+            ('cutoff="1"', 'cutoff="-1"', "cutoff is -1"),
+            ('<Particle eps="', '<Particle eps="-', "particle 0 .*negative"),
+            (
+                "<Exceptions>",
+                '<Exceptions><Exception p1="1" p2="0" q="0" sig="1" eps="0"/>',
+                "atoms 0 and 1 have more than one",
+            ),
+            ('<Particle mass="12"/>', "", "45 particles, and there are 44 atoms"),
+            ("<System", '<!DOCTYPE a [<!ENTITY b "c">]><System', at_line + "entity declarations"),
+        ):
+            with self.subTest(new=new):
+                self.assertIn(old, CASE["system"])
+                self.assert_refused(self.evaluate(CASE["system"].replace(old, new, 1), CASE["state"]), cause)
+
+    def test_states(self):
+        positions = re.findall(r"<Position .*?/>", CASE["state"])
+        for old, new, cause in (
+            (positions[0], "", "44 positions.*45 atoms"),
+            (positions[0], '<Position x="inf" y="0" z="0"/>', r"state\.xml:\d+: .*not a finite number"),
+            (positions[40], positions[44], "atom 40 is not finite"),
+            ("Positions>", "Places>", "no <Positions>"),
+            ('z="2.3"', 'z="0"', "flat"),
+        ):
+            with self.subTest(new=new):
+                self.assertIn(old, CASE["state"])
+                self.assert_refused(self.evaluate(CASE["system"], CASE["state"].replace(old, new)), cause)
+
+    def test_whole_files(self):
+        system, state = CASE["system"], CASE["state"]
+        self.assert_refused(self.evaluate(state, system), "this is a State.*System comes first")
+        self.assert_refused(self.evaluate(system[:3000], state), "truncated")
+        self.assert_refused(self.evaluate(gzip.compress(system.encode())[:-20], state), "truncated")
+        self.assert_refused(self.evaluate("", state), "not XML")
+        self.assert_refused(self.evaluate(system, "ATOM      1  N"), "not XML")
+        self.assert_refused(run("eval", "no-such-file.xml", "."), "no-such-file.xml: No such file")
+        self.assert_refused(
+            self.evaluate(system, state, "--hvp", self.write("v.txt", "1 2 3\n1 2\n")), r"v\.txt:2: .*2 numbers"
+        )
+        self.assert_refused(self.evaluate(system, state, "--precision", "half"), "half", status=2)
+
+
+unittest.main()

@@ -1,0 +1,36 @@
+"""Runs the adjoin program, whose path is the first argument, on files made for one test."""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = sys.argv.pop(1)
+
+
+def reference(name):
+    return json.loads(gzip.decompress((Path(__file__).parents[1] / "data" / f"{name}.json.gz").read_bytes()))
+
+
+def run(*arguments):
+    return subprocess.run([PROGRAM, *map(str, arguments)], capture_output=True, text=True)
+
+
+class ProgramTest(unittest.TestCase):
+    def write(self, name, contents):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        path = Path(folder.name) / name
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return path
+
+    def evaluate(self, system, state, *options):
+        return run("eval", self.write("system.xml", system), self.write("state.xml", state), *options)
+
+    def results(self, system, state, *options):
+        finished = self.evaluate(system, state, "--json", *options)
+        self.assertEqual(finished.returncode, 0, finished.stderr)
+        return json.loads(finished.stdout)

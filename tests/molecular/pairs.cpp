@@ -1,0 +1,141 @@
+// The pair traversals against a serial loop over all pairs and images.
+#include <adjoin/molecular.hpp>
+#include <algorithm>
+
+#include "../support.hpp"
+
+namespace adjoin::molecular {
+namespace {
+
+using test::check_close;
+using test::queue;
+using test::reals_of;
+using Points = std::vector<Vec3<double>>;
+using Pairs = std::vector<Vec<int, 2>>;
+
+// Smooth and bounded, so that atoms at random places give sums of like size: w1 w2 (1 + r²).
+struct Gentle {
+  double cutoff;
+
+  template <class Real>
+  ADJOIN_INLINE Real site(const Real& weight) const {
+    return 2 * weight;
+  }
+  ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {
+    return first * second * (1 + r2) / 4;
+  }
+};
+
+// The energy, the gradient in the particles, and that in the positions.
+template <class Potential, class Particle, class Source>
+std::vector<double> evaluate(const Potential& potential, const Points& x, const std::vector<Particle>& particles,
+                             Source&& source, const Boundary& boundary) {
+  auto energy = zeros<double>(queue(), 1);
+  auto d_x = zeros<Vec3<double>>(queue(), x.size());
+  auto d_particles = zeros<Particle>(queue(), x.size());
+  add_pairs(queue(), potential, energy, Duplicated{to_device(queue(), x), d_x},
+            Duplicated{to_device(queue(), particles), d_particles}, source, boundary);
+  std::vector<double> results = reals_of(energy);
+  for (const auto& part : {reals_of(d_particles), reals_of(d_x)})
+    results.insert(results.end(), part.begin(), part.end());
+  return results;
+}
+
+std::vector<double> serial(double cutoff, const Points& x, const std::vector<double>& w, const Pairs& pairs,
+                           const Boundary& boundary) {
+  std::vector<double> results(1 + 4 * x.size());
+  for (const auto& [i, j] : pairs) {
+    Vec3<double> apart = x[i] - x[j];
+    if (boundary) {
+      apart -= std::round(apart[2] / boundary->c[2]) * boundary->c;
+      apart -= std::round(apart[1] / boundary->b[1]) * boundary->b;
+      apart -= std::round(apart[0] / boundary->a[0]) * boundary->a;
+    }
+    const double r2 = dot(apart, apart);
+    if (r2 >= cutoff * cutoff) continue;
+    results[0] += w[i] * w[j] * (1 + r2);
+    results[1 + i] += w[j] * (1 + r2);
+    results[1 + j] += w[i] * (1 + r2);
+    for (std::size_t d = 0; d < 3; ++d) {
+      results[1 + x.size() + 3UL * i + d] += 2 * w[i] * w[j] * apart[static_cast<int>(d)];
+      results[1 + x.size() + 3UL * j + d] -= 2 * w[i] * w[j] * apart[static_cast<int>(d)];
+    }
+  }
+  return results;
+}
+
+Points random_points(int count, unsigned seed, double reach) {
+  const auto reals = test::random_reals(3UL * count, seed, -reach, reach);
+  Points points;
+  for (std::size_t k = 0; k < reals.size(); k += 3) points.push_back({reals[k], reals[k + 1], reals[k + 2]});
+  return points;
+}
+
+TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
+  const std::vector<std::pair<Boundary, double>> settings{{std::nullopt, INFINITY},
+                                                          {std::nullopt, 2},
+                                                          {rectangular_box(3, 9, 4), 1.1},
+                                                          {rectangular_box(2, 2, 2), 1},
+                                                          {Box{{4, 0, 0}, {2, 4, 0}, {-2, 2, 4}}, 2},
+                                                          {Box{{5, 0, 0}, {-1, 3, 0}, {2.5, -1.5, 6}}, 0.7}};
+  unsigned seed = 0;
+  for (const auto& [boundary, cutoff] : settings) {
+    for (const int count : {0, 1, 2, 32, 33, 130, 1100}) {
+      CAPTURE(count, cutoff, ++seed);
+      Pairs excluded;
+      Pairs kept;
+      for (int i = 0; i < count; ++i) {
+        for (int j = 0; j < i; ++j) ((i * 7 + j * 3) % 41 == 0 ? excluded : kept).push_back({i, j});
+      }
+      const auto weights = test::random_reals(count, seed, 0.5, 1.5);
+      NeighborList list(queue(), count, to_device(queue(), excluded), cutoff, 0.2);
+      Points x = random_points(count, seed, 12);
+      const auto check = [&](auto&& source) {
+        check_close(evaluate(Gentle{cutoff}, x, weights, source, boundary), serial(cutoff, x, weights, kept, boundary),
+                    1e-9);
+      };
+      check(list);
+      check(to_device(queue(), kept));
+      const Index builds = list.builds();
+      std::ranges::transform(x, random_points(count, seed + 99, 0.05), x.begin(), Sum{});
+      check(list);
+      CHECK(list.builds() == builds);
+      for (auto& point : x) point /= 15;
+      check(list);
+    }
+  }
+}
+
+TEST_CASE("a skewed box finds its one pair, and a new box is noticed") {
+  const Box skewed{{4, 0, 0}, {2, 4, 0}, {0, 0, 4}};
+  const Points x{{0, 0, 0}, {2.5, 3, 0}};
+  const std::vector<double> weights{1, 1};
+  NeighborList list(queue(), 2, {}, 1.5);
+  check_close({std::sqrt(evaluate(Gentle{1.5}, x, weights, list, skewed)[0] - 1)}, {1.118034}, 1e-7);
+  CHECK(evaluate(Gentle{1.5}, x, weights, list, rectangular_box(9, 9, 9))[0] == 0);
+
+  NeighborList too_long(queue(), 2, {}, 2.1);
+  test::check_throws<ArgumentError>([&] { evaluate(Gentle{2.1}, x, weights, too_long, skewed); },
+                                    {"cutoff 2.1", "limit is 2"});
+  test::check_throws<ArgumentError>([&] { evaluate(Gentle{1.5}, x, weights, list, rectangular_box(9, 0, 9)); },
+                                    {"flat"});
+  test::check_throws<ArgumentError>([&] { evaluate(Gentle{1.5}, {{0, 0, 0}, {0, NAN, 0}}, weights, list, skewed); },
+                                    {"atom 1", "not finite"});
+  test::check_throws<ShapeError>([&] { evaluate(Gentle{1.5}, {{0, 0, 0}}, weights, list, skewed); }, {"(1)", "(2)"});
+  test::check_throws<IndexError>([&] { const NeighborList bad(queue(), 2, to_device(queue(), Pairs{{0, 5}}), 1); },
+                                 {"exclusion 0 names atom 5"});
+  CHECK(evaluate(Gentle{1.5}, x, weights, list, skewed)[0] == 2.25);
+}
+
+TEST_CASE("an epsilon of zero spoils no other gradient") {
+  const std::vector<Particle<double>> particles{{0, 1, 1}, {0, 1, 1}, {0, 1, 0}};
+  NeighborList list(queue(), 3, {}, INFINITY);
+  auto results =
+      evaluate(LennardJonesCoulomb<double>{}, {{0, 0, 0}, {2, 0, 0}, {4, 0, 0}}, particles, list, std::nullopt);
+  check_close({results[0], results[3] + results[6]}, {-0.0615234375, -0.0615234375}, 1e-14);
+  CHECK(!std::isfinite(std::exchange(results[9], 0)));
+  CHECK(std::ranges::all_of(results, [](double value) { return std::isfinite(value); }));
+}
+
+}  // namespace
+}  // namespace adjoin::molecular

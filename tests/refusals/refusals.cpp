@@ -1,0 +1,57 @@
+// Misuse that must not compile. Each case is built alone, and must fail with the words in its comment.
+#include <adjoin/ad.hpp>
+
+using namespace adjoin;
+
+struct Odd {
+  char bytes[3];
+};
+
+struct Misuse {
+  ADJOIN_KERNEL void operator()([[maybe_unused]] auto item, [[maybe_unused]] auto a, [[maybe_unused]] auto x) const {
+#if defined(atomics_assignment)  // a = f(a) is not atomic; write a.modify(f)
+    a.atomic(0) = a.atomic(0).load() * 2;
+#elif defined(atomics_conversion)   // a = f(a) is not atomic; write a.modify(f)
+    a.store(0, a.atomic(0) * 2);
+#elif defined(atomics_meaningless)  // the element type has no such operation
+    a.atomic(0).bit_xor(1);
+#elif defined(atomics_too_wide)     // wider than this backend's widest compare-and-swap
+    AtomicRef<Dual<float, 8> >(nullptr).mul(2);
+#elif defined(atomics_odd_size)     // needs a size of 1, 2, 4, 8 or 16 bytes
+    AtomicRef<Odd>(nullptr).store({});
+#elif defined(core_read_only)       // writes to a read-only array
+    x.store(0, 1);
+#elif defined(core_phases)          // declares its first parameter as `Workgroup auto group`
+    item.each([](auto) {});
+#elif defined(ad_exchange)          // of the atomics only add and sub can be differentiated
+    a.atomic(0).exchange(x[0]);
+#elif defined(ad_compare_exchange)  // of the atomics only add and sub can be differentiated
+    auto expected = x[0];
+    a.atomic(0).compare_exchange(expected, x[1]);
+#elif defined(ad_plain_variable)    // this would drop a derivative
+    a.store(0, static_cast<float>(x[0]));
+#elif defined(ad_constant_output)   // this would drop a derivative
+    a.store(0, x[0]);
+#endif
+  }
+};
+
+#if ADJOIN_USE_KOKKOS
+// A memory space that no kernel can reach.
+struct Elsewhere : Kokkos::HostSpace {
+  using memory_space = Elsewhere;
+  using device_type = Kokkos::Device<Kokkos::DefaultHostExecutionSpace, Elsewhere>;
+};
+#endif
+
+void misuse(Queue& queue, Span<float> a, Span<const float> x, [[maybe_unused]] Span<float> shadow) {
+#if defined(kokkos_unreachable_view)  // in memory that the backend's kernels cannot reach
+  launch(queue, Misuse{}, 1, a, Kokkos::View<float*, Elsewhere>());
+#elif defined(ad_exchange) || defined(ad_compare_exchange) || defined(ad_plain_variable)
+  reverse(queue, Misuse{}, 1, Duplicated{a, shadow}, Duplicated{x, shadow});
+#elif defined(ad_constant_output)
+  reverse(queue, Misuse{}, 1, a, Duplicated{x, shadow});
+#else
+  launch(queue, Misuse{}, 1, a, x);
+#endif
+}
