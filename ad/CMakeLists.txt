@@ -1,1 +1,1 @@
-target_sources(adjoin_adjoin PRIVATE aliasing.cpp faults.cpp)
+adjoin_host_sources(adjoin ad footprint.cpp faults.cpp)

@@ -1,5 +1,5 @@
-// The reasons for which a kernel's derivative is refused while it runs.
-#include <adjoin/ad/trackers.hpp>
+// The messages of the faults of reverse mode.
+#include <adjoin/ad/faults.hpp>
 #include <array>
 
 namespace adjoin::detail {

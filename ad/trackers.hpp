@@ -6,6 +6,7 @@
 
 #include <adjoin/ad/derived_array.hpp>
 #include <adjoin/ad/duplicated.hpp>
+#include <adjoin/ad/faults.hpp>
 #include <adjoin/ad/local_gradient.hpp>
 #include <adjoin/ad/tape.hpp>
 
@@ -20,19 +21,6 @@ struct NoShadow {
 
 // How a shadow is treated.
 enum class Role { constant, input, overwritten, sum, scalar };
-
-// Why an item's derivative cannot be had; in the order of `derivative_faults()`.
-enum DerivativeFault : int {
-  tape_overflow,
-  aliased_write,
-  read_of_output,
-  stale_value,
-  misplaced_write,
-  outside_stencil,
-  read_across_phases,
-  no_fault
-};
-std::span<const Fault> derivative_faults();
 
 // What the trackers of one item share.
 template <class Tape>

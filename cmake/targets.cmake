@@ -21,10 +21,7 @@ function(adjoin_own_target target)
   list(JOIN flags "," through_nvcc)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>"
                          "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${through_nvcc}>")
-  if(ADJOIN_BACKEND_CUDA)
-    # nvcc cannot evaluate fmt 9's compile-time check of format strings.
-    target_compile_definitions(${target} PRIVATE FMT_CONSTEVAL=)
-  elseif(ADJOIN_BACKEND_HIP)
+  if(ADJOIN_BACKEND_HIP)
     target_compile_options(${target} PRIVATE -Wno-unused-command-line-argument)
   endif()
 endfunction()
@@ -43,6 +40,14 @@ function(adjoin_library name)
   target_link_libraries(adjoin_${name} PUBLIC adjoin_headers PRIVATE fmt::fmt)
   adjoin_source_target(adjoin_${name})
   set_property(GLOBAL APPEND PROPERTY ADJOIN_LIBRARIES adjoin_${name})
+endfunction()
+
+# Adds sources that only the host's compiler sees. That is faster, and nvcc cannot compile fmt 9.
+function(adjoin_host_sources library part)
+  add_library(adjoin_${part}_host OBJECT ${ARGN})
+  target_link_libraries(adjoin_${part}_host PRIVATE adjoin_headers fmt::fmt)
+  adjoin_source_target(adjoin_${part}_host)
+  target_sources(adjoin_${library} PRIVATE $<TARGET_OBJECTS:adjoin_${part}_host>)
 endfunction()
 
 # Lets a target call the library's compiled parts without being compiled as a file of kernels.

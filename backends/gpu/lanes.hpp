@@ -48,8 +48,8 @@ struct Lanes {
   template <class Body>
   ADJOIN_INLINE static void for_groups(int worker, int workers, Index count, const Body& body) {
     const int step = workers * Form::groups_per_worker;
-    _Pragma("unroll 1") for (Index group = worker * Form::groups_per_worker + slot_in_worker(); group < count;
-                             group += step) body(group);
+    ADJOIN_UNROLL_BY(1)
+    for (Index group = worker * Form::groups_per_worker + slot_in_worker(); group < count; group += step) body(group);
   }
 
   // A block is padded to whole warps, and a group at the end of the range is padded too.

@@ -1,6 +1,4 @@
 // Devices, streams, events and pinned memory on CUDA and HIP.
-#include <fmt/core.h>
-
 #include <adjoin/backends/gpu/vendor.hpp>
 #include <adjoin/backends/native.hpp>
 #include <adjoin/core/error.hpp>
@@ -15,7 +13,7 @@ bool gpu::succeeded(Status status) {
 
 void gpu::check(Status status, const char* action) {
   if (!succeeded(status)) {
-    throw DeviceError(fmt::format("{} failed: {}", action, ADJOIN_DETAIL_GPU(GetErrorString)(status)));
+    throw DeviceError(std::string(action) + " failed: " + ADJOIN_DETAIL_GPU(GetErrorString)(status));
   }
 }
 
@@ -39,14 +37,14 @@ int device_count() {
 std::string why_no_device() {
   int count = 0;
   const gpu::Status status = ADJOIN_DETAIL_GPU(GetDeviceCount)(&count);
-  return gpu::succeeded(status) ? "" : fmt::format(" ({})", ADJOIN_DETAIL_GPU(GetErrorString)(status));
+  return gpu::succeeded(status) ? "" : std::string(" (") + ADJOIN_DETAIL_GPU(GetErrorString)(status) + ")";
 }
 
 DeviceInfo describe(int device) {
 #if ADJOIN_BACKEND_CUDA
   cudaDeviceProp properties{};
   gpu::check(cudaGetDeviceProperties(&properties, device), "querying the device");
-  const std::string architecture = fmt::format("sm_{}{}", properties.major, properties.minor);
+  const std::string architecture = "sm_" + std::to_string(10 * properties.major + properties.minor);
 #else
   hipDeviceProp_t properties{};
   gpu::check(hipGetDeviceProperties(&properties, device), "querying the device");

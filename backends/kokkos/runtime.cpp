@@ -1,6 +1,4 @@
 // Streams, memory and fences through Kokkos.
-#include <fmt/core.h>
-
 #include <adjoin/backends/kokkos/stream.hpp>
 #include <adjoin/core/error.hpp>
 #include <mutex>
@@ -111,7 +109,8 @@ void fence(const Stream& stream) {
 }
 
 std::string kokkos_version() {
-  return fmt::format("{}.{}.{}", KOKKOS_VERSION_MAJOR, KOKKOS_VERSION_MINOR, KOKKOS_VERSION_PATCH);
+  return std::to_string(KOKKOS_VERSION_MAJOR) + "." + std::to_string(KOKKOS_VERSION_MINOR) + "." +
+         std::to_string(KOKKOS_VERSION_PATCH);
 }
 
 }  // namespace adjoin::detail::runtime

@@ -1,6 +1,4 @@
 // Builds the neighbour list: the table of exclusions once, and then on demand the order, the tree and the tiles.
-#include <fmt/core.h>
-
 #include <adjoin/algorithms.hpp>
 #include <adjoin/kernels/molecular/evaluate.hpp>
 #include <adjoin/kernels/molecular/neighbor_search.hpp>
@@ -164,18 +162,6 @@ void sort_into_blocks(Queue& queue, ListState& state, const Box& box, const Tree
 
 }  // namespace
 
-void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
-                          const Boundary& boundary) {
-  constexpr const char* name = "adjoin::molecular::add_pairs";
-  require_size(name, "the array of positions", positions, list.atom_count);
-  require_size(name, "the array of particles", particles, list.atom_count);
-  if (!(cutoff <= list.cutoff)) {
-    throw ArgumentError(
-        fmt::format("{}: the potential's cutoff {} is longer than the list's, {}", name, cutoff, list.cutoff));
-  }
-  if (boundary) check_box(*boundary, list.cutoff);
-}
-
 void rebuild(Queue& queue, ListState& state, const Boundary& boundary) {
   state.built = false;
   const Box box = boundary.value_or(Box{});
@@ -206,15 +192,7 @@ void rebuild(Queue& queue, ListState& state, const Boundary& boundary) {
 
 NeighborList::NeighborList(Queue& queue, Index atom_count, Span<const Vec<int, 2>> exclusions, double cutoff,
                            double skin) {
-  constexpr Index most = Index{1} << 30;
-  if (atom_count < 0 || atom_count > most || exclusions.size() >= most) {
-    throw ArgumentError(fmt::format("a neighbour list takes from 0 to {} atoms and exclusions, not {} and {}", most,
-                                    atom_count, exclusions.size()));
-  }
-  if (!(cutoff > 0) || !(skin >= 0)) {
-    throw ArgumentError(
-        fmt::format("a neighbour list needs a positive cutoff and a skin of at least 0, not {} and {}", cutoff, skin));
-  }
+  detail::check_list_arguments(atom_count, exclusions.size(), cutoff, skin);
   detail::ListState& state = state_;
   state.atom_count = atom_count;
   state.block_count = (atom_count + detail::tile_size - 1) / detail::tile_size;

@@ -89,6 +89,7 @@ struct ListState {
   [[nodiscard]] Exclusions exclusions() const { return {exclusion_starts, exclusion_partners}; }
 };
 
+void check_list_arguments(Index atom_count, Index exclusions, double cutoff, double skin);
 void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
                           const Boundary& boundary);
 

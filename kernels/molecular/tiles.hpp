@@ -31,7 +31,7 @@ struct Tiles {
 };
 
 template <class Real, class Site>
-struct alignas(8) TileAtom {
+struct alignas(std::max({alignof(double), alignof(Real), alignof(Site)})) TileAtom {
   Vec3<Real> position;
   Site site;
 };

@@ -1,7 +1,8 @@
 // Decides which overlaps between arguments would give a wrong derivative.
 #include <fmt/core.h>
 
-#include <adjoin/ad/aliasing.hpp>
+#include <adjoin/ad/footprint.hpp>
+#include <adjoin/core/error.hpp>
 
 namespace adjoin::detail {
 
