@@ -73,7 +73,7 @@ struct DerivedArray {
 
   template <std::integral... I>
     requires(sizeof...(I) == Rank)
-  ADJOIN_INLINE const auto operator()(I... at) const {
+  ADJOIN_INLINE decltype(auto) operator()(I... at) const {
     return self()[Position<Rank>{static_cast<Index>(at)...}];
   }
 

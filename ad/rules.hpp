@@ -107,6 +107,11 @@ ADJOIN_INLINE SinCos<R> sin_cos(const R& x) {
 }
 
 template <Differentiable R>
+ADJOIN_INLINE SinCos<R> sin_cos_pi(const R& x) {
+  return adjoin::sin_cos(std::numbers::pi * x);
+}
+
+template <Differentiable R>
 ADJOIN_INLINE R sin(const R& x) {
   const auto both = adjoin::sin_cos(x.value);
   return adjoin::chain(both.sin, adjoin::partial(x, both.cos));

@@ -89,7 +89,7 @@ struct Work {
   template <class... Views>
   ADJOIN_INLINE void run_groups(int worker, Cursor<Form::rank>& cursor, const Views&... views) const {
     Lanes<Form>::for_groups(worker, workers, grid.group_count, [&](Index group) ADJOIN_LAMBDA {
-      const GroupGeometry<Form> geometry(grid, group, detail::unflatten(group, grid.groups));
+      const GroupGeometry<Form> geometry(grid, group, grid.position_of(group));
       if constexpr (Form::phased) {
         static_cast<void>(kernel(Group<Form>(geometry, cursor), views...));
       } else {
@@ -150,10 +150,11 @@ void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& ra
                          Form::groups_per_worker,
                          Form::phased};
 
-  Grid<rank> grid{range.extents, {}, {}, 0};
+  Grid<rank> grid{range.extents, {}, {}, 0, {}};
   grid.group_count = detail::plan_groups(queue, label, needs, detail::extents_of(range.extents),
                                          range.has_group_shape ? detail::extents_of(range.group_shape) : Extents{},
                                          grid.shape.components, grid.groups.components);
+  for (int d = 1; d < rank; ++d) grid.divisors[d] = Divisor(grid.groups[d]);
   Request request{label, detail::extents_of(range.extents)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};
   Resources& resources = request.resources;

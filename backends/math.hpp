@@ -5,6 +5,7 @@
 #include <adjoin/core/operators.hpp>
 #include <adjoin/core/scalar.hpp>
 #include <cmath>
+#include <numbers>
 
 #if ADJOIN_BACKEND_HIP && defined(__HIP__)
 #include <hip/hip_runtime.h>
@@ -104,6 +105,22 @@ ADJOIN_INLINE SinCos<T> sin_cos(T x) {
   return result;
 #else
   return {std::sin(x), std::cos(x)};
+#endif
+}
+
+/// The sine and the cosine of π x, which on a GPU need no costly reduction of the argument.
+template <std::floating_point T>
+ADJOIN_INLINE SinCos<T> sin_cos_pi(T x) {
+#if ADJOIN_DETAIL_ON_GPU
+  SinCos<T> result{};
+  if constexpr (std::same_as<T, float>) {
+    ::sincospif(x, &result.sin, &result.cos);
+  } else {
+    ::sincospi(x, &result.sin, &result.cos);
+  }
+  return result;
+#else
+  return adjoin::sin_cos(std::numbers::pi_v<T> * x);
 #endif
 }
 

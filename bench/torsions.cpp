@@ -91,7 +91,7 @@ struct ScatteredByHand {
   Point* d_x;
   Torsion<Float>* d_terms;
 
-  ADJOIN_INLINE void add(int atom, const Vec3<Float>& g) const {
+  ADJOIN_INLINE void add([[maybe_unused]] int atom, [[maybe_unused]] const Vec3<Float>& g) const {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     atomicAdd(reinterpret_cast<float4*>(d_x + atom), make_float4(g[0], g[1], g[2], 0));
 #else

@@ -11,22 +11,30 @@ struct Transpose {
   ADJOIN_KERNEL void operator()(adjoin::Workgroup auto group, auto to, auto from, auto tile) const {
     const adjoin::Index top = group.group_indices()[0] * side;
     const adjoin::Index left = group.group_indices()[1] * side;
-    group.each([&](auto item) {
-      const auto [row, j] = item.local_indices();
-      ADJOIN_UNROLL
-      for (int k = 0; k < side; k += rows_at_once) {
-        const int i = row + k;
-        if (top + i < from.extent(0) && left + j < from.extent(1)) tile.store({i, j}, from(top + i, left + j));
-      }
-    });
-    group.each([&](auto item) {
-      const auto [row, i] = item.local_indices();
-      ADJOIN_UNROLL
-      for (int k = 0; k < side; k += rows_at_once) {
-        const int j = row + k;
-        if (top + i < from.extent(0) && left + j < from.extent(1)) to.store({left + j, top + i}, tile(i, j));
-      }
-    });
+    const auto height = static_cast<int>(adjoin::min(from.extent(0) - top, side));
+    const auto width = static_cast<int>(adjoin::min(from.extent(1) - left, side));
+    const auto move_tile = [&](const auto& inside) {
+      group.each([&](auto item) {
+        const auto [row, j] = item.local_indices();
+        ADJOIN_UNROLL
+        for (int k = 0; k < side; k += rows_at_once) {
+          if (inside(row + k, j)) tile.store({row + k, j}, from(top + row + k, left + j));
+        }
+      });
+      group.each([&](auto item) {
+        const auto [row, i] = item.local_indices();
+        ADJOIN_UNROLL
+        for (int k = 0; k < side; k += rows_at_once) {
+          if (inside(i, row + k)) to.store({left + row + k, top + i}, tile(i, row + k));
+        }
+      });
+    };
+    // Only the tiles at the edges pay for checks.
+    if (height == side && width == side) {
+      move_tile([](int /*i*/, int /*j*/) { return true; });
+    } else {
+      move_tile([&](int i, int j) { return i < height && j < width; });
+    }
   }
 };
 

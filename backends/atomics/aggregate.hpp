@@ -17,7 +17,17 @@ ADJOIN_INLINE bool aggregate(const T* /*cell*/, T& /*value*/, const Add& /*add*/
   return true;
 }
 
+ADJOIN_INLINE bool all_lanes_share(const void* /*cell*/) { return false; }
+
 #else
+
+ADJOIN_INLINE bool all_lanes_share(const void* cell) {
+  const gpu::LaneMask active = gpu::active_lanes();
+  // Only a hint, so the low half of the address will do.
+  const auto key = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(cell));
+  return gpu::ballot(active, key == gpu::shuffle<native_subgroup_width>(active, key, adjoin::lowest_bit(active))) ==
+         active;
+}
 
 // The active lanes that hold the same key as the caller.
 ADJOIN_INLINE gpu::LaneMask peers_of(gpu::LaneMask active, std::uintptr_t key) {

@@ -1,6 +1,7 @@
 // Carries out what the table says: an instruction, a compare-and-swap loop, or one atomic for each part.
 #pragma once
 
+#include <adjoin/backends/atomics/aggregate.hpp>
 #include <adjoin/backends/atomics/word.hpp>
 #include <cstdio>
 
@@ -156,7 +157,7 @@ struct Atomics {
       return old;
     } else if constexpr (method<Op> == AtomicMethod::cas) {
       if constexpr (Op == AtomicOp::min || Op == AtomicOp::max) {
-        if (!publishes) return loop<true>(cell, Apply<Op, T>{value});
+        if (!publishes) return extreme<Op, Fetch>(cell, value);
       }
       return loop<false>(cell, Apply<Op, T>{value});
     } else if constexpr (Op == AtomicOp::sub) {
@@ -168,6 +169,32 @@ struct Atomics {
       return instructions::is_global(cell) ? instruction<Op, Fetch>(cell, value) : by_parts<Op, Fetch>(cell, value);
     } else {
       return instruction<Op, Fetch>(cell, value);
+    }
+  }
+
+  // Lanes that all aim at one cell would only make each other's swaps fail, so they settle it among themselves.
+  template <AtomicOp Op, bool Fetch>
+  ADJOIN_INLINE static T extreme(T* cell, T value) {
+    const auto keep = [](T& best, const T& other) ADJOIN_LAMBDA { best = Apply<Op, T>{other}(best); };
+    if (!Fetch && detail::all_lanes_share(cell) && !detail::aggregate(cell, value, keep)) return value;
+    return loop<true>(cell, Apply<Op, T>{value});
+  }
+
+  // CUDA's hardware adds 16-bit floats only in pairs, and makes a loop of anything else. Where the other half of the
+  // word is a number of the same array, adding -0 leaves it as it is. Says whether it made the add.
+  ADJOIN_INLINE static bool add_in_pair([[maybe_unused]] T* cell, [[maybe_unused]] const T& value) {
+#if defined(__CUDA_ARCH__)
+    if constexpr (NarrowFloat<T> && S == Scope::device && method<AtomicOp::add> == AtomicMethod::native) {
+      const auto skew = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(cell) & 2);
+      auto* const pair = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(cell) - skew);
+      // A NaN would lose its payload.
+      if (detail::is_nan(detail::bit_cast<T>(extract(instructions::guess<S>(pair), 2 - skew)))) return false;
+      instructions::add_pair<T>(pair, insert(0x80008000U, skew, value.bits));
+      return true;
+    } else
+#endif
+    {
+      return false;
     }
   }
 

@@ -129,6 +129,15 @@ __device__ __forceinline__ T update(T* cell, T value) {
   }
 }
 
+template <NarrowFloat T>
+__device__ __forceinline__ void add_pair(unsigned* pair, unsigned values) {
+  if constexpr (std::same_as<T, Half>) {
+    asm volatile("red.relaxed.gpu.add.noftz.f16x2 [%0], %1;" : : "l"(pair), "r"(values) : "memory");
+  } else {
+    asm volatile("red.relaxed.gpu.add.noftz.bf16x2 [%0], %1;" : : "l"(pair), "r"(values) : "memory");
+  }
+}
+
 // Vector adds exist for global memory alone.
 __device__ __forceinline__ bool is_global(const void* cell) { return __isGlobal(cell) != 0; }
 

@@ -31,10 +31,15 @@ struct Lanes {
   // Room for one value from each sub-group.
   template <class T>
   struct Board {
-    ADJOIN_INLINE T& operator[](int slot) const {
-      return gpu::static_local_memory<T, Form::capacity / width, Board>()[slot];
-    }
+    ADJOIN_INLINE static T* slots() { return gpu::static_local_memory<T, Form::capacity / width, Board>(); }
+    ADJOIN_INLINE void put(int slot, const T& value) const { slots()[slot] = value; }
+    ADJOIN_INLINE T get(int slot) const { return slots()[slot]; }
   };
+
+  template <class T>
+  ADJOIN_INLINE static Board<T> board() {
+    return {};
+  }
 
   ADJOIN_INLINE static int slot_in_worker() { return Form::packed ? static_cast<unsigned>(gpu::thread()) / width : 0; }
   ADJOIN_INLINE static int own_lane() { return Form::packed ? gpu::thread() & (width - 1) : gpu::thread(); }

@@ -43,11 +43,17 @@ struct Lanes {
   template <class T>
   struct Board {
     ADJOIN_INLINE Board() {}  // NOLINT(modernize-use-equals-default): T may have a constructor.
-    ADJOIN_INLINE T& operator[](int slot) { return slots[slot]; }
+    ADJOIN_INLINE void put(int slot, const T& value) { slots[slot] = value; }
+    ADJOIN_INLINE T get(int slot) const { return slots[slot]; }
     union {
       T slots[Form::capacity / width];
     };
   };
+
+  template <class T>
+  ADJOIN_INLINE static Board<T> board() {
+    return {};
+  }
 
   // Workers take contiguous shares, so that each streams through its own memory.
   template <class Body>

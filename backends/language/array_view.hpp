@@ -1,6 +1,7 @@
 // An array as a kernel sees it.
 #pragma once
 
+#include <adjoin/backends/array.hpp>
 #include <adjoin/backends/atomics/exact_sum.hpp>
 #include <adjoin/backends/language/item.hpp>
 #include <adjoin/backends/language/reporter.hpp>
@@ -90,7 +91,7 @@ class ArrayView {
     } else if constexpr (Shared == Sharing::crowd) {
       AtomicRef<Element>(cell).aggregated_add(adjoin::convert<Value>(value));
     } else if constexpr (Shared == Sharing::device || Shared == Sharing::group) {
-      AtomicRef<Element, scope>(cell).add(adjoin::convert<Value>(value));
+      if (!add_in_pair(cell, value)) AtomicRef<Element, scope>(cell).add(adjoin::convert<Value>(value));
     } else if constexpr (adds_by_component<Element>) {
       Element sum = *cell;
       adjoin::accumulate(sum, value);
@@ -109,6 +110,9 @@ class ArrayView {
                                                : reinterpret_cast<Element*>(context_.channel->sink));
   }
 
+  // For `reverse`, which links adjoints by their addresses.
+  ADJOIN_INLINE Element* address(const Position& at) const { return span_.address(Indices<rank>{at}); }
+
   // The element that belongs to the running item.
   ADJOIN_INLINE Position own_position() const {
     static_assert(rank == Form::rank, "adjoin: the array must have the rank of the range");
@@ -119,6 +123,17 @@ class ArrayView {
   }
 
  private:
+  template <class V>
+  ADJOIN_INLINE bool add_in_pair([[maybe_unused]] Element* cell, [[maybe_unused]] const V& value) const {
+    if constexpr (NarrowFloat<Element> && DenseArray<SpanType>) {
+      const Index twin = cell - span_.data() + (reinterpret_cast<std::uintptr_t>(cell) % 4 == 0 ? 1 : -1);
+      return twin >= 0 && twin < size() &&
+             Atomics<Element, scope, build_target.architecture>::add_in_pair(cell, adjoin::convert<Value>(value));
+    } else {
+      return false;
+    }
+  }
+
   ADJOIN_INLINE bool allows(const Indices<rank>& at) const {
     bool allowed = true;
     adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA {

@@ -12,7 +12,7 @@
 
 namespace adjoin::detail {
 
-template <class Form>
+template <class Form, class Lanes>
 class Group;
 
 // A value of its own for each item, which lasts from phase to phase.
@@ -25,16 +25,17 @@ class Private {
   ADJOIN_INLINE const T& operator[](const Item<Form>& item) const { return values_.at(item.local_index()); }
 
  private:
-  friend class Group<Form>;
+  template <class, class>
+  friend class Group;
   template <class Make>
   ADJOIN_INLINE explicit Private(std::in_place_t /*tag*/, const Make& make) : values_(make()) {}
 
   typename Lanes<Form>::template Values<T> values_;
 };
 
-template <class Form>
+// Reverse mode passes `Lanes` of its own, which put what goes between lanes on its tapes.
+template <class Form, class Lanes = detail::Lanes<Form>>
 class Group : public GroupGeometry<Form> {
-  using Lanes = detail::Lanes<Form>;
   template <class T>
   using Values = typename Lanes::template Values<T>;
   static constexpr int width = Form::width;
@@ -43,22 +44,24 @@ class Group : public GroupGeometry<Form> {
  public:
   static constexpr bool is_group = true;
 
-  ADJOIN_INLINE Group(const GroupGeometry<Form>& geometry, Cursor<Form::rank>& cursor)
-      : GroupGeometry<Form>(geometry), cursor_(&cursor) {}
+  ADJOIN_INLINE Group(const GroupGeometry<Form>& geometry, Cursor<Form::rank>& cursor, const Lanes& lanes = {})
+      : GroupGeometry<Form>(geometry), cursor_(&cursor), lanes_(lanes) {}
+
+  ADJOIN_INLINE friend Cursor<Form::rank>& cursor_of(const Group& group) { return *group.cursor_; }
 
   /// One phase: calls `body(item)` for each item, then waits for them all.
   template <class Body>
   ADJOIN_INLINE void each(const Body& body) const {
     // What was read between the phases must not be overwritten before every thread has read it.
-    if (cursor_->read_between_phases) Lanes::barrier();
+    if (cursor_->read_between_phases) lanes_.barrier();
     cursor_->read_between_phases = false;
     cursor_->in_phase = true;
-    Lanes::for_items(*this, [&](const Item<Form>& item) ADJOIN_LAMBDA {
+    lanes_.for_items(*this, [&](const Item<Form>& item) ADJOIN_LAMBDA {
       cursor_->item = item.indices();
       body(item);
     });
     cursor_->in_phase = false;
-    Lanes::barrier();
+    lanes_.barrier();
   }
 
   /// A phase that only the first item runs: `body()`.
@@ -80,7 +83,7 @@ class Group : public GroupGeometry<Form> {
   template <class T, class Source>
   ADJOIN_INLINE Private<T, Form> shuffle(const Private<T, Form>& values, const Source& source) const {
     return Private<T, Form>(std::in_place, [&]() ADJOIN_LAMBDA {
-      return Lanes::shuffle(lane_count(), values.values_, [&](int lane) ADJOIN_LAMBDA -> int {
+      return lanes_.shuffle(lane_count(), values.values_, [&](int lane) ADJOIN_LAMBDA -> int {
         if constexpr (std::invocable<Source, int>) {
           return source(lane & (width - 1));
         } else {
@@ -142,7 +145,7 @@ class Group : public GroupGeometry<Form> {
     } else {
       auto board = post_last_lanes(totals);
       const T total = fold(board, lane_count() / width, op);
-      Lanes::barrier();
+      lanes_.barrier();
       return total;
     }
   }
@@ -169,13 +172,13 @@ class Group : public GroupGeometry<Form> {
     } else if constexpr (one_subgroup) {
       return shuffle(values, [=](int /*lane*/) ADJOIN_LAMBDA { return local_index; }).values_.at(0);
     } else {
-      typename Lanes::template Board<T> board;
+      auto board = lanes_.template board<T>();
       Lanes::for_lanes(lane_count(), [&](int lane) ADJOIN_LAMBDA {
-        if (lane == local_index) board[0] = values.values_.at(lane);
+        if (lane == local_index) board.put(0, values.values_.at(lane));
       });
-      Lanes::barrier();
-      const T value = board[0];
-      Lanes::barrier();
+      lanes_.barrier();
+      const T value = board.get(0);
+      lanes_.barrier();
       return value;
     }
   }
@@ -217,18 +220,18 @@ class Group : public GroupGeometry<Form> {
   // The caller ends its use of the board with a barrier.
   template <class T>
   ADJOIN_INLINE auto post_last_lanes(const Private<T, Form>& values) const {
-    typename Lanes::template Board<T> board;
+    auto board = lanes_.template board<T>();
     Lanes::for_lanes(lane_count(), [&](int lane) ADJOIN_LAMBDA {
-      if ((lane & (width - 1)) == width - 1) board[lane / width] = values.values_.at(lane);
+      if ((lane & (width - 1)) == width - 1) board.put(lane / width, values.values_.at(lane));
     });
-    Lanes::barrier();
+    lanes_.barrier();
     return board;
   }
 
   template <class Board, class Op>
   ADJOIN_INLINE static auto fold(Board& board, int count, const Op& op) {
-    auto total = board[0];
-    for (int slot = 1; slot < count; ++slot) total = op(total, board[slot]);
+    auto total = board.get(0);
+    for (int slot = 1; slot < count; ++slot) total = op(total, board.get(slot));
     return total;
   }
 
@@ -241,12 +244,13 @@ class Group : public GroupGeometry<Form> {
       update(prefix, [&](int lane, const T& own) ADJOIN_LAMBDA -> T {
         return lane < width ? own : T(op(fold(board, lane / width, op), own));
       });
-      Lanes::barrier();
+      lanes_.barrier();
     }
     return prefix;
   }
 
   Cursor<Form::rank>* cursor_;
+  Lanes lanes_;
 };
 
 }  // namespace adjoin::detail

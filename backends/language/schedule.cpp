@@ -79,6 +79,13 @@ Index chosen_size(const Queue& queue, const GroupNeeds& needs, Index items) {
 
 }  // namespace
 
+// With 31 more bits than the divisor has, the error of rounding the reciprocal up stays below one step of the quotient.
+Divisor::Divisor(Index divisor) {
+  if (divisor < 1 || divisor >> 31 != 0) return;
+  shift = 31 + static_cast<int>(std::bit_width(static_cast<std::uint64_t>(divisor - 1)));
+  multiplier = static_cast<std::uint32_t>(ceil_div(Index{1} << shift, divisor));
+}
+
 Index plan_groups(const Queue& queue, const std::string& label, const GroupNeeds& needs, std::span<const Index> extents,
                   std::span<const Index> requested_shape, std::span<int> shape, std::span<Index> groups) {
   const Index items = checked_item_count(label, extents);

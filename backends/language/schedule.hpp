@@ -18,12 +18,40 @@ struct Schedule {
   int local_bytes = 0;  // Of one worker.
 };
 
+// Division of numbers below 2^31 by a multiplication and a shift, since a GPU has no instruction for it.
+struct Divisor {
+  std::uint32_t multiplier = 0;
+  int shift = 0;
+
+  Divisor() = default;
+  explicit Divisor(Index divisor);
+
+  ADJOIN_INLINE int quotient(int dividend) const {
+    return static_cast<int>((std::uint64_t{multiplier} * static_cast<std::uint32_t>(dividend)) >> shift);
+  }
+};
+
 template <int Rank>
 struct Grid {
   Indices<Rank> extents;
   Indices<Rank> groups;
   Vec<int, Rank> shape;
   Index group_count;
+  Divisor divisors[Rank];  // By `groups`.
+
+  ADJOIN_INLINE Indices<Rank> position_of(Index group) const {
+    if (Rank == 1 || group_count >> 31 != 0) return detail::unflatten(group, groups);
+    Indices<Rank> position{};
+    auto rest = static_cast<int>(group);
+    adjoin::unrolled<Rank - 1>([&](int back) ADJOIN_LAMBDA {
+      const int d = Rank - 1 - back;
+      const int quotient = divisors[d].quotient(rest);
+      position[d] = rest - quotient * static_cast<int>(groups[d]);
+      rest = quotient;
+    });
+    position[0] = rest;
+    return position;
+  }
 };
 
 // What a kernel declares about its groups, and what the arguments of its launch need.

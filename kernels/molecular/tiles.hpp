@@ -31,7 +31,7 @@ struct Tiles {
 };
 
 template <class Real, class Site>
-struct alignas(std::max({alignof(double), alignof(Real), alignof(Site)})) TileAtom {
+struct alignas(Vec<Real, 2>) TileAtom {
   Vec3<Real> position;
   Site site;
 };

@@ -31,9 +31,9 @@ using test::queue;
 template <AtomicOp Op>
 struct Apply {
   ADJOIN_KERNEL void operator()(auto item, auto cells, auto operands, int first, int count) const {
-    const auto cell = cells.atomic(first + item.index() % count);
+    [[maybe_unused]] const auto cell = cells.atomic(first + item.index() % count);
     const auto operand = operands[item.index() % operands.size()];
-    if constexpr (Op == AtomicOp::add) cell.add(operand);
+    if constexpr (Op == AtomicOp::add) cells.add(first + item.index() % count, operand);
     if constexpr (Op == AtomicOp::mul) cell.mul(operand);
     if constexpr (Op == AtomicOp::min) cell.min(operand);
     if constexpr (Op == AtomicOp::max) cell.max(operand);
@@ -63,11 +63,12 @@ TEMPLATE_TEST_CASE("three items multiply", "", std::int8_t, std::uint64_t, BFloa
 }
 
 TEST_CASE("a half's neighbours keep their bits") {
-  auto cells = to_device<Half>(queue(), {-0.0, 0, 0, 0, -0.0});
+  auto cells = to_device<Half>(queue(), {-0.0, 0, 0, 0, -0.0, Half::from_bits(0x7c01), 0, Half::from_bits(0xfe55)});
+  launch(queue(), Apply<AtomicOp::add>{}, 100, cells, to_device<Half>(queue(), {1}), 6, 1);
   launch(queue(), Apply<AtomicOp::add>{}, 300, cells, to_device<Half>(queue(), {1}), 1, 3);
   std::vector<int> bits;
   for (const Half value : to_host(queue(), cells)) bits.push_back(value.bits);
-  CHECK(bits == std::vector{0x8000, 0x5640, 0x5640, 0x5640, 0x8000});
+  CHECK(bits == std::vector{0x8000, 0x5640, 0x5640, 0x5640, 0x8000, 0x7c01, 0x5640, 0xfe55});
 }
 
 TEST_CASE("sums of complex numbers, vectors and users' types") {
