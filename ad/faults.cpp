@@ -15,11 +15,11 @@ std::span<const Fault> derivative_faults() {
                              "on through add, or write a plain loop"),
       fault<DerivativeError>(
           "argument {0} is written in a way that has no derivative here: an independent_loop may only "
-          "add, to arrays that the kernel does not read, and an array marked privatized, uniform or "
-          "stencil is only an input"),
+          "add, to arrays that the kernel does not read, a workgroup writes only in its phases, and an array marked "
+          "privatized, uniform or stencil is only an input"),
       fault<DerivativeError>("argument {0} is read outside its stencil"),
       fault<DerivativeError>("argument {0} is written in one phase and read in a later one; pass the values through "
-                             "local memory, or mark the array own"),
+                             "local memory or private storage"),
   };
   static_assert(faults.size() == no_fault);
   return faults;

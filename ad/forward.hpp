@@ -205,6 +205,14 @@ struct Binding<TangentsOnly<Argument>> : Binding<Argument> {
 
 }  // namespace detail
 
+/// The tangents of a dual number, or of a vector or struct of them, with one direction.
+template <class T>
+  requires std::same_as<real_t<T>, Dual<typename real_t<T>::Primal>>
+ADJOIN_INLINE auto tangent(const T& duals) {
+  using Plain = decltype(adjoin::primal(duals));
+  return detail::DualCodec<Plain, Plain>::tangents_of(duals);
+}
+
 /// As the shadow of an input in forward over reverse: keeps the Hessian product, and spares the work of the gradient.
 template <ArrayLike A>
 auto tangents_only(A&& products) {

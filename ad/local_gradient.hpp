@@ -11,15 +11,26 @@ namespace detail {
 
 struct LocalTag {};
 
+// A value whose reals are all `real`, and whose other fields are zero.
 template <class Value>
-ADJOIN_INLINE Value not_a_number() {
+ADJOIN_INLINE Value filled_with(double real) {
   Value value{};
   detail::for_each_scalar(
-      []<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
-        if constexpr (RealNumber<S>) scalar = std::numeric_limits<Plain<S>>::quiet_NaN();
+      [&]<class S>(S& scalar) ADJOIN_LAMBDA {
+        if constexpr (RealNumber<S>)
+          scalar = static_cast<Plain<S>>(real);
+        else
+          scalar = {};
       },
       value);
   return value;
+}
+
+// A dual's tangents are NaN too.
+template <class Value>
+ADJOIN_INLINE Value not_a_number() {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  return adjoin::scaled(detail::filled_with<Value>(nan), static_cast<float>(nan));
 }
 
 template <class Function, class... Arguments>
@@ -27,15 +38,17 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST auto call_apart(const Function& function, const Arg
   return function(arguments...);
 }
 
-template <class Real, int Capacity, class Function, int... I, class... Values>
+// `fits` says whether the tape was long enough.
+template <class Real, int Capacity, class Tag, class Function, int... I, class... Values>
 ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_function(
-    const Function& function, std::integer_sequence<int, I...> /*indices*/, const Values&... values) {
-  using Tape = Tape<Real, LocalTag>;
+    bool& fits, const Function& function, std::integer_sequence<int, I...> /*indices*/, const Values&... values) {
+  using Tape = Tape<Real, Tag>;
   using Result = std::tuple<Real, Rebind<Values, Real>...>;
-  return detail::with_local_tape<Real, Capacity, LocalTag>([&](Tape& tape) ADJOIN_LAMBDA {
+  return detail::with_local_tape<Real, Capacity, Tag>([&](Tape& tape) ADJOIN_LAMBDA {
     const int first[] = {tape.template add_nodes<taped_scalars<Values, Tape>>()...};
     const Active<Tape> result = detail::call_apart(function, detail::as_inputs(tape, values, first[I])...);
-    if (tape.overflowed()) return Result{result.value, detail::not_a_number<Rebind<Values, Real>>()...};
+    fits = !tape.overflowed();
+    if (!fits) return Result{result.value, detail::not_a_number<Rebind<Values, Real>>()...};
     tape.seed(result.node, 1);
     tape.template sweep<Capacity>();
     return Result{result.value, detail::adjoints_of<Rebind<Values, Real>, Tape>(tape.adjoints_from(first[I]))...};
@@ -56,7 +69,9 @@ ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& functi
 template <int Capacity = 64, class Function, class... Values>
   requires RealNumber<real_t<Values...>>
 ADJOIN_INLINE auto value_and_gradient(const Function& function, const Values&... values) {
-  return detail::sweep_function<real_t<Values...>, Capacity>(function, detail::Upto<sizeof...(Values)>{}, values...);
+  bool fits = true;
+  return detail::sweep_function<real_t<Values...>, Capacity, detail::LocalTag>(
+      fits, function, detail::Upto<sizeof...(Values)>{}, values...);
 }
 
 }  // namespace adjoin

@@ -16,7 +16,8 @@ struct Registers {
   T values[Count];
 };
 
-enum class EdgeKind : int { closed, plus, minus, scaled };
+// The last three occur only in a workgroup: an atomic add, a move that leaves zero behind, and a barrier.
+enum class EdgeKind : int { closed, plus, minus, scaled, shared, take, barrier };
 
 // It points at the adjoints, where numbers would cost the compiler one more round of analysis than nvcc makes.
 template <class T>
@@ -63,6 +64,7 @@ class Tape {
   struct Mark {
     int nodes = 1;
     int edges = 0;
+    int reserved = 0;
   };
 
   ADJOIN_INLINE Tape(int capacity, T* adjoints, int* stamps, Edge<T>* edges, T* slopes)
@@ -75,9 +77,9 @@ class Tape {
   ADJOIN_INLINE Mark mark() const { return top_; }
 
   // Counting goes on past the capacity, so that the room needed is known.
-  ADJOIN_INLINE int needed() const { return adjoin::max(adjoin::max(top_.nodes, top_.edges), reserved_); }
+  ADJOIN_INLINE int needed() const { return adjoin::max(adjoin::max(top_.nodes, top_.edges), top_.reserved); }
   ADJOIN_INLINE bool overflowed() const { return needed() > capacity_; }
-  ADJOIN_INLINE void reserve(int entries) { reserved_ = adjoin::max(reserved_, entries); }
+  ADJOIN_INLINE void reserve(int entries) { top_.reserved = adjoin::max(top_.reserved, entries); }
 
   // Adjoints start at -0, to which adding anything changes nothing, so the first addition folds away.
   template <int Count>
@@ -113,24 +115,34 @@ class Tape {
       edges_[top_.edges - 1].kind = gate.open ? edges_[top_.edges - 1].kind : EdgeKind::closed;
   }
 
+  // An edge between adjoints that need not be this tape's.
+  ADJOIN_INLINE void link(T* child, T* parent, EdgeKind kind) {
+    if (top_.edges < capacity_) edges_[top_.edges] = {child, parent, kind};
+    ++top_.edges;
+  }
+
+  ADJOIN_INLINE const Edge<T>& edge(int k) const { return edges_[k]; }
+
   ADJOIN_INLINE void seed(int node, const T& adjoint) {
     if (node < capacity_) adjoints_[node] = adjoints_[node] + adjoint;
   }
 
-  ADJOIN_INLINE const T* adjoints_from(int node) const { return adjoints_ + adjoin::min(node, capacity_); }
+  ADJOIN_INLINE T* adjoints_from(int node) const { return adjoints_ + adjoin::min(node, capacity_); }
 
   // A zero adjoint passes nothing on, so that an infinite slope on a path that was not used cannot become NaN.
+  ADJOIN_INLINE void pass_back(int k) {
+    const Edge<T> edge = edges_[k];
+    const T from = *edge.child;
+    const T to = *edge.parent;
+    const T flow =
+        edge.kind == EdgeKind::plus ? from : (edge.kind == EdgeKind::minus ? T(-from) : T(slopes_[k] * from));
+    const bool idle = edge.kind == EdgeKind::closed || (edge.kind == EdgeKind::scaled && detail::vanishes(from));
+    *edge.parent = idle ? to : T(to + flow);
+  }
+
   template <int Unrolled>
   ADJOIN_INLINE void sweep(Mark until = {}) {
-    detail::count_down<Unrolled>(top_.edges, until.edges, [&](int k) ADJOIN_LAMBDA {
-      const Edge<T> edge = edges_[k];
-      const T from = *edge.child;
-      const T to = *edge.parent;
-      const T flow =
-          edge.kind == EdgeKind::plus ? from : (edge.kind == EdgeKind::minus ? T(-from) : T(slopes_[k] * from));
-      const bool idle = edge.kind == EdgeKind::closed || (edge.kind == EdgeKind::scaled && detail::vanishes(from));
-      *edge.parent = idle ? to : T(to + flow);
-    });
+    detail::count_down<Unrolled>(top_.edges, until.edges, [&](int k) ADJOIN_LAMBDA { pass_back(k); });
   }
 
   // Forgets all that came after the mark. Values made since then must not be used again; see `check`.
@@ -148,16 +160,12 @@ class Tape {
 
  private:
   ADJOIN_INLINE void push(int child, int parent, EdgeKind kind, const T& slope) {
-    if (top_.edges < capacity_) {
-      edges_[top_.edges] = {adjoints_ + child, adjoints_ + parent, kind};
-      slopes_[top_.edges] = slope;
-    }
-    ++top_.edges;
+    if (top_.edges < capacity_) slopes_[top_.edges] = slope;
+    link(adjoints_from(child), adjoints_from(parent), kind);
   }
 
   int capacity_;
   Mark top_;
-  int reserved_ = 0;
   int stamp_ = 0;
   bool stale_ = false;
   T* adjoints_;

@@ -59,7 +59,8 @@ class Array : public detail::Owner<T, Rank> {
 
   /// The elements are not initialised. Throws `AllocationError` if there is no room.
   Array(Queue& queue, const Indices<Rank>& extents)
-      : detail::Owner<T, Rank>(detail::allocate(detail::QueueAccess::stream(queue), Array::bytes(extents)), extents) {}
+      : detail::Owner<T, Rank>(detail::allocate_array(detail::QueueAccess::stream(queue), Array::bytes(extents)),
+                               extents) {}
 
   template <std::integral... Extents>
     requires(sizeof...(Extents) == Rank)

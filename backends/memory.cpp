@@ -6,12 +6,15 @@
 #include <adjoin/backends/memory.hpp>
 #include <adjoin/core/error.hpp>
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 namespace adjoin::detail {
 namespace {
 
 constexpr Index most_bytes = std::numeric_limits<Index>::max() / 2;
+
+std::atomic<Index> held_bytes = 0;
 
 std::size_t whole_words(Index bytes) { return static_cast<std::size_t>(round_up(bytes, 16)); }
 
@@ -35,11 +38,24 @@ Index byte_count(Extents extents, std::size_t element_size) {
 
 native::Handle allocate(const runtime::Stream& stream, Index bytes) {
   if (bytes == 0) return nullptr;
-  if (auto data = runtime::allocate(stream, whole_words(bytes))) return data;
+  if (native::Handle data = runtime::allocate(stream, whole_words(bytes))) {
+    held_bytes += bytes;
+    void* const address = data.get();
+    return {address, [data = std::move(data), bytes](void* /*address*/) mutable {
+              data.reset();
+              held_bytes -= bytes;
+            }};
+  }
   const Index limit = native::free_bytes(stream.device);
   throw AllocationError(fmt::format("{} bytes could not be allocated on device {}, which has at most {} free", bytes,
                                     stream.device, limit),
                         bytes, limit);
+}
+
+native::Handle allocate_array(const runtime::Stream& stream, Index bytes) {
+  native::Handle data = allocate(stream, bytes);
+  if (stream.retained != nullptr && data) stream.retained->emplace_back(data, bytes);
+  return data;
 }
 
 native::Handle allocate_pinned(Index bytes) {
@@ -56,3 +72,5 @@ void require_shape(std::string_view operation, std::string_view name, Extents ac
 }
 
 }  // namespace adjoin::detail
+
+adjoin::Index adjoin::allocated_bytes() { return detail::held_bytes; }

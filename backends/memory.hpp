@@ -23,10 +23,16 @@ Index byte_count(Extents extents, std::size_t element_size);
 native::Handle allocate(const runtime::Stream& stream, Index bytes);
 native::Handle allocate_pinned(Index bytes);
 
+// `allocate`, for an array that a recorded program may use.
+native::Handle allocate_array(const runtime::Stream& stream, Index bytes);
+
 // Throws ShapeError: "<operation>: <name> has shape (3, 4), where (3, 5) is needed".
 void require_shape(std::string_view operation, std::string_view name, Extents actual, Extents needed);
 
 }  // namespace detail
+
+/// The device memory that the library holds at this moment, on all devices together.
+Index allocated_bytes();
 
 /// Throws a `ShapeError` that names the operation and the array, unless the array has the size that is needed.
 inline void require_size(std::string_view operation, std::string_view name, Index actual, Index needed) {

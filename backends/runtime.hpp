@@ -6,14 +6,20 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace adjoin::detail::runtime {
+
+// Allocations, with their sizes, that someone keeps alive.
+using Retained = std::vector<std::pair<native::Handle, Index>>;
 
 // An ordered lane of work on one device. A runtime derives its own.
 struct Stream {
   int device = 0;
   int concurrency = 1;  // Host threads; unused on a GPU.
   void* native = nullptr;
+  mutable Retained* retained = nullptr;  // Where arrays are noted while a program is being recorded.
 };
 
 enum class Direction { on_device, to_device, to_host };

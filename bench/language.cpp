@@ -24,9 +24,10 @@ struct PlainTriad {
 };
 
 constexpr int bins = 256;
-constexpr int values_per_group = Histogram::group_shape * Histogram::values_per_item;
 
 #if ADJOIN_BACKEND_CUDA
+
+constexpr int values_per_group = Histogram::values_per_group;
 
 __global__ void transpose_kernel(float* to, const float* from, int rows, int columns) {
   __shared__ float tile[32][33];

@@ -35,8 +35,45 @@ def require_close(work: str, ours: Any, theirs: Any, tolerance: float) -> None:
 
 
 def torsions(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    yield from torsions_by_jax(folder) if on_gpu else warp_peers().torsions(folder)
+
+
+def adjoints(folder: Path, on_gpu: bool) -> Iterator[Result]:
     if not on_gpu:
-        return
+        yield from warp_peers().neighbors(folder)
+
+
+def warp_peers() -> Any:
+    import by_warp
+
+    return by_warp
+
+
+def random(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    """The streams differ, so the check is on the mean and the mean square."""
+    import torch
+
+    count = 1 << (28 if on_gpu else 24)
+    ones = torch.ones(count, device="cuda" if on_gpu else "cpu")
+    values = torch.empty_like(ones)
+    contenders: list[tuple[str, Callable[[], Any]]] = [
+        ("uniform", values.uniform_),
+        ("normal", values.normal_),
+        ("dropout", lambda: torch.nn.functional.dropout(ones, 0.25)),
+    ]
+    for work, run in contenders:
+        sample = run()[: 1 << 22].double()
+        require_close(
+            work,
+            np.fromfile(folder / f"random.{work}"),
+            np.array([sample.mean().item(), sample.square().mean().item()]),
+            5e-3,
+        )
+        ms = median_ms(run, lambda _: torch.cuda.synchronize() if on_gpu else None)
+        yield {"work": work, "by": f"PyTorch {torch.__version__}", "ms": ms}
+
+
+def torsions_by_jax(folder: Path) -> Iterator[Result]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
     import jax.numpy as jnp
@@ -101,4 +138,4 @@ def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:
         yield {"work": f"{case.stem} forces", "by": f"OpenMM {openmm.__version__}", "ms": ms}
 
 
-PEERS = {"torsions": torsions, "molecular": molecular}
+PEERS = {"torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}

@@ -34,6 +34,21 @@ void plain_for(const Queue& /*queue*/, int count, Body body) {
 
 #endif
 
+template <class Real>
+ADJOIN_INLINE void plain_atomic_add([[maybe_unused]] adjoin::PaddedVec3<Real>& to,
+                                    [[maybe_unused]] const adjoin::Vec3<Real>& term) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  atomicAdd(reinterpret_cast<float4*>(&to), make_float4(term[0], term[1], term[2], 0));
+#elif defined(__CUDA_ARCH__)
+  for (int d = 0; d < 3; ++d) atomicAdd(&to[d], term[d]);
+#elif ADJOIN_BACKEND_OPENMP
+  for (int d = 0; d < 3; ++d) {
+#pragma omp atomic
+    to[d] += term[d];
+  }
+#endif
+}
+
 // The results, after which the arrays are cleared so that the next contender must write them anew.
 template <class... Arrays>
 std::vector<double> take(Queue& queue, Arrays&... arrays) {

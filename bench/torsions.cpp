@@ -91,29 +91,14 @@ struct ScatteredByHand {
   Point* d_x;
   Torsion<Float>* d_terms;
 
-  ADJOIN_INLINE void add([[maybe_unused]] int atom, [[maybe_unused]] const Vec3<Float>& g) const {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-    atomicAdd(reinterpret_cast<float4*>(d_x + atom), make_float4(g[0], g[1], g[2], 0));
-#else
-    for (int d = 0; d < 3; ++d) {
-#if defined(__CUDA_ARCH__)
-      atomicAdd(&d_x[atom][d], g[d]);
-#elif ADJOIN_BACKEND_OPENMP
-#pragma omp atomic
-      d_x[atom][d] += g[d];
-#endif
-    }
-#endif
-  }
-
   ADJOIN_INLINE void operator()(int i) const {
     const Vec<int, 4> at = atoms[i];
     Corners<Float> p{Point(x[at[0]]), Point(x[at[1]]), Point(x[at[2]]), Point(x[at[3]])};
     d_terms[i] = by_hand(p, Torsion<Float>(terms[i]));
-    add(at[0], p.a);
-    add(at[1], p.b);
-    add(at[2], p.c);
-    add(at[3], p.d);
+    plain_atomic_add(d_x[at[0]], p.a);
+    plain_atomic_add(d_x[at[1]], p.b);
+    plain_atomic_add(d_x[at[2]], p.c);
+    plain_atomic_add(d_x[at[3]], p.d);
   }
 };
 

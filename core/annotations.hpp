@@ -61,6 +61,13 @@
 #define ADJOIN_DETAIL_LATE_UNROLLING 1
 #endif
 
+// Whether the optimiser knows a value. nvcc will not say.
+#if defined(__CUDACC__)
+#define ADJOIN_DETAIL_MAY_BE_CONSTANT(value) true
+#else
+#define ADJOIN_DETAIL_MAY_BE_CONSTANT(value) __builtin_constant_p(value)
+#endif
+
 // nvcc simplifies a function before it inlines it, unless forced. A tape needs those extra rounds to reach registers.
 #if defined(__CUDA_ARCH__)
 #define ADJOIN_DETAIL_SIMPLIFY_FIRST ADJOIN_FUNCTION inline

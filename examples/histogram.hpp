@@ -5,25 +5,20 @@
 
 struct Histogram {
   static constexpr int group_shape = 256;
-  static constexpr int values_per_item = 64;
+  static constexpr int values_per_group = adjoin::on_gpu ? 1 << 14 : 1 << 18;
 
   ADJOIN_KERNEL void operator()(adjoin::Workgroup auto group, auto counts, auto values, auto own_counts) const {
-    group.each([&](auto item) {
-      for (int bin = item.local_index(); bin < counts.size(); bin += group_shape) own_counts.store(bin, 0);
-    });
-    const adjoin::Index first = group.group_index() * group_shape * values_per_item;
-    const auto count = static_cast<int>(adjoin::min(values.size() - first, group_shape * values_per_item));
-    group.each([&](auto item) {
-      for (int k = item.local_index(); k < count; k += group_shape) own_counts.add(values[first + k], 1);
-    });
-    group.each([&](auto item) {
-      for (int bin = item.local_index(); bin < counts.size(); bin += group_shape) counts.add(bin, own_counts[bin]);
-    });
+    const auto bins = static_cast<int>(counts.size());
+    const adjoin::Index first = group.group_index() * values_per_group;
+    const auto count = static_cast<int>(adjoin::min(values.size() - first, values_per_group));
+    group.each_of(bins, [&](int bin) { own_counts.store(bin, 0); });
+    group.each_of(count, [&](int k) { own_counts.add(values[first + k], 1); });
+    group.each_of(bins, [&](int bin) { counts.add(bin, own_counts[bin]); });
   }
 };
 
 inline void histogram(adjoin::Queue& queue, adjoin::Span<unsigned> counts, adjoin::Span<const int> values) {
-  constexpr int per_group = Histogram::group_shape * Histogram::values_per_item;
+  constexpr int per_group = Histogram::values_per_group;
   adjoin::clear(queue, counts);
   adjoin::launch(queue, Histogram{}, (values.size() + per_group - 1) / per_group * Histogram::group_shape, counts,
                  values, adjoin::local<unsigned>(counts.size()));

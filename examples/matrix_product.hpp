@@ -7,6 +7,8 @@ struct MatrixProduct {
   static constexpr int side = 16;
   static constexpr adjoin::Vec group_shape{side, side};
 
+  bool adds = false;  // To what c holds.
+
   // Whole groups, since every item helps to load the tiles.
   static adjoin::NDRange<2> range(adjoin::Index rows, adjoin::Index columns) {
     return {(rows + side - 1) / side * side, (columns + side - 1) / side * side};
@@ -33,7 +35,27 @@ struct MatrixProduct {
     }
     group.each([&](auto item) {
       const auto [row, column] = item.indices();
-      if (row < c.extent(0) && column < c.extent(1)) c.store({row, column}, sum[item]);
+      if (row >= c.extent(0) || column >= c.extent(1)) return;
+      adds ? c.add({row, column}, sum[item]) : c.store({row, column}, sum[item]);
     });
+  }
+};
+
+// The same with a rule of its own: the adjoints of a product are two more products.
+struct MatrixProductWithRule : MatrixProduct {
+  template <class T>
+  static adjoin::StridedSpan<const T, 2> transposed(adjoin::StridedSpan<const T, 2> matrix) {
+    return {matrix.data(), {matrix.extent(1), matrix.extent(0)}, {matrix.strides()[1], matrix.strides()[0]}};
+  }
+
+  template <class Matrix, class T>
+  void reverse(adjoin::Queue& queue, const auto& /*range*/, const adjoin::Duplicated<Matrix, adjoin::Span<T, 2>>& c,
+               const auto& a, const auto& b, const auto& a_tile, const auto& b_tile) const {
+    const auto add_product = [&](const auto& to, const auto& left, const auto& right) {
+      adjoin::launch(queue, MatrixProduct{true}, range(to.extent(0), to.extent(1)), to, left, right, a_tile, b_tile);
+    };
+    add_product(a.shadow, adjoin::read_only(c.shadow), transposed<T>(b.primal));
+    add_product(b.shadow, transposed<T>(a.primal), adjoin::read_only(c.shadow));
+    if (!adds) adjoin::clear(queue, c.shadow);
   }
 };

@@ -13,28 +13,12 @@ struct Transpose {
     const adjoin::Index left = group.group_indices()[1] * side;
     const auto height = static_cast<int>(adjoin::min(from.extent(0) - top, side));
     const auto width = static_cast<int>(adjoin::min(from.extent(1) - left, side));
-    const auto move_tile = [&](const auto& inside) {
-      group.each([&](auto item) {
-        const auto [row, j] = item.local_indices();
-        ADJOIN_UNROLL
-        for (int k = 0; k < side; k += rows_at_once) {
-          if (inside(row + k, j)) tile.store({row + k, j}, from(top + row + k, left + j));
-        }
-      });
-      group.each([&](auto item) {
-        const auto [row, i] = item.local_indices();
-        ADJOIN_UNROLL
-        for (int k = 0; k < side; k += rows_at_once) {
-          if (inside(i, row + k)) to.store({left + row + k, top + i}, tile(i, row + k));
-        }
-      });
+    const auto move_tile = [&](int rows, int columns) ADJOIN_LAMBDA {
+      group.each_of(rows, columns, [&](int i, int j) { tile.store({i, j}, from(top + i, left + j)); });
+      group.each_of(columns, rows, [&](int j, int i) { to.store({left + j, top + i}, tile(i, j)); });
     };
-    // Only the tiles at the edges pay for checks.
-    if (height == side && width == side) {
-      move_tile([](int /*i*/, int /*j*/) { return true; });
-    } else {
-      move_tile([&](int i, int j) { return i < height && j < width; });
-    }
+    // Constant extents let the compiler unroll a whole tile.
+    height == side&& width == side ? move_tile(side, side) : move_tile(height, width);
   }
 };
 

@@ -1,3 +1,5 @@
+adjoin_host_sources(adjoin random random/checks.cpp)
+
 if(ADJOIN_BUILD_MOLECULAR)
   adjoin_library(molecular molecular/neighbor_list.cpp molecular/force_field_float.cpp molecular/force_field_double.cpp)
   target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin)

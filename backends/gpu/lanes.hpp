@@ -25,6 +25,10 @@ struct Lanes {
   static constexpr int width = Form::width;
   static constexpr int rank = Form::rank;
 
+  // Whether every thread belongs to an item of a full group.
+  static constexpr bool is_whole =
+      Form::packed || (Form::fixed_size > 0 && Form::fixed_size % native_subgroup_width == 0);
+
   template <class T>
   using Values = LaneValues<T>;
 
@@ -44,6 +48,10 @@ struct Lanes {
   ADJOIN_INLINE static int slot_in_worker() { return Form::packed ? static_cast<unsigned>(gpu::thread()) / width : 0; }
   ADJOIN_INLINE static int own_lane() { return Form::packed ? gpu::thread() & (width - 1) : gpu::thread(); }
 
+  // The threads that run one group.
+  ADJOIN_INLINE static int own_thread() { return own_lane(); }
+  ADJOIN_INLINE static int thread_count() { return Form::packed ? width : gpu::thread_count(); }
+
   // The lanes of the caller's sub-group, within its warp.
   ADJOIN_INLINE static int first_member() { return gpu::thread() & (native_subgroup_width - width); }
   ADJOIN_INLINE static gpu::LaneMask members() {
@@ -61,9 +69,7 @@ struct Lanes {
   template <class Body>
   ADJOIN_INLINE static void for_items(const GroupGeometry<Form>& group, const Body& body) {
     const Item<Form> item(group, detail::unflatten(own_lane(), group.group_shape()), own_lane());
-    constexpr bool whole_warps =
-        Form::packed || (Form::fixed_size > 0 && Form::fixed_size % native_subgroup_width == 0);
-    bool inside = whole_warps || own_lane() < group.group_size();
+    bool inside = is_whole || own_lane() < group.group_size();
     adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { inside = inside && item.indices()[d] < group.range()[d]; });
     if (inside) body(item);
   }
@@ -73,6 +79,26 @@ struct Lanes {
   ADJOIN_INLINE static void for_lanes(int count, const Body& body) {
     if (Form::packed || width == native_subgroup_width || own_lane() < count) body(own_lane());
   }
+
+  template <class Body>
+  ADJOIN_INLINE static void for_indices(int group_size, int count, const Body& body) {
+    if (!is_whole && own_lane() >= group_size) return;
+    for (int k = own_lane(); k < count; k += group_size) body(k);
+  }
+
+  // Where the group covers whole rows, each thread keeps its column, and constant extents leave no loop at all.
+  template <class Body>
+  ADJOIN_INLINE static void for_indices(int group_size, int rows, int columns, const Body& body) {
+    if (columns <= 0) return;
+    if (is_whole && group_size % columns == 0 && rows % (group_size / columns) == 0) {
+      const auto [i, j] = detail::unflatten(own_lane(), Vec{rows, columns});
+      for (int first = 0; first < rows; first += group_size / columns) body(first + i, j);
+    } else {
+      for_indices(group_size, rows * columns, [&](int k) ADJOIN_LAMBDA { body(k / columns, k % columns); });
+    }
+  }
+
+  ADJOIN_INLINE static void set_in_phase(bool /*inside*/) {}
 
   ADJOIN_INLINE static void barrier() {
     if constexpr (Form::packed) {

@@ -64,6 +64,10 @@ struct Lanes {
 
   ADJOIN_INLINE static int slot_in_worker() { return 0; }
 
+  // The threads that run one group.
+  ADJOIN_INLINE static int own_thread() { return 0; }
+  ADJOIN_INLINE static int thread_count() { return 1; }
+
   template <int D = 0, class Body>
   ADJOIN_INLINE static void for_items(const GroupGeometry<Form>& group, const Body& body, Vec<int, rank> local = {}) {
     if constexpr (D == rank) {
@@ -83,6 +87,19 @@ struct Lanes {
     for (int lane = 0; lane < count; ++lane) body(lane);
   }
 
+  template <class Body>
+  ADJOIN_INLINE static void for_indices(int /*group_size*/, int count, const Body& body) {
+    for (int k = 0; k < count; ++k) body(k);
+  }
+
+  template <class Body>
+  ADJOIN_INLINE static void for_indices(int /*group_size*/, int rows, int columns, const Body& body) {
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; ++j) body(i, j);
+    }
+  }
+
+  ADJOIN_INLINE static void set_in_phase(bool /*inside*/) {}
   ADJOIN_INLINE static void barrier() {}
 
   template <class T, class Source>

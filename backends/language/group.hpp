@@ -52,16 +52,29 @@ class Group : public GroupGeometry<Form> {
   /// One phase: calls `body(item)` for each item, then waits for them all.
   template <class Body>
   ADJOIN_INLINE void each(const Body& body) const {
-    // What was read between the phases must not be overwritten before every thread has read it.
-    if (cursor_->read_between_phases) lanes_.barrier();
-    cursor_->read_between_phases = false;
-    cursor_->in_phase = true;
+    begin_phase();
     lanes_.for_items(*this, [&](const Item<Form>& item) ADJOIN_LAMBDA {
       cursor_->item = item.indices();
       body(item);
     });
-    cursor_->in_phase = false;
-    lanes_.barrier();
+    end_phase();
+  }
+
+  /// A phase that shares out the indices [0, count) among the items: `body(k)`. On a GPU neighbouring items take
+  /// neighbouring indices, and on the host it is one plain loop.
+  template <std::invocable<int> Body>
+  ADJOIN_INLINE void each_of(int count, const Body& body) const {
+    begin_phase();
+    lanes_.for_indices(this->group_size(), count, body);
+    end_phase();
+  }
+
+  /// The same in two dimensions: `body(i, j)`.
+  template <std::invocable<int, int> Body>
+  ADJOIN_INLINE void each_of(int rows, int columns, const Body& body) const {
+    begin_phase();
+    lanes_.for_indices(this->group_size(), rows, columns, body);
+    end_phase();
   }
 
   /// A phase that only the first item runs: `body()`.
@@ -184,6 +197,21 @@ class Group : public GroupGeometry<Form> {
   }
 
  private:
+  // What was read between the phases must not be overwritten before every thread has read it.
+  ADJOIN_INLINE void begin_phase() const {
+    if (cursor_->read_between_phases) lanes_.barrier();
+    cursor_->read_between_phases = false;
+    cursor_->in_phase = true;
+    adjoin::unrolled<Form::rank>([&](int d) ADJOIN_LAMBDA { cursor_->item[d] = -1; });
+    lanes_.set_in_phase(true);
+  }
+
+  ADJOIN_INLINE void end_phase() const {
+    cursor_->in_phase = false;
+    lanes_.set_in_phase(false);
+    lanes_.barrier();
+  }
+
   ADJOIN_INLINE int lane_count() const { return (this->group_size() + width - 1) & -width; }
 
   ADJOIN_INLINE bool has_item(int lane) const {

@@ -93,6 +93,12 @@ class GroupGeometry {
     return extents;
   }
 
+ protected:
+  // The geometry of the group at another position.
+  ADJOIN_INLINE GroupGeometry moved_to(const Indices<rank>& position) const {
+    return {grid_, detail::flatten(position, grid_.groups), position};
+  }
+
  private:
   Grid<rank> grid_;
   Index group_;
@@ -121,6 +127,14 @@ class Item : public GroupGeometry<Form> {
   /// The position in the sub-group, and the sub-group's in the group.
   ADJOIN_INLINE int lane() const { return linear_ & (Form::width - 1); }
   ADJOIN_INLINE int subgroup_index() const { return linear_ / Form::width; }
+
+  /// The item at other indices of the same launch.
+  ADJOIN_INLINE Item at(const Indices<Form::rank>& other) const {
+    const auto shape = this->group_shape();
+    const auto group = this->moved_to(detail::zip(Quotient{}, other, shape, Upto<Form::rank>{}));
+    const auto local = adjoin::convert<Vec<int, Form::rank>>(other - group.group_origin());
+    return {group, local, detail::flatten(local, shape)};
+  }
 
   template <class Body>
   ADJOIN_INLINE void each(const Body& /*body*/) const {

@@ -37,8 +37,8 @@ auto as_own_input(const Argument& argument) {
 }
 
 // Adds the kernel's sum to `energy`, and `scale` times its gradient to the shadows, if there are any.
-template <class Kernel, class Energy, class... Arguments>
-void evaluate(Queue& queue, const Kernel& kernel, Index count, Energy&& energy, [[maybe_unused]] double scale,
+template <class Q, class Kernel, class Energy, class... Arguments>
+void evaluate(Q& queue, const Kernel& kernel, Index count, Energy&& energy, [[maybe_unused]] double scale,
               const Arguments&... arguments) {
   if constexpr ((wants_gradient<Arguments> || ...)) {
     adjoin::reverse_and_sum(queue, kernel, count, Duplicated{adjoin::sum_into(energy), scale}, arguments...);
@@ -46,6 +46,15 @@ void evaluate(Queue& queue, const Kernel& kernel, Index count, Energy&& energy, 
     adjoin::launch(queue, kernel, count, adjoin::sum_into(energy), arguments...);
   }
 }
+
+// Packs an array and its tangents, which `launch` takes as one `Duplicated` argument, into an array of duals.
+struct CopyDuals {
+  static constexpr const char* label = "adjoin::molecular::duals";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
+    to.store(item.index(), from[item.index()]);
+  }
+};
 
 inline constexpr Fault atom_out_of_range =
     adjoin::fault<IndexError>("term {0} names atom {1}, and there are {2} atoms");

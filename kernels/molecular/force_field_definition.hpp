@@ -29,20 +29,11 @@ struct FinishEvaluation {
   }
 };
 
-struct JoinDirection {
-  static constexpr const char* label = "adjoin::molecular::force_field::direction";
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto duals, auto x) const {
-    duals.store(item.index(), x[item.index()]);
-  }
-};
-
 struct TakeTangents {
   static constexpr const char* label = "adjoin::molecular::force_field::product";
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto product, auto duals) const {
-    const auto [x, y, z] = duals[item.index()];
-    product.store(item.index(), {x.tangent[0], y.tangent[0], z.tangent[0]});
+    product.store(item.index(), adjoin::tangent(duals[item.index()]));
   }
 };
 
@@ -218,7 +209,7 @@ void ForceField<Real>::hessian_product(Queue& queue, Span<Vec3<Real>> product, S
     state.dual_cells = adjoin::zeros<Dual<double>>(queue, int{detail::cell_count});
   }
   adjoin::clear(queue, state.dual_gradient);
-  adjoin::launch(queue, detail::JoinDirection{}, count, state.dual_positions, Duplicated{positions, direction});
+  adjoin::launch(queue, detail::CopyDuals{}, count, state.dual_positions, Duplicated{positions, direction});
   state.add_all(queue, state.dual_cells, Duplicated{state.dual_positions, state.dual_gradient}, box, state.constants());
   adjoin::launch(queue, detail::TakeTangents{}, count, product, adjoin::read_only(state.dual_gradient));
 }

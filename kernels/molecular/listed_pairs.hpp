@@ -41,8 +41,9 @@ struct ListedPairEnergy {
 
 /// Adds the energy of those `pairs` (each a Vec of two indices, listed once) that lie within the potential's cutoff.
 /// Gradients are asked for as in `add_terms`.
-template <class Potential, ArrayLike Energy, detail::Input Positions, detail::Input Particles, ArrayLike Pairs>
-void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const Positions& positions,
+template <AnyQueue Q, class Potential, ArrayLike Energy, detail::Input Positions, detail::Input Particles,
+          ArrayLike Pairs>
+void add_pairs(Q& queue, const Potential& potential, Energy&& energy, const Positions& positions,
                const Particles& particles, const Pairs& pairs, const Boundary& boundary, double scale = 1) {
   const auto x = detail::values_of(positions);
   using Plain = decltype(adjoin::stop_gradient(real_t<decltype(x)>{}));
@@ -56,7 +57,8 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
   }
   const auto indices = adjoin::read_only(pairs);
   detail::evaluate(queue, kernel, indices.size(), energy, scale, detail::as_input(positions), indices,
-                   detail::as_input(particles), Reporter(queue, Kernel::label, detail::atom_out_of_range));
+                   detail::as_input(particles),
+                   Reporter(adjoin::queue_of(queue), Kernel::label, detail::atom_out_of_range));
 }
 
 }  // namespace adjoin::molecular

@@ -34,8 +34,8 @@ struct TermEnergy {
 ///
 /// Pass `positions`, `terms` or both as `Duplicated` to add `scale` times the gradient to their shadows; a scale of -1
 /// gives forces. An atom that does not exist is an `IndexError` at the next synchronisation.
-template <ArrayLike Energy, detail::Input Positions, ArrayLike Atoms, detail::Input Terms>
-void add_terms(Queue& queue, Energy&& energy, const Positions& positions, const Atoms& atoms, const Terms& terms,
+template <AnyQueue Q, ArrayLike Energy, detail::Input Positions, ArrayLike Atoms, detail::Input Terms>
+void add_terms(Q& queue, Energy&& energy, const Positions& positions, const Atoms& atoms, const Terms& terms,
                double scale = 1) {
   const auto indices = adjoin::read_only(atoms);
   const auto values = detail::values_of(terms);
@@ -44,7 +44,8 @@ void add_terms(Queue& queue, Energy&& energy, const Positions& positions, const 
   using Kernel = detail::TermEnergy<detail::tape_capacity_for<typename decltype(values)::Value>()>;
   adjoin::require_size(Kernel::label, "the array of terms", values.size(), indices.size());
   detail::evaluate(queue, Kernel{}, indices.size(), energy, scale, detail::as_input(positions), indices,
-                   detail::as_own_input(terms), Reporter(queue, Kernel::label, detail::atom_out_of_range));
+                   detail::as_own_input(terms),
+                   Reporter(adjoin::queue_of(queue), Kernel::label, detail::atom_out_of_range));
 }
 
 }  // namespace adjoin::molecular

@@ -51,6 +51,28 @@ TEST_CASE("a tape grows as far as it must") {
   CHECK(loop_gradient(3000, {1}, {}, 700) == Reals{3000 * 700});
 }
 
+struct Square {
+  static constexpr int tape_capacity = 8;
+
+  ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const { y.add(power<2>(x[item.index()])); }
+};
+
+TEST_CASE("a kernel's path can be asked for, and asking changes nothing") {
+  auto x = reals({1, 2});
+  auto y = reals({0});
+  auto d_x = reals({0, 0});
+  auto d_w = reals({0, 0});
+  const auto path_of_loop = [&](int which) {
+    return tape_path(queue(), Loops{}, 1, Duplicated{sum_into(y), 1.0}, Duplicated{x, d_x}, Duplicated{x, d_w}, which);
+  };
+  CHECK(path_of_loop(0) == TapePath::memory);
+  CHECK(path_of_loop(500) == TapePath::arena);
+#if defined(__OPTIMIZE__) && !defined(ADJOIN_DETAIL_SANITIZED) && !defined(__SANITIZE_ADDRESS__)
+  CHECK(tape_path(queue(), Square{}, 2, Duplicated{sum_into(y), 1.0}, Duplicated{x, d_x}) == TapePath::registers);
+#endif
+  CHECK(reals_of(d_x) == Reals{0, 0});
+}
+
 struct ScaleSquare {
   static constexpr int tape_capacity = 32;
 

@@ -77,6 +77,30 @@ TEST_CASE("local arrays of mixed types and sizes stay apart") {
   CHECK(to_host(queue(), out) == std::vector{203.0, 101.5, 0.0, 204.0, 102.5, 1.0});
 }
 
+template <class Base>
+struct ShareOut : Base {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto hits) const {
+    const auto [rows, columns] = convert<Vec<int, 2>>(hits.extents());
+    group.each_of(rows, columns, [&](int i, int j) { hits.add({i, j}, 1); });
+    group.each_of(rows, [&](int i) { hits.add({i, 0}, 10); });
+  }
+};
+
+struct AnySize {};
+struct WholeWarps {
+  static constexpr int group_shape = 64;
+};
+
+TEMPLATE_TEST_CASE("each_of takes every index once, in a ragged group too", "", AnySize, WholeWarps) {
+  for (const auto& [rows, columns] : {std::pair{8, 16}, {9, 16}, {100, 3}, {0, 5}, {1, 200}}) {
+    auto hits = zeros<int>(queue(), rows, columns);
+    launch(queue(), ShareOut<TestType>{}, 3, hits);
+    std::vector<int> expected(hits.size(), 1);
+    for (Index i = 0; i < rows; ++i) expected[i * columns] = 11;
+    CHECK(to_host(queue(), hits) == expected);
+  }
+}
+
 struct CountDown {
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto rounds, auto left) const {
     auto seen = group.private_value(0);

@@ -1,0 +1,52 @@
+// Loops of a recorded program whose memory grows as the square root of their length.
+#pragma once
+
+#include <adjoin/ad/recorder.hpp>
+#include <cmath>
+
+namespace adjoin {
+
+/// Calls `step(queue, k)` for k in [0, count). In a program's reverse it keeps the state only every √count steps, and
+/// runs the steps between again, so memory grows as the square root. A copy of `step` from that time runs them: state
+/// on the host, such as a random generator, must be captured by value.
+template <AnyQueue Q, class Step>
+  requires std::copy_constructible<Step> && std::invocable<Step&, Q&, Index>
+void checkpointed(Q& queue, Index count, Step step) {
+  const auto run = [](Q& on, Step& steps, Index first, Index end) {
+    for (Index k = first; k < end; ++k) steps(on, k);
+  };
+  if constexpr (requires { requires Q::has_adjoints; }) {
+    detail::Journal& outer = queue.journal();
+    Queue& plain = outer.queue();
+    detail::Shadows& shadows = outer.shadows();
+    const auto length = static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(adjoin::max(count, 1)))));
+    for (Index first = 0; first < count; first += length) {
+      const Index end = adjoin::min(first + length, count);
+      const Step from_here = step;
+      detail::Journal skim(plain, shadows, Q::has_tangents, false);
+      Q skimming(skim);
+      run(skimming, step, first, end);
+      const detail::Snapshots state = skim.close();
+      const std::uint64_t digest = skim.digest();
+      outer.absorb(state);
+      outer.witness(std::as_bytes(std::span(&digest, 1)));
+      outer.add_step([=, &plain, &shadows] {
+        detail::Journal replay(plain, shadows, Q::has_tangents, true);
+        state.restore(plain, replay.tangents());
+        Q replaying(replay);
+        Step again = from_here;
+        run(replaying, again, first, end);
+        if (replay.digest() != digest)
+          throw DerivativeError(
+              "adjoin::checkpointed: the steps drew other random numbers when run again; capture the generator by "
+              "value");
+        replay.walk_back();
+        replay.close();
+      });
+    }
+  } else {
+    run(queue, step, 0, count);
+  }
+}
+
+}  // namespace adjoin

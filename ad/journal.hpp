@@ -1,0 +1,131 @@
+// The untyped side of a recorded program: the shadows of its memory, and copies of what it overwrote.
+#pragma once
+
+#include <adjoin/ad/footprint.hpp>
+#include <adjoin/backends/array.hpp>
+#include <functional>
+#include <map>
+#include <set>
+
+namespace adjoin::detail {
+
+using Bytes = Span<std::byte>;
+
+// From the first to the last byte of an array, gaps included.
+template <class T, class Layout>
+Bytes bytes_of(const BasicSpan<T, Layout>& span) {
+  const Footprint footprint = detail::footprint_of(span);
+  return {const_cast<std::byte*>(footprint.begin), footprint.end - footprint.begin};
+}
+
+// Mirrors stretches of memory, so that arrays which overlap have shadows which overlap alike. New shadows are zero.
+class ShadowMemory {
+ public:
+  explicit ShadowMemory(const Queue& queue) : queue_(queue) {}
+
+  // Covering more may move shadows, so cover all the arrays of a launch before using any.
+  Bytes cover(Bytes memory);
+  void forget(Bytes memory);
+
+  template <class T, class Layout>
+  BasicSpan<std::remove_const_t<T>, Layout> of(const BasicSpan<T, Layout>& span) {
+    const Bytes memory = detail::bytes_of(span);
+    if (memory.size() == 0) return {nullptr, span.layout()};
+    std::byte* const first = cover(memory).data() + (reinterpret_cast<const std::byte*>(span.data()) - memory.data());
+    return {reinterpret_cast<std::remove_const_t<T>*>(first), span.layout()};
+  }
+
+ private:
+  struct Stretch {
+    native::Handle storage;
+    Bytes shadow;
+  };
+
+  Queue queue_;
+  std::map<std::byte*, Stretch> stretches_;
+};
+
+// Copies of memory, and of its tangents, from before it was first written.
+class Snapshots {
+ public:
+  void save_once(Queue& queue, Bytes memory, ShadowMemory* tangents);
+  void restore(Queue& queue, ShadowMemory* tangents) const;
+  void forget(Bytes memory);
+  void share(const Snapshots& other);
+
+  // Copies of the same memory as it is now.
+  [[nodiscard]] Snapshots retaken(Queue& queue, ShadowMemory* tangents) const;
+
+ private:
+  struct Copy {
+    Bytes memory;
+    native::Handle values;
+    native::Handle tangents;
+  };
+
+  std::vector<Copy> copies_;
+  std::set<std::pair<std::byte*, Index>> saved_;
+};
+
+// The derivatives of one run of a program. Those of second order are the tangents of the adjoints.
+struct Shadows {
+  explicit Shadows(const Queue& queue) : tangents(queue), adjoints(queue), adjoint_tangents(queue), zeros(queue) {}
+
+  ShadowMemory tangents;
+  ShadowMemory adjoints;
+  ShadowMemory adjoint_tangents;
+  ShadowMemory zeros;
+};
+
+// What a stretch of a program did, so that it can be walked backwards.
+class Journal {
+ public:
+  // Without `keeps_steps` it can only undo the stretch as a whole.
+  Journal(Queue& queue, Shadows& shadows, bool has_tangents, bool keeps_steps);
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+  ~Journal();
+
+  // Begins a step, whose adjoint runs once all that the step is about to write has been restored.
+  void add_step(std::function<void()> adjoint);
+  void before_writing(Bytes memory);
+
+  // Folds a value that a replay must reproduce into the digest.
+  void witness(std::span<const std::byte> value);
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+
+  // Leaves memory as it was before the stretch.
+  void walk_back();
+  void undo();
+
+  // Ends the stretch, lets go of the arrays that were made and dropped in it, and gives what undoes the rest.
+  Snapshots close();
+
+  [[nodiscard]] Queue& queue() const { return *queue_; }
+  [[nodiscard]] Shadows& shadows() const { return *shadows_; }
+  [[nodiscard]] ShadowMemory* tangents() const { return has_tangents_ ? &shadows_->tangents : nullptr; }
+  [[nodiscard]] const Snapshots& beginning() const { return beginning_; }
+
+  // Tells this journal that a stretch inside it overwrote what the snapshots hold.
+  void absorb(const Snapshots& written) { beginning_.share(written); }
+
+ private:
+  struct Step {
+    Snapshots overwritten;
+    std::function<void()> adjoint;
+  };
+
+  Queue* queue_;
+  Shadows* shadows_;
+  bool has_tangents_;
+  bool keeps_steps_;
+  std::vector<Step> steps_;
+  Snapshots beginning_;
+  std::uint64_t digest_ = 0;
+
+  // Arrays allocated while recording stay alive, since the steps point into them.
+  runtime::Retained retained_;
+  runtime::Retained* outer_retained_;
+};
+
+}  // namespace adjoin::detail

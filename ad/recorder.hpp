@@ -1,0 +1,195 @@
+// The queue of a differentiated program. It runs each operation as it comes, and notes how to take it back.
+#pragma once
+
+#include <adjoin/ad/journal.hpp>
+#include <adjoin/ad/reverse.hpp>
+#include <adjoin/backends/algorithms/fill.hpp>
+
+namespace adjoin {
+
+/// What a program receives in place of a `Queue`. It takes `launch`, `reverse`, `copy`, `fill`, `clear`, `zeros`,
+/// `checkpointed` and the library's differentiable operations. Anything else does not compile.
+template <bool Tangents, bool Adjoints>
+class Recorder {
+ public:
+  static constexpr bool has_tangents = Tangents;
+  static constexpr bool has_adjoints = Adjoints;
+
+  explicit Recorder(detail::Journal& journal) : journal_(&journal) {}
+
+  void synchronize() { journal_->queue().synchronize(); }
+
+  /// The queue underneath. What is done on it is not recorded: its results are constants, and must not be overwritten.
+  [[nodiscard]] Queue& unrecorded() const { return journal_->queue(); }
+
+  [[nodiscard]] detail::Journal& journal() const { return *journal_; }
+
+ private:
+  detail::Journal* journal_;
+};
+
+template <class Q>
+concept Recording = std::same_as<Q, Recorder<Q::has_tangents, Q::has_adjoints>>;
+
+/// A `Queue`, or the `Recorder` of a program.
+template <class Q>
+concept AnyQueue = std::same_as<Q, Queue> || Recording<Q>;
+
+/// The queue itself, or the one under a recorder.
+template <AnyQueue Q>
+Queue& queue_of(Q& queue) {
+  if constexpr (Recording<Q>)
+    return queue.unrecorded();
+  else
+    return queue;
+}
+
+/// Whether a program that is run again must pass a launch the same value of this type, as it must for random draws.
+template <class T>
+inline constexpr bool must_replay = false;
+
+namespace detail {
+
+template <class Argument>
+concept HasMemory = IsArray<Argument> || IsSum<Argument>;
+
+template <class Argument>
+using BareElement = typename decltype(detail::bare_span(std::declval<Argument>()))::Element;
+
+// In a program every array of reals has derivatives, unless it is marked inactive.
+template <class Argument>
+concept Varies = HasMemory<Argument> && !is_a<Argument, Inactive> &&
+                 RealNumber<typename Shape<std::remove_const_t<BareElement<Argument>>>::Real>;
+
+template <class... Arguments>
+concept AnyVaries = ((Varies<Arguments> && !IsSum<Arguments>) || ...);
+
+template <class... Arguments>
+void cover(ShadowMemory& memory, const Arguments&... arguments) {
+  const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
+    if constexpr (Varies<Argument>) memory.cover(detail::bytes_of(detail::bare_span(argument)));
+  };
+  (one(arguments), ...);
+}
+
+// The tangents of a read-only array are read-only too, which lets it be passed twice.
+template <bool Tangents, class Argument>
+auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (Tangents && Varies<Argument>) {
+    const auto span = detail::bare_span(argument);
+    return Duplicated{argument, decltype(span)(shadows.tangents.of(span))};
+  } else {
+    return argument;
+  }
+}
+
+template <bool Tangents, class Argument>
+auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (!Varies<Argument>) {
+    return argument;
+  } else if constexpr (const auto span = detail::bare_span(argument); Tangents) {
+    return Duplicated{detail::with_tangents<true>(argument, shadows),
+                      Duplicated{shadows.adjoints.of(span), shadows.adjoint_tangents.of(span)}};
+  } else {
+    return Duplicated{argument, shadows.adjoints.of(span)};
+  }
+}
+
+template <class Argument>
+void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
+  if constexpr (HasMemory<Argument>) {
+    if constexpr (!std::is_const_v<BareElement<Argument>>)
+      journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
+  } else if constexpr (must_replay<Argument>) {
+    journal.witness(std::as_bytes(std::span(std::addressof(argument), 1)));
+  }
+}
+
+template <class Q, class Kernel, int Rank, class... Arguments>
+void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  static_assert(!(is_a<Arguments, Duplicated> || ...),
+                "adjoin: a program launches plain arrays; it keeps their shadows itself");
+  Journal& journal = recorder.journal();
+  Queue& queue = journal.queue();
+  Shadows& shadows = journal.shadows();
+  journal.add_step([=, &queue, &shadows] {
+    if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
+      detail::cover(shadows.adjoints, arguments...);
+      if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arguments...);
+      adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
+    }
+  });
+  (detail::note_argument(journal, arguments), ...);
+  if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
+    detail::cover(shadows.tangents, arguments...);
+    adjoin::forward(queue, kernel, range, detail::with_tangents<true>(arguments, shadows)...);
+  } else {
+    adjoin::launch(queue, kernel, range, arguments...);
+  }
+}
+
+struct CopyElements {
+  static constexpr const char* label = "adjoin::copy";
+  static constexpr int tape_capacity = 128;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
+    to.store(item.index(), from[item.index()]);
+  }
+};
+
+}  // namespace detail
+
+/// `launch` in a program. It first saves each array that is not `read_only`.
+template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
+void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
+  detail::record_launch(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
+}
+
+/// Records an operation that brings its own first derivatives, and names the arrays that it writes. It has the members
+/// `run(queue)`; `add_tangents(queue, tangents)`, called before `run`; and `add_adjoints(queue, adjoints, zeros)`.
+/// `tangents.of(span)` and its like give an array's shadow, and may move the shadows of arrays that overlap it.
+template <Recording Q, std::copy_constructible Operation, ArrayLike... Written>
+void record_operation(Q& recorder, const Operation& operation, const Written&... written) {
+  static_assert(!(Q::has_tangents && Q::has_adjoints),
+                "adjoin: this operation has first derivatives only, so its program has no Hessian");
+  detail::Journal& journal = recorder.journal();
+  Queue& queue = journal.queue();
+  detail::Shadows& shadows = journal.shadows();
+  journal.add_step([operation, &queue, &shadows] {
+    const detail::Journal inside(queue, shadows, false, false);
+    if constexpr (Q::has_adjoints) operation.add_adjoints(queue, shadows.adjoints, shadows.zeros);
+  });
+  (detail::note_argument(journal, adjoin::span_of(written)), ...);
+  // The operation's own temporaries are no part of the program.
+  const detail::Journal inside(queue, shadows, false, false);
+  if constexpr (Q::has_tangents) operation.add_tangents(queue, shadows.tangents);
+  operation.run(queue);
+}
+
+/// Copies between dense arrays on the device, in a program.
+template <Recording Q, detail::DenseArray To, detail::DenseArray From>
+void copy(Q& recorder, To&& to, const From& from) {
+  const auto target = detail::flat(to);
+  adjoin::require_size("adjoin::copy", "the source", detail::flat(from).size(), target.size());
+  adjoin::launch(recorder, detail::CopyElements{}, target.size(), adjoin::own(target),
+                 adjoin::read_only(detail::flat(from)));
+}
+
+template <Recording Q, ArrayLike A>
+void fill(Q& recorder, A&& array, const typename detail::SpanType<A>::Value& value) {
+  const auto span = adjoin::span_of(array);
+  adjoin::launch(recorder, detail::Fill{}, span.extents(), span, value);
+}
+
+template <Recording Q, detail::DenseArray A>
+void clear(Q& recorder, A&& array) {
+  adjoin::fill(recorder, detail::flat(array), detail::filled_with<typename detail::SpanType<A>::Value>(0));
+}
+
+/// A temporary array of a program. It is kept until the program's derivative is done with it.
+template <Storable T, Recording Q, std::integral... Extents>
+Array<T, sizeof...(Extents)> zeros(Q& recorder, Extents... extents) {
+  return adjoin::zeros<T>(recorder.unrecorded(), extents...);
+}
+
+}  // namespace adjoin

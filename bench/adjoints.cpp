@@ -1,0 +1,180 @@
+// Generated adjoints against hand-written ones, and what the slower paths cost.
+#include "../examples/matrix_product.hpp"
+#include "plain.hpp"
+
+namespace bench {
+namespace {
+
+using namespace adjoin;
+
+struct Heat {
+  static constexpr int tape_capacity = 56;
+
+  ADJOIN_KERNEL void operator()(auto item, auto next, auto u) const {
+    const auto [i, j, k] = item.indices();
+    const auto [l, m, n] = item.range();
+    if (i < 1 || j < 1 || k < 1 || i > l - 2 || j > m - 2 || k > n - 2) return;
+    next.store({i, j, k}, 0.4F * u(i, j, k) + 0.1F * (u(i - 1, j, k) + u(i + 1, j, k) + u(i, j - 1, k) +
+                                                      u(i, j + 1, k) + u(i, j, k - 1) + u(i, j, k + 1)));
+  }
+};
+
+constexpr int side = on_gpu ? 512 : 256;
+
+// Each point gathers the seeds of the interior points that read it.
+struct HeatByHand {
+  float* d_u;
+  const float* d_next;
+
+  ADJOIN_INLINE float seed(int i, int j, int k) const {
+    const bool interior = i > 0 && j > 0 && k > 0 && i < side - 1 && j < side - 1 && k < side - 1;
+    return interior ? d_next[(i * side + j) * side + k] : 0;
+  }
+
+  ADJOIN_INLINE void gather(int i, int j, int k) const {
+    d_u[(i * side + j) * side + k] =
+        0.4F * seed(i, j, k) + 0.1F * (seed(i - 1, j, k) + seed(i + 1, j, k) + seed(i, j - 1, k) + seed(i, j + 1, k) +
+                                       seed(i, j, k - 1) + seed(i, j, k + 1));
+  }
+
+  // A GPU thread takes a point, and a host thread a row.
+  ADJOIN_INLINE void operator()(int at) const {
+    if constexpr (on_gpu) {
+      gather(at / side / side, at / side % side, at % side);
+    } else {
+      for (int k = 0; k < side; ++k) gather(at / side, at % side, k);
+    }
+  }
+};
+
+void stencil_adjoint(Queue& queue) {
+  constexpr Index count = Index{side} * side * side;
+  auto u = zeros<float>(queue, side, side, side);
+  auto next = zeros<float>(queue, side, side, side);
+  auto d_u = zeros<float>(queue, side, side, side);
+  const auto seeds = random_array<float>(queue, count, 1, -1, 1);
+  const Span<const float, 3> d_next(seeds.data(), side, side, side);
+  compare(
+      queue, "7-point stencil adjoint",
+      [&] {
+        reverse(queue, Heat{}, u.extents(), Duplicated{next, d_next}, Duplicated{stencil<Star<1>>(u), overwrite(d_u)});
+      },
+      [&] { plain_for(queue, on_gpu ? count : count / side, HeatByHand{d_u.data(), d_next.data()}); },
+      [&] { return take(queue, d_u); }, 1e-6);
+}
+
+constexpr int atoms = on_gpu ? 1 << 20 : 1 << 17;
+constexpr int most_neighbors = 64;
+constexpr float cutoff2 = 1;
+
+// Neighbour k of atom i is at (k, i) on a GPU, and at (i, k) on the host.
+ADJOIN_INLINE Index neighbor_slot(Index i, Index k) { return on_gpu ? k * atoms + i : i * most_neighbors + k; }
+
+template <bool InRegion>
+struct SoftSpheres {
+  static constexpr int tape_capacity = InRegion ? 24 : 1024;
+
+  ADJOIN_KERNEL void operator()(auto item, auto energy, auto x, auto counts, auto neighbors) const {
+    const Index i = item.index();
+    const auto centre = x[i];
+    const auto interact = [&](Index k) ADJOIN_LAMBDA {
+      const auto r2 = norm2(centre - x[neighbors[neighbor_slot(i, k)]]);
+      if (r2 < cutoff2) energy.add(power<3>(cutoff2 - r2));
+    };
+    if constexpr (InRegion) {
+      independent_loop(item, 0, counts[i], interact);
+    } else {
+      for (Index k = 0; k < counts[i]; ++k) interact(k);
+    }
+  }
+};
+
+struct SoftSpheresByHand {
+  const PaddedVec3<float>* x;
+  const int* counts;
+  const int* neighbors;
+  PaddedVec3<float>* d_x;
+
+  ADJOIN_INLINE void operator()(int i) const {
+    const Vec3<float> centre = PaddedVec3<float>(x[i]);
+    Vec3<float> own{};
+    for (int k = 0, count = counts[i]; k < count; ++k) {
+      const int j = neighbors[neighbor_slot(i, k)];
+      const Vec3<float> apart = centre - PaddedVec3<float>(x[j]).vector;
+      const float overlap = cutoff2 - dot(apart, apart);
+      if (overlap <= 0) continue;
+      const Vec3<float> slope = -6 * overlap * overlap * apart;
+      own += slope;
+      plain_atomic_add(d_x[j], -slope);
+    }
+    plain_atomic_add(d_x[i], own);
+  }
+};
+
+void neighbor_adjoint(Queue& queue, const std::string& folder) {
+  const auto x = random_array<PaddedVec3<float>>(queue, atoms, 1, 0, 1.5);
+  const auto counts = random_array<int>(queue, atoms, 2, 32, most_neighbors + 1);
+  std::vector<int> list(std::size_t{atoms} * most_neighbors);
+  const auto offsets = random_reals(std::ssize(list), 3, 1, 500);
+  for (int i = 0; i < atoms; ++i) {
+    for (int k = 0; k < most_neighbors; ++k)
+      list[neighbor_slot(i, k)] = (i + static_cast<int>(offsets[neighbor_slot(i, k)])) % atoms;
+  }
+  const auto neighbors = to_device(queue, list);
+  auto energy = zeros<float>(queue, 1);
+  auto d_x = zeros<PaddedVec3<float>>(queue, atoms);
+  const auto generated = [&](const auto& kernel) {
+    clear(queue, d_x);
+    reverse(queue, kernel, atoms, Duplicated{sum_into(energy), 1.0F}, Duplicated{x, d_x}, counts, neighbors);
+  };
+  const auto by_hand = [&] {
+    clear(queue, d_x);
+    plain_for(queue, atoms, SoftSpheresByHand{x.data(), counts.data(), neighbors.data(), d_x.data()});
+  };
+  compare(
+      queue, "neighbour loop adjoint", [&] { generated(SoftSpheres<true>{}); }, by_hand,
+      [&] { return take(queue, d_x); }, 1e-5);
+  compare(
+      queue, "neighbour loop adjoint, plain loop", [&] { generated(SoftSpheres<false>{}); }, by_hand,
+      [&] { return take(queue, d_x); }, 1e-5);
+  if constexpr (!on_gpu) {
+    generated(SoftSpheres<true>{});
+    save(folder + "/neighbors.x", reals_of(queue, x));
+    save(folder + "/neighbors.counts", reals_of(queue, counts));
+    save(folder + "/neighbors.list", reals_of(queue, neighbors));
+    save(folder + "/neighbors.gradient", reals_of(queue, d_x));
+  }
+}
+
+// The seed is stored anew for each call, since the adjoint consumes it.
+template <class Kernel>
+std::vector<double> product_adjoint(Queue& queue, const std::string& name, Index n) {
+  auto storage = random_array<float>(queue, 7 * n * n, 1, -1, 1);
+  const auto matrix = [&](int k) { return Span<float, 2>(storage.data() + k * n * n, n, n); };
+  const auto gradients = storage.span().rows(4 * n * n, 2 * n * n);
+  const auto tile = local<float, MatrixProduct::side, MatrixProduct::side>();
+  const auto range = MatrixProduct::range(n, n);
+  const auto [c, a, b] = std::tuple{matrix(0), read_only(matrix(1)), read_only(matrix(2))};
+  const std::string work = "matrix product gradient, " + name + ", n = " + std::to_string(n);
+  report(work, "the product itself", median_ms(queue, [&] { launch(queue, Kernel{}, range, c, a, b, tile, tile); }));
+  report(work, "adjoin", median_ms(queue, [&] {
+           copy(queue, matrix(3), matrix(6));
+           clear(queue, gradients);
+           reverse(queue, Kernel{}, range, Duplicated{c, matrix(3)}, Duplicated{a, matrix(4)}, Duplicated{b, matrix(5)},
+                   tile, tile);
+         }));
+  return reals_of(queue, gradients);
+}
+
+void run(Queue& queue, const std::string& folder) {
+  stencil_adjoint(queue);
+  neighbor_adjoint(queue, folder);
+  if constexpr (on_gpu) product_adjoint<MatrixProductWithRule>(queue, "with its rule", 2048);
+  require_close("matrix product gradient", product_adjoint<MatrixProduct>(queue, "no rule", on_gpu ? 512 : 128),
+                product_adjoint<MatrixProductWithRule>(queue, "with its rule", on_gpu ? 512 : 128), 1e-5);
+}
+
+const Suite suite("adjoints", run);
+
+}  // namespace
+}  // namespace bench

@@ -1,0 +1,45 @@
+// Forces as operations of a differentiated program.
+#include <adjoin/molecular.hpp>
+
+#include "../support.hpp"
+
+namespace adjoin::molecular {
+namespace {
+
+using test::queue;
+
+struct Move {
+  static constexpr int tape_capacity = 24;
+
+  ADJOIN_KERNEL void operator()(auto item, auto x, auto forces) const {
+    x.store(item.index(), x[item.index()] + 1e-4 * forces[item.index()]);
+  }
+};
+
+TEST_CASE("a descent along the forces has derivatives in its start and its parameters") {
+  auto x = to_device<Vec3<double>>(queue(), {{0, 0, 0}, {0.4, 0.1, 0}, {0.1, 0.5, 0.1}, {1.7, 0.2, 0.3}});
+  auto particles =
+      to_device<Particle<double>>(queue(), {{0.2, 0.3, 1}, {-0.3, 0.25, 0.5}, {0.4, 0.3, 0.7}, {-0.1, 0.35, 0.2}});
+  const auto bonded = to_device<Vec<int, 2>>(queue(), {{0, 1}});
+  const auto bonds = to_device<HarmonicBond<double>>(queue(), {{0.3, 500}});
+  auto energy = zeros<double>(queue(), 1);
+  NeighborList list(queue(), 4, bonded, 0.9);
+  const auto program = [&](auto& q) {
+    checkpointed(q, 3, [&](auto& on, Index /*step*/) {
+      auto forces = zeros<Vec3<double>>(on, 4);
+      add_terms(on, energy, Duplicated{x, forces}, bonded, bonds, -1);
+      add_pairs(on, LennardJonesCoulomb<double>::reaction_field(0.9, 78), energy, Duplicated{x, forces}, particles,
+                list, rectangular_box(2, 2, 2), -1);
+      launch(on, Move{}, 4, own(x), read_only(forces));
+    });
+  };
+  const GradientCheckOptions tight{.step = 1e-6, .tolerance = 1e-7};
+  for (const GradientCheck& check :
+       {check_gradient(queue(), program, energy, x, tight), check_gradient(queue(), program, x, particles, tight)}) {
+    INFO(check.message);
+    CHECK(check.passed);
+  }
+}
+
+}  // namespace
+}  // namespace adjoin::molecular
