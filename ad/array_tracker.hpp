@@ -7,6 +7,17 @@
 
 namespace adjoin::detail {
 
+template <class Value>
+ADJOIN_INLINE bool all_vanish(const Value& value) {
+  bool zero = true;
+  detail::for_each_scalar(
+      [&]<class S>([[maybe_unused]] const S& scalar) ADJOIN_LAMBDA {
+        if constexpr (RealNumber<S>) zero = zero && detail::vanishes(scalar);
+      },
+      value);
+  return zero;
+}
+
 template <class Tracker>
 class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank> {
   using At = Position<Tracker::rank>;
@@ -202,7 +213,9 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   ADJOIN_INLINE void deliver([[maybe_unused]] Both<int, int> since) {
     if constexpr (active) {
       detail::count_down<Unrolled / entries_per_access>(read_count, since.first, [&](int k) ADJOIN_LAMBDA {
-        give(reads[k].at, detail::adjoints_of<Adjoint, Tape>(reads[k].adjoints));
+        const auto adjoint = detail::adjoints_of<Adjoint, Tape>(reads[k].adjoints);
+        // Many iterations of a region, such as those beyond a cutoff, have nothing to give, and atomics are dear.
+        if (!recording.in_region || !detail::all_vanish(adjoint)) give(reads[k].at, adjoint);
       });
     }
   }
@@ -227,9 +240,12 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
     }
   }
 
+  template <int Unrolled>
   ADJOIN_INLINE void poison() {
     if constexpr (active) {
-      for (int k = 0; k < adjoin::min(read_count, room()); ++k) give(reads[k].at, detail::not_a_number<Adjoint>());
+      detail::count_down<Unrolled / entries_per_access>(adjoin::min(read_count, room()), 0, [&](int k) ADJOIN_LAMBDA {
+        give(reads[k].at, detail::not_a_number<Adjoint>());
+      });
     }
   }
 };

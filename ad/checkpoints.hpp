@@ -17,20 +17,18 @@ void checkpointed(Q& queue, Index count, Step step) {
   };
   if constexpr (requires { requires Q::has_adjoints; }) {
     detail::Journal& outer = queue.journal();
-    Queue& plain = outer.queue();
-    detail::Shadows& shadows = outer.shadows();
     const auto length = static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(adjoin::max(count, 1)))));
     for (Index first = 0; first < count; first += length) {
       const Index end = adjoin::min(first + length, count);
       const Step from_here = step;
-      detail::Journal skim(plain, shadows, Q::has_tangents, false);
+      detail::Journal skim(outer.queue(), outer.shadows(), Q::has_tangents, false);
       Q skimming(skim);
       run(skimming, step, first, end);
       const detail::Snapshots state = skim.close();
       const std::uint64_t digest = skim.digest();
       outer.absorb(state);
       outer.witness(std::as_bytes(std::span(&digest, 1)));
-      outer.add_step([=, &plain, &shadows] {
+      outer.add_step([=](Queue& plain, detail::Shadows& shadows) {
         detail::Journal replay(plain, shadows, Q::has_tangents, true);
         state.restore(plain, replay.tangents());
         Q replaying(replay);

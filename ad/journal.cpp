@@ -94,7 +94,7 @@ Journal::Journal(Queue& queue, Shadows& shadows, bool has_tangents, bool keeps_s
 
 Journal::~Journal() { QueueAccess::stream(*queue_).retained = outer_retained_; }
 
-void Journal::add_step(std::function<void()> adjoint) {
+void Journal::add_step(Adjoint adjoint) {
   if (keeps_steps_) steps_.push_back({{}, std::move(adjoint)});
 }
 
@@ -112,7 +112,7 @@ void Journal::witness(std::span<const std::byte> value) {
 void Journal::walk_back() {
   for (; !steps_.empty(); steps_.pop_back()) {
     steps_.back().overwritten.restore(*queue_, tangents());
-    steps_.back().adjoint();
+    steps_.back().adjoint(*queue_, *shadows_);
   }
 }
 

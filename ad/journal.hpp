@@ -80,6 +80,8 @@ struct Shadows {
 // What a stretch of a program did, so that it can be walked backwards.
 class Journal {
  public:
+  using Adjoint = std::function<void(Queue&, Shadows&)>;
+
   // Without `keeps_steps` it can only undo the stretch as a whole.
   Journal(Queue& queue, Shadows& shadows, bool has_tangents, bool keeps_steps);
   Journal(const Journal&) = delete;
@@ -87,7 +89,7 @@ class Journal {
   ~Journal();
 
   // Begins a step, whose adjoint runs once all that the step is about to write has been restored.
-  void add_step(std::function<void()> adjoint);
+  void add_step(Adjoint adjoint);
   void before_writing(Bytes memory);
 
   // Folds a value that a replay must reproduce into the digest.
@@ -112,7 +114,7 @@ class Journal {
  private:
   struct Step {
     Snapshots overwritten;
-    std::function<void()> adjoint;
+    Adjoint adjoint;
   };
 
   Queue* queue_;

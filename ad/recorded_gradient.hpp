@@ -51,8 +51,6 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
   static_assert((is_gradient_argument<Arguments> && ...),
                 "adjoin: in a program, reverse takes sums with plain seeds, and read-only arrays with plain shadows");
   Journal& journal = recorder.journal();
-  Queue& queue = journal.queue();
-  Shadows& shadows = journal.shadows();
   const auto for_gradients = [=](const auto& visit) {
     const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
       if constexpr (is_a<Argument, Duplicated> && !IsSum<Argument>) visit(argument.shadow);
@@ -63,7 +61,7 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
     detail::cover(memory, arguments...);
     for_gradients([&](const auto& gradient) { detail::cover(memory, gradient); });
   };
-  journal.add_step([=, &queue, &shadows] {
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
       cover_all(shadows.adjoints);
       detail::cover(shadows.zeros, arguments...);
@@ -72,10 +70,10 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
   });
   for_gradients([&](const auto& gradient) { detail::note_argument(journal, gradient); });
   if constexpr (Q::has_tangents) {
-    cover_all(shadows.tangents);
-    adjoin::reverse(queue, kernel, range, detail::along_tangents(arguments, shadows)...);
+    cover_all(journal.shadows().tangents);
+    adjoin::reverse(journal.queue(), kernel, range, detail::along_tangents(arguments, journal.shadows())...);
   } else {
-    adjoin::reverse(queue, kernel, range, arguments...);
+    adjoin::reverse(journal.queue(), kernel, range, arguments...);
   }
 }
 

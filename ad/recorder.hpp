@@ -110,9 +110,7 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
   static_assert(!(is_a<Arguments, Duplicated> || ...),
                 "adjoin: a program launches plain arrays; it keeps their shadows itself");
   Journal& journal = recorder.journal();
-  Queue& queue = journal.queue();
-  Shadows& shadows = journal.shadows();
-  journal.add_step([=, &queue, &shadows] {
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
       detail::cover(shadows.adjoints, arguments...);
       if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arguments...);
@@ -121,10 +119,10 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
   });
   (detail::note_argument(journal, arguments), ...);
   if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
-    detail::cover(shadows.tangents, arguments...);
-    adjoin::forward(queue, kernel, range, detail::with_tangents<true>(arguments, shadows)...);
+    detail::cover(journal.shadows().tangents, arguments...);
+    adjoin::forward(journal.queue(), kernel, range, detail::with_tangents<true>(arguments, journal.shadows())...);
   } else {
-    adjoin::launch(queue, kernel, range, arguments...);
+    adjoin::launch(journal.queue(), kernel, range, arguments...);
   }
 }
 
@@ -153,17 +151,15 @@ void record_operation(Q& recorder, const Operation& operation, const Written&...
   static_assert(!(Q::has_tangents && Q::has_adjoints),
                 "adjoin: this operation has first derivatives only, so its program has no Hessian");
   detail::Journal& journal = recorder.journal();
-  Queue& queue = journal.queue();
-  detail::Shadows& shadows = journal.shadows();
-  journal.add_step([operation, &queue, &shadows] {
+  journal.add_step([=](Queue& queue, detail::Shadows& shadows) {
     const detail::Journal inside(queue, shadows, false, false);
     if constexpr (Q::has_adjoints) operation.add_adjoints(queue, shadows.adjoints, shadows.zeros);
   });
   (detail::note_argument(journal, adjoin::span_of(written)), ...);
   // The operation's own temporaries are no part of the program.
-  const detail::Journal inside(queue, shadows, false, false);
-  if constexpr (Q::has_tangents) operation.add_tangents(queue, shadows.tangents);
-  operation.run(queue);
+  const detail::Journal inside(journal.queue(), journal.shadows(), false, false);
+  if constexpr (Q::has_tangents) operation.add_tangents(journal.queue(), journal.shadows().tangents);
+  operation.run(journal.queue());
 }
 
 /// Copies between dense arrays on the device, in a program.

@@ -47,6 +47,11 @@ void reverse_items(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>
   }
 }
 
+template <class Kernel, class Range, class... Arguments>
+concept HasRule = requires(const Kernel& kernel, Queue& queue, const Range& range, const Arguments&... arguments) {
+  kernel.reverse(queue, range, arguments...);
+};
+
 template <bool KeepSums, class Kernel, int Rank, class... Arguments>
 void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(((is_a<Arguments, Duplicated> && !IsSum<Arguments>) || ...),
@@ -90,10 +95,11 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void reverse(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  if constexpr (requires { kernel.reverse(queue, NDRange{range}, detail::as_argument(arguments)...); }) {
-    kernel.reverse(queue, NDRange{range}, detail::as_argument(arguments)...);
+  const NDRange items{range};
+  if constexpr (detail::HasRule<Kernel, decltype(items), detail::ArgumentType<Arguments>...>) {
+    kernel.reverse(queue, items, detail::as_argument(arguments)...);
   } else {
-    detail::reverse_launch<false>(queue, kernel, NDRange{range}, detail::as_argument(arguments)...);
+    detail::reverse_launch<false>(queue, kernel, items, detail::as_argument(arguments)...);
   }
 }
 

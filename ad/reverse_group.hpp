@@ -219,7 +219,7 @@ struct ReverseGroup : NamedAfter<Kernel> {
     cursor.in_phase = true;
     if (const int fault = -greatest<Form>(cell, -recording.fault); fault != no_fault) {
       if (recording.fault == fault) control.reporter[fault].report(recording.faulty_argument);
-      (trackers.poison(), ...);
+      (trackers.template poison<0>(), ...);
     } else {
       (trackers.clear_shadows(Lanes<Form>::own_thread(), Lanes<Form>::thread_count()), ...);
       for (int phase = recording.phase; phase >= 0; --phase) {

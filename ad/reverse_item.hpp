@@ -95,7 +95,7 @@ ADJOIN_INLINE void with_trackers(Room& room, std::uint64_t aliased, const Body& 
 }
 
 // Reports why there is no derivative, and leaves NaN where there would have been one.
-template <class Tape, class... Trackers>
+template <int Unrolled, class Tape, class... Trackers>
 ADJOIN_INLINE void give_up(const ReverseControl& control, const Tracking<Tape>& recording, Trackers&... trackers) {
   if (recording.fault != no_fault) {
     control.reporter[recording.fault].report(recording.faulty_argument, recording.tape.capacity());
@@ -105,7 +105,7 @@ ADJOIN_INLINE void give_up(const ReverseControl& control, const Tracking<Tape>& 
   } else {
     control.reporter[stale_value].report();
   }
-  (trackers.poison(), ...);
+  (trackers.template poison<Unrolled>(), ...);
 }
 
 // An item through which `independent_loop` reaches the tape.
@@ -135,7 +135,8 @@ ADJOIN_INLINE void sweep_each_iteration(Index first, Index end, const Body& body
         (marked.first->template deliver<Unrolled>(marked.second), ...);
       }
     }
-    if (sound && (recording.fault != no_fault || tape.used_stale_value())) (marked.first->poison(), ...);
+    if (sound && (recording.fault != no_fault || tape.used_stale_value()))
+      (marked.first->template poison<Unrolled>(), ...);
     (marked.first->rewind(marked.second), ...);
     tape.rewind(mark);
   }
@@ -154,7 +155,8 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
   Tape& tape = recording.tape;
   recording.is_dry_run = Room::is_dry;
   const auto loop = [&](Index first, Index end, const auto& body) ADJOIN_LAMBDA {
-    const bool nested = std::exchange(recording.in_region, true);
+    const bool nested = recording.in_region;
+    recording.in_region = true;
     if constexpr (std::same_as<Room, ArenaRoom>) {
       for (Index k = first; k < end; ++k) body(k);
     } else {
@@ -179,7 +181,7 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
   if (tape.overflowed() && control.may_grow && !recording.has_delivered) return control.needed.raise(tape.needed());
   if (Room::unrolled == 0 && tape.needed() <= control.done_up_to) return;
   if (tape.overflowed() || tape.used_stale_value() || recording.fault != no_fault)
-    return detail::give_up(control, recording, trackers...);
+    return detail::give_up<Room::unrolled>(control, recording, trackers...);
   (trackers.template seed<Room::unrolled>({}), ...);
   tape.template sweep<Room::unrolled>();
   (trackers.template deliver<Room::unrolled>({}), ...);

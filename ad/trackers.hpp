@@ -87,6 +87,7 @@ struct Tracker {
   template <int Unrolled>
   ADJOIN_INLINE void deliver(Both<int, int> /*since*/) {}
   ADJOIN_INLINE void finish(bool /*swept*/) {}
+  template <int Unrolled>
   ADJOIN_INLINE void poison() {}
   ADJOIN_INLINE void clear_shadows(int /*first*/, int /*step*/) {}
 };
@@ -190,7 +191,10 @@ struct Tracker<Shadowed<Role::scalar, Stored, Shadow>, Tape> : Tracker<NoShadow,
   ADJOIN_INLINE void finish(bool swept) {
     if (swept) views.second.add(detail::adjoints_of<Stored, Tape>(tape.adjoints_from(first_node)));
   }
-  ADJOIN_INLINE void poison() { views.second.add(detail::not_a_number<Stored>()); }
+  template <int Unrolled>
+  ADJOIN_INLINE void poison() {
+    views.second.add(detail::not_a_number<Stored>());
+  }
 };
 
 }  // namespace adjoin::detail

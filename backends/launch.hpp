@@ -127,10 +127,10 @@ constexpr bool is_phased() {
   }
 }
 
-// Host workers get whole cache lines.
+// Host workers are kept a page apart, or their prefetchers would take each other's cache lines.
 inline std::byte* host_workspace(Queue& queue, Workspace which, Index& bytes, int workers) {
   if (on_gpu || bytes == 0) return nullptr;
-  bytes = detail::round_up(bytes, 64);
+  bytes = detail::round_up(bytes, 64) + 4096;
   return QueueAccess::workspace(queue, which, bytes * workers);
 }
 

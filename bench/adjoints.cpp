@@ -9,11 +9,15 @@ using namespace adjoin;
 
 struct Heat {
   static constexpr int tape_capacity = 56;
+  static constexpr Vec group_shape = on_gpu ? Vec{1, 4, 64} : Vec{1, 4, 256};
 
   ADJOIN_KERNEL void operator()(auto item, auto next, auto u) const {
     const auto [i, j, k] = item.indices();
-    const auto [l, m, n] = item.range();
-    if (i < 1 || j < 1 || k < 1 || i > l - 2 || j > m - 2 || k > n - 2) return;
+    const auto [l, m, n] = convert<Vec3<int>>(item.range());
+    const auto outside = [](Index at, int size) {
+      return static_cast<unsigned>(at - 1) >= static_cast<unsigned>(size - 2);
+    };
+    if (outside(i, l) || outside(j, m) || outside(k, n)) return;
     next.store({i, j, k}, 0.4F * u(i, j, k) + 0.1F * (u(i - 1, j, k) + u(i + 1, j, k) + u(i, j - 1, k) +
                                                       u(i, j + 1, k) + u(i, j, k - 1) + u(i, j, k + 1)));
   }
@@ -65,7 +69,6 @@ void stencil_adjoint(Queue& queue) {
 
 constexpr int atoms = on_gpu ? 1 << 20 : 1 << 17;
 constexpr int most_neighbors = 64;
-constexpr float cutoff2 = 1;
 
 // Neighbour k of atom i is at (k, i) on a GPU, and at (i, k) on the host.
 ADJOIN_INLINE Index neighbor_slot(Index i, Index k) { return on_gpu ? k * atoms + i : i * most_neighbors + k; }
@@ -79,7 +82,11 @@ struct SoftSpheres {
     const auto centre = x[i];
     const auto interact = [&](Index k) ADJOIN_LAMBDA {
       const auto r2 = norm2(centre - x[neighbors[neighbor_slot(i, k)]]);
-      if (r2 < cutoff2) energy.add(power<3>(cutoff2 - r2));
+      if constexpr (InRegion) {
+        energy.add(branch<8>(r2 < 1, [](auto near) { return power<3>(1 - near); }, [](auto /*far*/) { return 0; }, r2));
+      } else {
+        if (r2 < 1) energy.add(power<3>(1 - r2));
+      }
     };
     if constexpr (InRegion) {
       independent_loop(item, 0, counts[i], interact);
@@ -101,7 +108,7 @@ struct SoftSpheresByHand {
     for (int k = 0, count = counts[i]; k < count; ++k) {
       const int j = neighbors[neighbor_slot(i, k)];
       const Vec3<float> apart = centre - PaddedVec3<float>(x[j]).vector;
-      const float overlap = cutoff2 - dot(apart, apart);
+      const float overlap = 1 - dot(apart, apart);
       if (overlap <= 0) continue;
       const Vec3<float> slope = -6 * overlap * overlap * apart;
       own += slope;

@@ -43,9 +43,8 @@ def main() -> None:
         subprocess.run([options.build / "bin/adjoin", "info", "--json"], check=True, stdout=subprocess.PIPE).stdout
     )
     device = info["devices"][0]
-    print(
-        f"{device['name']}, {device['compute_units']} units, {info['backend']}, {info['runtime']} {info['kokkos_version']}\n"
-    )
+    runtime = f"{info['runtime']} {info['kokkos_version'] or ''}"
+    print(f"{device['name']}, {device['compute_units']} units, {info['backend']}, {runtime}\n")
     print("| Work | Adjoin, ms | Peer | Peer, ms | Our time over the peer's |\n|---|---|---|---|---|")
     systems = options.system or [Path(__file__).parents[1] / "data/villin-water"]
     for suite in options.suites:

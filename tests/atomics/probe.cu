@@ -24,7 +24,8 @@ __global__ void probe(T* cell, T* values) {
   if constexpr (op == AtomicOp::bit_and) value = ref.fetch_and(value);
   if constexpr (op == AtomicOp::bit_or) value = ref.fetch_or(value);
   if constexpr (op == AtomicOp::bit_xor) value = ref.fetch_xor(value);
-  if constexpr (op == AtomicOp::modify) value = ref.fetch_modify([&](const T& old) { return static_cast<T>(old + old + value); });
+  if constexpr (op == AtomicOp::modify)
+    value = ref.fetch_modify([&](const T& old) { return static_cast<T>(old + old + value); });
   values[threadIdx.x] = value;
 }
 
@@ -43,8 +44,10 @@ void instantiate_all(const void** kernels) {
 }
 
 void all_probes(const void** kernels) {
-  instantiate_all<0, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t>(kernels);
+  instantiate_all<0, std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
+                  std::uint64_t>(kernels);
   instantiate_all<1, Half, float, double>(kernels);
   instantiate_all<2, BFloat16>(kernels);
-  instantiate_all<3, Complex<float>, Complex<double>, Vec3<float>, Vec<float, 4>, Dual<float>, Dual<double>, Dual<float, 8>>(kernels);
+  instantiate_all<3, Complex<float>, Complex<double>, Vec3<float>, Vec<float, 4>, Dual<float>, Dual<double>,
+                  Dual<float, 8>>(kernels);
 }
