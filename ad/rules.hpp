@@ -107,8 +107,8 @@ ADJOIN_INLINE SinCos<R> sin_cos(const R& x) {
 }
 
 template <Differentiable R>
-ADJOIN_INLINE SinCos<R> sin_cos_pi(const R& x) {
-  return adjoin::sin_cos(std::numbers::pi * x);
+ADJOIN_INLINE SinCos<R> fast_sin_cos(const R& x) {
+  return adjoin::sin_cos(x);
 }
 
 template <Differentiable R>

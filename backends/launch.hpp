@@ -48,6 +48,13 @@ const std::string& label_of() {
   return label;
 }
 
+// A kernel whose groups do very little may declare `groups_in_turn`, to spread the cost of starting a GPU's block.
+template <class Kernel>
+inline constexpr int groups_in_turn = 1;
+template <class Kernel>
+  requires(Kernel::groups_in_turn > 0)
+inline constexpr int groups_in_turn<Kernel> = Kernel::groups_in_turn;
+
 // All that a worker needs. It is what the runtime copies to the device.
 template <class Kernel, class Form, class... Bindings>
 struct Work {
@@ -148,7 +155,8 @@ void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& ra
   const GroupNeeds needs{{fixed.components, Form::fixed_size > 0 ? std::size_t{rank} : 0},
                          Form::width,
                          Form::groups_per_worker,
-                         Form::phased};
+                         Form::phased,
+                         groups_in_turn<Kernel>};
 
   Grid<rank> grid{range.extents, {}, {}, 0, {}};
   grid.group_count = detail::plan_groups(queue, label, needs, detail::extents_of(range.extents),

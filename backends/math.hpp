@@ -5,7 +5,6 @@
 #include <adjoin/core/operators.hpp>
 #include <adjoin/core/scalar.hpp>
 #include <cmath>
-#include <numbers>
 
 #if ADJOIN_BACKEND_HIP && defined(__HIP__)
 #include <hip/hip_runtime.h>
@@ -108,20 +107,15 @@ ADJOIN_INLINE SinCos<T> sin_cos(T x) {
 #endif
 }
 
-/// The sine and the cosine of π x, which on a GPU need no costly reduction of the argument.
+/// For x in [-π, π]. In float on a GPU it is the hardware's own, within 2^-21; elsewhere it is `sin_cos`.
 template <std::floating_point T>
-ADJOIN_INLINE SinCos<T> sin_cos_pi(T x) {
+ADJOIN_INLINE SinCos<T> fast_sin_cos(T x) {
 #if ADJOIN_DETAIL_ON_GPU
-  SinCos<T> result{};
-  if constexpr (std::same_as<T, float>) {
-    ::sincospif(x, &result.sin, &result.cos);
-  } else {
-    ::sincospi(x, &result.sin, &result.cos);
-  }
-  return result;
-#else
-  return adjoin::sin_cos(std::numbers::pi_v<T> * x);
+  if constexpr (std::same_as<T, float>)
+    return {__sinf(x), __cosf(x)};
+  else
 #endif
+    return adjoin::sin_cos(x);
 }
 
 /// a * b + c, rounded once.

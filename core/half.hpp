@@ -29,6 +29,8 @@ struct Float16 {
     return static_cast<T>(widen());
   }
 
+  ADJOIN_INLINE constexpr bool is_nan() const { return (bits & 0x7fffU) > infinity; }
+
   ADJOIN_INLINE friend constexpr Float16 operator-(Float16 a) { return from_bits(a.bits ^ sign_mask); }
   ADJOIN_INLINE friend constexpr Float16 operator+(Float16 a, Float16 b) { return a.widen() + b.widen(); }
   ADJOIN_INLINE friend constexpr Float16 operator-(Float16 a, Float16 b) { return a.widen() - b.widen(); }

@@ -7,6 +7,7 @@ struct Transpose {
   static constexpr int side = 32;
   static constexpr int rows_at_once = 8;
   static constexpr adjoin::Vec group_shape{rows_at_once, side};
+  static constexpr int groups_in_turn = 2;
 
   ADJOIN_KERNEL void operator()(adjoin::Workgroup auto group, auto to, auto from, auto tile) const {
     const adjoin::Index top = group.group_indices()[0] * side;

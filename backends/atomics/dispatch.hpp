@@ -175,6 +175,11 @@ struct Atomics {
   // Lanes that all aim at one cell would only make each other's swaps fail, so they settle it among themselves.
   template <AtomicOp Op, bool Fetch>
   ADJOIN_INLINE static T extreme(T* cell, T value) {
+    if constexpr (on_gpu && std::floating_point<T>) {
+      // Most calls change nothing, and one comparison shows it.
+      const T held = detail::bit_cast<T>(instructions::guess<S>(word(cell)));
+      if (Op == AtomicOp::min ? held < value : value < held) return held;
+    }
     const auto keep = [](T& best, const T& other) ADJOIN_LAMBDA { best = Apply<Op, T>{other}(best); };
     if (!Fetch && detail::all_lanes_share(cell) && !detail::aggregate(cell, value, keep)) return value;
     return loop<true>(cell, Apply<Op, T>{value});
@@ -188,7 +193,7 @@ struct Atomics {
       const auto skew = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(cell) & 2);
       auto* const pair = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(cell) - skew);
       // A NaN would lose its payload.
-      if (detail::is_nan(detail::bit_cast<T>(extract(instructions::guess<S>(pair), 2 - skew)))) return false;
+      if (T::from_bits(extract(instructions::guess<S>(pair), 2 - skew)).is_nan()) return false;
       instructions::add_pair<T>(pair, insert(0x80008000U, skew, value.bits));
       return true;
     } else

@@ -117,6 +117,11 @@ Schedule plan_workers(const Queue& queue, const std::string& label, const GroupN
     most_workers =
         resources.sums ? Index{32} * device.compute_units : std::numeric_limits<int>::max() / schedule.threads;
   }
+  if (on_gpu) {
+    // Taking groups in turn pays only once the device is full several times over.
+    const Index wanted = group_count / needs.groups_per_worker / needs.groups_in_turn + 1;
+    most_workers = std::min(most_workers, std::max(wanted, Index{32} * device.compute_units));
+  }
   if (resources.scratch_bytes > 0) {
     const Index budget = device.memory_bytes / 16;
     most_workers = std::clamp<Index>(budget / resources.scratch_bytes / schedule.threads, 1,

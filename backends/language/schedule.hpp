@@ -60,6 +60,7 @@ struct GroupNeeds {
   int subgroup_width = native_subgroup_width;
   int groups_per_worker = 1;  // Side by side in one block.
   bool phased = false;
+  int groups_in_turn = 1;  // One after another in one block.
 };
 
 struct Resources {

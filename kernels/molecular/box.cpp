@@ -1,6 +1,5 @@
 // Checks a periodic box.
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/box.hpp>
@@ -11,9 +10,9 @@ namespace adjoin::molecular {
 
 void check_box(const Box& box, double cutoff) {
   const auto& [a, b, c] = box;
+  const auto shown = [](const Vec3<double>& v) { return fmt::format("({}, {}, {})", v[0], v[1], v[2]); };
   const auto refuse = [&](const char* why) {
-    throw ArgumentError(fmt::format("the box ({}), ({}), ({}) {}", fmt::join(box.a.components, ", "),
-                                    fmt::join(box.b.components, ", "), fmt::join(box.c.components, ", "), why));
+    throw ArgumentError(fmt::format("the box {}, {}, {} {}", shown(box.a), shown(box.b), shown(box.c), why));
   };
   if (!std::isfinite(dot(a, a) + dot(b, b) + dot(c, c))) refuse("is not finite");
   if (a[1] != 0 || a[2] != 0 || b[2] != 0) refuse("must have its first vector along x and its second in the xy plane");

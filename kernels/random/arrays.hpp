@@ -64,6 +64,8 @@ ADJOIN_INLINE auto element_at(const Array& array, Index position) {
 
 struct FillBlocks {
   static constexpr const char* label = "adjoin::random::fill";
+  static constexpr int group_shape = 256;
+  static constexpr int groups_in_turn = 16;
   static constexpr int tape_capacity = 8;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto blocks, Draw draw, auto distribution) const {

@@ -4,6 +4,8 @@
 #include <adjoin/kernels/random/checks.hpp>
 #include <adjoin/kernels/random/generator.hpp>
 #include <cmath>
+#include <limits>
+#include <numbers>
 
 namespace adjoin::random {
 namespace detail {
@@ -93,8 +95,10 @@ class Normal {
       const Real level = sizeof(Real) == 8
                              ? (static_cast<Real>(detail::long_word(words, 0)) + Real(0.5)) * Real(0x1p-64)
                              : (static_cast<Real>(words[2 * pair]) + Real(0.5)) * Real(0x1p-32);
-      const Real radius = deviation_ * adjoin::sqrt(-2 * adjoin::log(level));
-      const auto direction = adjoin::sin_cos_pi(2 * detail::unit_interval<Real>(words, 2 * pair + 1));
+      const Real square = -2 * adjoin::log(level);
+      const Real radius = deviation_ * square * adjoin::rsqrt(square + std::numeric_limits<Real>::min());
+      const auto direction = adjoin::fast_sin_cos(2 * std::numbers::pi_v<Real> *
+                                                  (detail::unit_interval<Real>(words, 2 * pair + 1) - Real(0.5)));
       values[2 * pair] = mean_ + radius * direction.cos;
       values[2 * pair + 1] = mean_ + radius * direction.sin;
     });
