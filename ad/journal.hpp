@@ -21,7 +21,7 @@ Bytes bytes_of(const BasicSpan<T, Layout>& span) {
 // Mirrors stretches of memory, so that arrays which overlap have shadows which overlap alike. New shadows are zero.
 class ShadowMemory {
  public:
-  explicit ShadowMemory(const Queue& queue) : queue_(queue) {}
+  explicit ShadowMemory(Queue queue) : queue_(std::move(queue)) {}
 
   // Covering more may move shadows, so cover all the arrays of a launch before using any.
   Bytes cover(Bytes memory);

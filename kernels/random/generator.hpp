@@ -8,20 +8,21 @@ namespace adjoin::random {
 
 /// The random numbers of one call, as a kernel argument: an endless array with no memory behind it.
 /// Block b is Philox 4x32-10 of the counter (b, call), under the seed as key, each with its low word first.
-struct Draw {
-  std::uint64_t seed;
-  std::uint64_t call;
-
+class Draw {
+ public:
   /// The top byte of the call's counter tells uses of one block apart, such as retries.
   static constexpr int call_bits = 56;
 
+  // The keys of all rounds are worked out once, since that is a quarter of a block's work.
+  ADJOIN_INLINE constexpr Draw(std::uint64_t seed, std::uint64_t call) : call_(halves(call)), keys_{halves(seed)} {
+    for (int round = 1; round < rounds; ++round) keys_[round] = detail::next_key(keys_[round - 1]);
+  }
+
   ADJOIN_INLINE constexpr Words<4> block(Index number, std::uint32_t use = 0) const {
-    const auto halves = [](std::uint64_t value) ADJOIN_LAMBDA {
-      return Words<2>{static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(value >> 32)};
-    };
     const Words<2> where = halves(static_cast<std::uint64_t>(number));
-    const Words<2> when = halves(call | (std::uint64_t{use} << call_bits));
-    return random::philox(Words<4>{where[0], where[1], when[0], when[1]}, halves(seed));
+    Words<4> words{where[0], where[1], call_[0], call_[1] | (use << (call_bits - 32))};
+    adjoin::unrolled<rounds>([&](int round) ADJOIN_LAMBDA { words = detail::round(words, keys_[round]); });
+    return words;
   }
 
   /// The value at a position: the same that `fill` puts there.
@@ -34,23 +35,33 @@ struct Draw {
     adjoin::unrolled<count>([&](int k) ADJOIN_LAMBDA { value = (position & (count - 1)) == k ? values[k] : value; });
     return value;
   }
+
+ private:
+  static constexpr int rounds = 10;
+
+  ADJOIN_INLINE static constexpr Words<2> halves(std::uint64_t value) {
+    return {static_cast<std::uint32_t>(value), static_cast<std::uint32_t>(value >> 32)};
+  }
+
+  Words<2> call_;
+  Words<2> keys_[rounds];
 };
 
 /// Hands out draws, each independent of all before it. Its whole state is its seed and its number of calls.
 class Generator {
  public:
   /// `Generator(g.seed(), g.calls())` goes on exactly as `g` would.
-  explicit Generator(std::uint64_t seed, std::uint64_t calls = 0) : next_{seed, calls} {}
+  explicit Generator(std::uint64_t seed, std::uint64_t calls = 0) : seed_(seed), calls_(calls) {}
 
-  [[nodiscard]] std::uint64_t seed() const { return next_.seed; }
-  [[nodiscard]] std::uint64_t calls() const { return next_.call; }
+  [[nodiscard]] std::uint64_t seed() const { return seed_; }
+  [[nodiscard]] std::uint64_t calls() const { return calls_; }
 
   Draw next() {
-    if (next_.call >> Draw::call_bits != 0) {
-      throw ArgumentError("adjoin::random::Generator: " + std::to_string(next_.call) +
+    if (calls_ >> Draw::call_bits != 0) {
+      throw ArgumentError("adjoin::random::Generator: " + std::to_string(calls_) +
                           " calls are more than the 2^56 that a seed has");
     }
-    return {next_.seed, next_.call++};
+    return {seed_, calls_++};
   }
 
   /// A generator that is independent of this one, and of every other split from it. It costs this one a call.
@@ -61,7 +72,8 @@ class Generator {
   }
 
  private:
-  Draw next_;
+  std::uint64_t seed_;
+  std::uint64_t calls_;
 };
 
 }  // namespace adjoin::random

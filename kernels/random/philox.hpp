@@ -17,6 +17,14 @@ ADJOIN_INLINE constexpr Words<2> multiply(std::uint32_t a, std::uint32_t b) {
   return {static_cast<std::uint32_t>(product >> 32), static_cast<std::uint32_t>(product)};
 }
 
+ADJOIN_INLINE constexpr Words<4> round(const Words<4>& counter, const Words<2>& key) {
+  const Words<2> first = detail::multiply(0xd2511f53, counter[0]);
+  const Words<2> second = detail::multiply(0xcd9e8d57, counter[2]);
+  return {second[0] ^ counter[1] ^ key[0], second[1], first[0] ^ counter[3] ^ key[1], first[1]};
+}
+
+ADJOIN_INLINE constexpr Words<2> next_key(const Words<2>& key) { return {key[0] + 0x9e3779b9, key[1] + 0xbb67ae85}; }
+
 }  // namespace detail
 
 /// Philox 2x32: two random words for each counter and key.
@@ -36,10 +44,8 @@ template <int Rounds = 10>
   requires(Rounds >= 1)
 ADJOIN_INLINE constexpr Words<4> philox(Words<4> counter, Words<2> key) {
   adjoin::unrolled<Rounds>([&](int /*round*/) ADJOIN_LAMBDA {
-    const Words<2> first = detail::multiply(0xd2511f53, counter[0]);
-    const Words<2> second = detail::multiply(0xcd9e8d57, counter[2]);
-    counter = {second[0] ^ counter[1] ^ key[0], second[1], first[0] ^ counter[3] ^ key[1], first[1]};
-    key = {key[0] + 0x9e3779b9, key[1] + 0xbb67ae85};
+    counter = detail::round(counter, key);
+    key = detail::next_key(key);
   });
   return counter;
 }

@@ -1,5 +1,6 @@
 // Ranges, indices and plain arguments.
 #include <adjoin/kernel.hpp>
+#include <numbers>
 
 #include "../support.hpp"
 
@@ -131,7 +132,7 @@ TEMPLATE_TEST_CASE("kernels have the special functions", "", float, double) {
   launch(queue(), SpecialFunctions{}, 1, out, TestType(0.5));
   test::check_close(
       test::reals_of(out),
-      {0.5204998778130465, 0.004677734981047266, 1.772453850905516, 1.4142135623730951, 0.125, 0.8775825618903728},
+      {0.5204998778130465, 0.004677734981047266, 1.772453850905516, std::numbers::sqrt2, 0.125, 0.8775825618903728},
       8 * std::numeric_limits<TestType>::epsilon());
 }
 

@@ -78,6 +78,11 @@ TEMPLATE_TEST_CASE("the greatest uniform value is below 1", "", Half, BFloat16, 
   CHECK(static_cast<double>(greatest) > 0.99);
 }
 
+TEST_CASE("a draw's blocks are Philox's, as the stream is documented") {
+  const Words<4> words = Draw(0x299f31d0a4093822, 0x0370734413198a2e).block(static_cast<Index>(0x85a308d3243f6a88));
+  CHECK((words == Words<4>{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+}
+
 TEST_CASE("a generator advances, and can be restored") {
   Generator generator(5);
   const Words<4> first = generator.next().block(0);
