@@ -91,7 +91,7 @@ Event Queue::record() {
   return event;
 }
 
-void Queue::record(Event& event) {
+void Queue::record(Event& event) {  // NOLINT(readability-make-member-function-const): it adds work.
   // A copy of the event keeps the point that it had.
   if (event.handle_.use_count() != 1 || event.device_ != device()) {
     event.handle_ = detail::native::create_event(device());

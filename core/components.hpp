@@ -170,7 +170,7 @@ struct CommonReal<First, Second, Rest...>
 struct Assign {
   template <class To, class From>
   ADJOIN_INLINE constexpr void operator()(To& to, const From& from) const {
-    to = static_cast<To>(from);
+    to = static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse): an int8_t is a number.
   }
 };
 

@@ -14,9 +14,9 @@ struct Transpose {
     const adjoin::Index left = group.group_indices()[1] * side;
     const auto height = static_cast<int>(adjoin::min(from.extent(0) - top, side));
     const auto width = static_cast<int>(adjoin::min(from.extent(1) - left, side));
-    const auto move_tile = [&](int rows, int columns) ADJOIN_LAMBDA {
-      group.each_of(rows, columns, [&](int i, int j) { tile.store({i, j}, from(top + i, left + j)); });
-      group.each_of(columns, rows, [&](int j, int i) { to.store({left + j, top + i}, tile(i, j)); });
+    const auto move_tile = [&](int down, int across) ADJOIN_LAMBDA {
+      group.each_of(down, across, [&](int i, int j) { tile.store({i, j}, from(top + i, left + j)); });
+      group.each_of(across, down, [&](int j, int i) { to.store({left + j, top + i}, tile(i, j)); });
     };
     // Constant extents let the compiler unroll a whole tile.
     height == side&& width == side ? move_tile(side, side) : move_tile(height, width);

@@ -242,7 +242,7 @@ Parameters<Real> ForceField<Real>::zero_gradient(Queue& queue) const {
 
 template <Precision Real>
 void ForceField<Real>::invalidate_neighbors() {
-  if (state_->neighbors) state_->neighbors->invalidate();
+  if (auto& neighbors = state_->neighbors) neighbors->invalidate();
 }
 
 }  // namespace adjoin::molecular

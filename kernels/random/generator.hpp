@@ -14,7 +14,8 @@ class Draw {
   static constexpr int call_bits = 56;
 
   // The keys of all rounds are worked out once, since that is a quarter of a block's work.
-  ADJOIN_INLINE constexpr Draw(std::uint64_t seed, std::uint64_t call) : call_(halves(call)), keys_{halves(seed)} {
+  ADJOIN_INLINE constexpr Draw(std::uint64_t seed, std::uint64_t call) : call_(halves(call)) {
+    keys_[0] = halves(seed);
     for (int round = 1; round < rounds; ++round) keys_[round] = detail::next_key(keys_[round - 1]);
   }
 
@@ -44,7 +45,7 @@ class Draw {
   }
 
   Words<2> call_;
-  Words<2> keys_[rounds];
+  Words<2> keys_[rounds]{};
 };
 
 /// Hands out draws, each independent of all before it. Its whole state is its seed and its number of calls.

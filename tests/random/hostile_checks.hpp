@@ -18,7 +18,7 @@ struct Spring {
 };
 
 struct Springs {
-  ADJOIN_INLINE adjoin::Vec<Spring<float>, 2> block(const adjoin::random::Draw& draw, adjoin::Index number) const {
+  ADJOIN_INLINE static adjoin::Vec<Spring<float>, 2> block(const adjoin::random::Draw& draw, adjoin::Index number) {
     const auto values = adjoin::random::Uniform<float>{}.block(draw, number);
     return {{{values[0], values[1]}, {values[2], values[3]}}};
   }
