@@ -79,13 +79,19 @@ void name_energies(const System& system, const molecular::Energies& energies, Re
 }
 
 void require_finite(const Report& report) {
-  const auto bad =
-      std::ranges::find_if(report.forces, [](const Vec3<double>& f) { return !std::isfinite(f[0] + f[1] + f[2]); });
-  if (bad == report.forces.end() && std::isfinite(report.energy)) return;
-  throw ArgumentError(fmt::format(
-      "{} is not finite in {} precision; look for atoms that lie on top of one another",
-      bad == report.forces.end() ? "the energy" : fmt::format("the force on atom {}", bad - report.forces.begin()),
-      report.precision));
+  const auto refuse = [&](const std::string& what) {
+    throw ArgumentError(fmt::format(
+        "{} is not finite in {} precision; look for atoms that lie on top of one another, and for huge numbers", what,
+        report.precision));
+  };
+  const auto check_rows = [&](const char* what, const Report::Rows& rows) {
+    const auto bad =
+        std::ranges::find_if(rows, [](const Vec3<double>& row) { return !std::isfinite(row[0] + row[1] + row[2]); });
+    if (bad != rows.end()) refuse(fmt::format("the {} atom {}", what, bad - rows.begin()));
+  };
+  check_rows("force on", report.forces);
+  if (!std::isfinite(report.energy)) refuse("the energy");
+  if (report.hessian_product) check_rows("Hessian product of", *report.hessian_product);
 }
 
 template <class Real>
@@ -118,13 +124,13 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   report.repeat_seconds = timed_evaluation();
   name_energies(job.system, to_host(queue, energies)[0], report);
   report.forces = converted<double>(to_host(queue, rows));
-  require_finite(report);
   if (options.parameter_gradients) report.parameter_gradients = name_gradients(queue, job.system, gradient);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
     field.hessian_product(queue, rows, direction, positions, box);
     report.hessian_product = converted<double>(to_host(queue, rows));
   }
+  require_finite(report);
   return report;
 }
 

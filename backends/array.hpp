@@ -144,8 +144,9 @@ void copy(Queue& queue, To&& to, const From& from) {
                                       ? Direction::to_device
                                       : (detail::HostArray<To> ? Direction::to_host : Direction::on_device);
   if (target.size() == 0 || target.data() == source.data()) return;
-  detail::runtime::copy(detail::QueueAccess::stream(queue), target.data(), source.data(),
-                        static_cast<std::size_t>(target.size()) * sizeof(Element), direction);
+  const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
+  detail::require_apart(target.data(), source.data(), bytes);
+  detail::runtime::copy(detail::QueueAccess::stream(queue), target.data(), source.data(), bytes, direction);
 }
 
 /// Sets every byte of a dense array to zero, in the queue's order.

@@ -65,6 +65,13 @@ native::Handle allocate_pinned(Index bytes) {
   throw AllocationError(fmt::format("{} bytes could not be pinned on a host that has {}", bytes, limit), bytes, limit);
 }
 
+void require_apart(const void* to, const void* from, std::size_t bytes) {
+  const auto first = reinterpret_cast<std::uintptr_t>(to);
+  const auto second = reinterpret_cast<std::uintptr_t>(from);
+  if (std::max(first, second) - std::min(first, second) < bytes)
+    throw ArgumentError("adjoin::copy: the source and the target overlap");
+}
+
 void require_shape(std::string_view operation, std::string_view name, Extents actual, Extents needed) {
   if (std::ranges::equal(actual, needed)) return;
   throw ShapeError(fmt::format("{}: {} has shape ({}), where ({}) is needed", operation, name, fmt::join(actual, ", "),

@@ -26,6 +26,9 @@ native::Handle allocate_pinned(Index bytes);
 // `allocate`, for an array that a recorded program may use.
 native::Handle allocate_array(const runtime::Stream& stream, Index bytes);
 
+// Throws ArgumentError if the two sides of a copy overlap.
+void require_apart(const void* to, const void* from, std::size_t bytes);
+
 // Throws ShapeError: "<operation>: <name> has shape (3, 4), where (3, 5) is needed".
 void require_shape(std::string_view operation, std::string_view name, Extents actual, Extents needed);
 

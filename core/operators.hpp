@@ -102,12 +102,12 @@ struct Product {
   }
 };
 
-/// a / b.
+/// a / b. Integers wrap around, and must not be divided by zero.
 struct Quotient {
   template <class A, class B>
   ADJOIN_INLINE constexpr auto operator()(const A& a, const B& b) const {
     if constexpr (detail::SameInteger<A, B>) {
-      return static_cast<A>(a / b);
+      return std::is_signed_v<A> && b == static_cast<A>(-1) ? Difference{}(A{}, a) : static_cast<A>(a / b);
     } else {
       return a / b;
     }

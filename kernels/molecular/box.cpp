@@ -21,6 +21,10 @@ void check_box(const Box& box, double cutoff) {
   if (a[0] < 2 * std::abs(b[0]) || a[0] < 2 * std::abs(c[0]) || b[1] < 2 * std::abs(c[1])) {
     refuse("is not in reduced form: a vector leans by more than half of an earlier one");
   }
+  // The neighbour search works in float, within the box.
+  constexpr double most_cutoffs = 1e4;
+  if (cutoff > 0 && std::max({a[0], b[1], c[2]}) > most_cutoffs * cutoff)
+    refuse("is more than 10000 cutoffs long; use open space instead");
   if (cutoff > least / 2) {
     throw ArgumentError(fmt::format(
         "the cutoff {} is too long for the box: the limit is {}, half its smallest diagonal entry", cutoff, least / 2));

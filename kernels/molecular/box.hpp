@@ -40,7 +40,7 @@ using Boundary = std::optional<Box>;
 constexpr Box rectangular_box(double x, double y, double z) { return {{x, 0, 0}, {0, y, 0}, {0, 0, z}}; }
 
 /// Throws `ArgumentError` unless the box is finite, not flat and in reduced form, and the cutoff is at most half of its
-/// smallest diagonal entry.
+/// smallest diagonal entry and at least 1e-4 of its largest.
 void check_box(const Box& box, double cutoff = 0);
 
 }  // namespace adjoin::molecular

@@ -29,6 +29,7 @@ class Dropout {
   // A selection, since an infinity times zero would be NaN.
   template <class T>
   ADJOIN_INLINE T apply(bool dropped, const T& x) const {
+    static_assert(RealNumber<T> || NarrowFloat<T>, "adjoin: dropout scales what it keeps, so it needs reals");
     if constexpr (NarrowFloat<T>)
       return apply(dropped, static_cast<float>(x));
     else
@@ -126,6 +127,9 @@ template <AnyQueue Q, ArrayLike A, class Distribution>
   requires std::invocable<Draw, Distribution, Index>
 void fill(Q& queue, A&& array, const Draw& draw, const Distribution& distribution) {
   const auto span = adjoin::span_of(array);
+  using Value = std::invoke_result_t<Draw, Distribution, Index>;
+  static_assert(std::same_as<Value, typename decltype(span)::Value> || std::same_as<Value, bool>,
+                "adjoin: the distribution must have the array's element type, or rounding could leave its range");
   constexpr int count = decltype(distribution.block(draw, 0))::size();
   const auto blocks = detail::blocks_of<count>(span);
   const Index done = count * blocks.size();

@@ -61,6 +61,7 @@ class BadFiles(ProgramTest):
             (positions[40], positions[44], "atom 40 is not finite"),
             ("Positions>", "Places>", "no <Positions>"),
             ('z="2.3"', 'z="0"', "flat"),
+            ('z="2.3"', 'z="1e9"', "10000 cutoffs"),
         ):
             with self.subTest(new=new):
                 self.assertIn(old, CASE["state"])
@@ -76,6 +77,10 @@ class BadFiles(ProgramTest):
         self.assert_refused(run("eval", "no-such-file.xml", "."), "no-such-file.xml: No such file")
         self.assert_refused(
             self.evaluate(system, state, "--hvp", self.write("v.txt", "1 2 3\n1 2\n")), r"v\.txt:2: .*2 numbers"
+        )
+        huge = self.write("v.txt", "1e39 0 0\n" * 45)
+        self.assert_refused(
+            self.evaluate(system, state, "--precision", "single", "--hvp", huge), "Hessian product of atom 0"
         )
         self.assert_refused(self.evaluate(system, state, "--precision", "half"), "half", status=2)
 

@@ -35,6 +35,7 @@ struct Apply {
     const auto operand = operands[item.index() % operands.size()];
     if constexpr (Op == AtomicOp::add) cells.add(first + item.index() % count, operand);
     if constexpr (Op == AtomicOp::mul) cell.mul(operand);
+    if constexpr (Op == AtomicOp::div) cell.div(operand);
     if constexpr (Op == AtomicOp::min) cell.min(operand);
     if constexpr (Op == AtomicOp::max) cell.max(operand);
   }
@@ -60,6 +61,11 @@ TEMPLATE_TEST_CASE("NaN and signed zeros", "", Half, float, double) {
 TEMPLATE_TEST_CASE("three items multiply", "", std::int8_t, std::uint64_t, BFloat16, float, Complex<float>,
                    Dual<float>) {
   CHECK((after<AtomicOp::mul, TestType>(TestType{1}, {TestType{2}, TestType{3}, TestType{4}}, 3) == TestType{24}));
+}
+
+TEST_CASE("the least integer divided by -1 wraps around") {
+  constexpr int least = std::numeric_limits<int>::min();
+  CHECK(after<AtomicOp::div, int>(least, {-1}, 1) == least);
 }
 
 TEST_CASE("a half's neighbours keep their bits") {

@@ -86,6 +86,7 @@ struct StoreBetweenPhases {
 TEST_CASE("shapes and the rules of the language are checked") {
   auto values = zeros<int>(queue(), 4);
   check_throws<ShapeError>([&] { copy(queue(), values, std::vector<int>(3)); }, {"(3)", "(4)"});
+  check_throws<ArgumentError>([&] { copy(queue(), values.span().rows(0, 3), values.span().rows(1, 3)); }, {"overlap"});
   check_throws<ShapeError>([&] { sum_into(values); }, {"(4)", "(1)"});
   check_throws<ShapeError>([&] { launch(queue(), StoreAt{}, 5, own(values), 0); }, {"own()"});
   launch(queue(), StoreAt{}, 4, own(values), 1);
