@@ -79,8 +79,8 @@ TEST_CASE("calls, splits, seeds and neighbouring positions are independent") {
   Generator parent(13);
   Generator child = parent.split();
   std::vector<Sample> streams;
-  for (const Draw draw : {parent.next(), parent.next(), child.next(), parent.split().next(), child.split().next(),
-                          Generator(14, 1).next()}) {
+  for (const Draw& draw : {parent.next(), parent.next(), child.next(), parent.split().next(), child.split().next(),
+                           Generator(14, 1).next()}) {
     streams.push_back(sample<float>(draw, Normal<float>{}));
   }
   for (const int lag : {1, 2, 4}) {
