@@ -1,7 +1,6 @@
 // Shadow memory, snapshots, and the journal of a recorded program.
 #include <adjoin/ad/journal.hpp>
 #include <algorithm>
-#include <ranges>
 
 namespace adjoin::detail {
 namespace {
@@ -60,7 +59,8 @@ void Snapshots::save_once(Queue& queue, Bytes memory, ShadowMemory* tangents) {
 
 // Where copies overlap, the earliest must win.
 void Snapshots::restore(Queue& queue, ShadowMemory* tangents) const {
-  for (const Copy& saved : std::views::reverse(copies_)) {
+  for (std::size_t k = copies_.size(); k-- > 0;) {
+    const Copy& saved = copies_[k];
     copy(queue, saved.memory, bytes_in(saved.values, saved.memory.size()));
     if (tangents != nullptr) copy(queue, tangents->cover(saved.memory), bytes_in(saved.tangents, saved.memory.size()));
   }

@@ -78,7 +78,7 @@ lend_runtime_libraries() {
   linker=$(find "$libraries" -maxdepth 1 -type f -name 'ld*.so*' | head -n 1)
   cat >>"$config" <<CMAKE
 set_property(TARGET Kokkos::kokkoscore APPEND PROPERTY INTERFACE_LINK_OPTIONS
-  "LINKER:--dynamic-linker=$linker" "LINKER:--disable-new-dtags" "LINKER:-rpath,$libraries" "LINKER:--allow-shlib-undefined")
+  "LINKER:--dynamic-linker=$linker" "LINKER:--disable-new-dtags" "LINKER:-rpath,$libraries:${config%/cmake/*}" "LINKER:--allow-shlib-undefined")
 CMAKE
 }
 
