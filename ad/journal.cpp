@@ -10,6 +10,8 @@ constexpr Index widest_alignment = 64;
 
 std::byte* end_of(Bytes bytes) { return bytes.data() + bytes.size(); }
 
+bool holds(Bytes bytes, const std::byte* address) { return address >= bytes.data() && address < end_of(bytes); }
+
 Bytes bytes_in(const native::Handle& storage, Index size) { return {static_cast<std::byte*>(storage.get()), size}; }
 
 native::Handle copy_of(Queue& queue, Bytes memory) {
@@ -22,37 +24,43 @@ native::Handle copy_of(Queue& queue, Bytes memory) {
 
 Bytes ShadowMemory::cover(Bytes memory) {
   if (memory.size() == 0) return {};
-  auto first = stretches_.upper_bound(memory.data());
-  if (first != stretches_.begin() && std::prev(first)->first + std::prev(first)->second.shadow.size() > memory.data())
-    --first;
-  const auto last = stretches_.lower_bound(end_of(memory));
+  auto first = std::ranges::partition_point(
+      stretches_, [&](const Stretch& old) { return old.begin + old.shadow.size() <= memory.data(); });
+  const auto last =
+      std::partition_point(first, stretches_.end(), [&](const Stretch& old) { return old.begin < end_of(memory); });
   std::byte* begin = memory.data();
   std::byte* end = end_of(memory);
   for (auto old = first; old != last; ++old) {
-    begin = std::min(begin, old->first);
-    end = std::max(end, old->first + old->second.shadow.size());
+    begin = std::min(begin, old->begin);
+    end = std::max(end, old->begin + old->shadow.size());
   }
-  if (first == last || first->second.shadow.size() != end - begin) {
+  if (first == last || first->shadow.size() != end - begin) {
     const auto skew = static_cast<Index>(reinterpret_cast<std::uintptr_t>(begin) % widest_alignment);
-    Stretch joined{allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
+    Stretch joined{begin, allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
     const auto lead = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(joined.storage.get()) % widest_alignment);
     joined.shadow = {static_cast<std::byte*>(joined.storage.get()) + lead + skew, end - begin};
     clear(queue_, joined.shadow);
-    for (auto old = first; old != last; ++old) {
-      copy(queue_, joined.shadow.rows(old->first - begin, old->second.shadow.size()), old->second.shadow);
-    }
-    stretches_.erase(first, last);
-    first = stretches_.emplace(begin, std::move(joined)).first;
+    for (auto old = first; old != last; ++old)
+      copy(queue_, joined.shadow.rows(old->begin - begin, old->shadow.size()), old->shadow);
+    first = stretches_.insert(stretches_.erase(first, last), std::move(joined));
   }
-  return first->second.shadow.rows(memory.data() - begin, memory.size());
+  return first->shadow.rows(memory.data() - begin, memory.size());
 }
 
 void ShadowMemory::forget(Bytes memory) {
-  stretches_.erase(stretches_.lower_bound(memory.data()), stretches_.lower_bound(end_of(memory)));
+  std::erase_if(stretches_, [&](const Stretch& stretch) { return holds(memory, stretch.begin); });
+}
+
+bool Snapshots::is_new(Bytes memory) {
+  const std::pair key{memory.data(), memory.size()};
+  const auto place = std::ranges::lower_bound(saved_, key);
+  if (place != saved_.end() && *place == key) return false;
+  saved_.insert(place, key);
+  return true;
 }
 
 void Snapshots::save_once(Queue& queue, Bytes memory, ShadowMemory* tangents) {
-  if (memory.size() == 0 || !saved_.emplace(memory.data(), memory.size()).second) return;
+  if (memory.size() == 0 || !is_new(memory)) return;
   copies_.push_back(
       {memory, copy_of(queue, memory), tangents != nullptr ? copy_of(queue, tangents->cover(memory)) : nullptr});
 }
@@ -67,15 +75,13 @@ void Snapshots::restore(Queue& queue, ShadowMemory* tangents) const {
 }
 
 void Snapshots::forget(Bytes memory) {
-  std::erase_if(copies_, [&](const Copy& saved) {
-    return saved.memory.data() >= memory.data() && saved.memory.data() < end_of(memory);
-  });
-  saved_.erase(saved_.lower_bound({memory.data(), 0}), saved_.lower_bound({end_of(memory), 0}));
+  std::erase_if(copies_, [&](const Copy& saved) { return holds(memory, saved.memory.data()); });
+  std::erase_if(saved_, [&](const auto& saved) { return holds(memory, saved.first); });
 }
 
 void Snapshots::share(const Snapshots& other) {
   for (const Copy& saved : other.copies_) {
-    if (saved_.emplace(saved.memory.data(), saved.memory.size()).second) copies_.push_back(saved);
+    if (is_new(saved.memory)) copies_.push_back(saved);
   }
 }
 

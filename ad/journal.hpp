@@ -4,8 +4,7 @@
 #include <adjoin/ad/footprint.hpp>
 #include <adjoin/backends/array.hpp>
 #include <functional>
-#include <map>
-#include <set>
+#include <vector>
 
 namespace adjoin::detail {
 
@@ -37,12 +36,13 @@ class ShadowMemory {
 
  private:
   struct Stretch {
+    std::byte* begin;
     native::Handle storage;
     Bytes shadow;
   };
 
   Queue queue_;
-  std::map<std::byte*, Stretch> stretches_;
+  std::vector<Stretch> stretches_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
 };
 
 // Copies of memory, and of its tangents, from before it was first written.
@@ -63,8 +63,11 @@ class Snapshots {
     native::Handle tangents;
   };
 
+  // Whether the memory has no copy yet. From now on it counts as having one.
+  bool is_new(Bytes memory);
+
   std::vector<Copy> copies_;
-  std::set<std::pair<std::byte*, Index>> saved_;
+  std::vector<std::pair<std::byte*, Index>> saved_;  // The same memory, sorted.
 };
 
 // The derivatives of one run of a program. Those of second order are the tangents of the adjoints.

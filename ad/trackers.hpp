@@ -39,7 +39,8 @@ struct Tracking {
   bool length_varies = false;
 
   ADJOIN_INLINE void note_length() {
-    length_varies = length_varies || !ADJOIN_DETAIL_MAY_BE_CONSTANT(tape.mark().edges);
+    [[maybe_unused]] const int edges = tape.mark().edges;
+    length_varies = length_varies || !ADJOIN_DETAIL_MAY_BE_CONSTANT(edges);
   }
 
   ADJOIN_INLINE void refuse(DerivativeFault why, int argument) {
