@@ -69,7 +69,7 @@ std::vector<double> evaluate(Queue& queue, const std::vector<Vec3<double>>& posi
   return results;
 }
 
-int main() {
+int main() try {
   Queue queue;
   const Angle<double> right_angle{100, std::numbers::pi / 2};
   const Torsion<double> torsion{{1, 2}, {0, 0}, {100, 100}};
@@ -89,4 +89,7 @@ int main() {
       "collinear torsions", evaluate<Torsions>(queue, {{1, 1, 1}, {2, 2, 2}, {3, 3, 3}, {4, 4, 4}, {5, 5, 5}}, torsion),
       {800, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 2, 0, 0, 2, 2});
   return angles && torsions && collinear ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

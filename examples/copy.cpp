@@ -12,7 +12,7 @@ struct Copy {
   }
 };
 
-int main() {
+int main() try {
   std::vector<float> values(1000);
   std::iota(values.begin(), values.end(), 0.0F);
 
@@ -21,4 +21,7 @@ int main() {
   adjoin::Array<float> to(queue, from.size());
   adjoin::launch(queue, Copy{}, from.size(), to, from);
   return expect("copy", adjoin::to_host(queue, to), values) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -3,7 +3,7 @@
 
 #include "expect.hpp"
 
-int main() {
+int main() try {
   std::vector<int> values;
   std::vector<unsigned> expected(300);
   for (int k = 0; k < 40000; ++k) ++expected[values.emplace_back(k * k % 300)];
@@ -13,4 +13,7 @@ int main() {
   adjoin::Array<unsigned> counts(queue, expected.size());
   histogram(queue, counts, on_device);
   return expect("histogram", adjoin::to_host(queue, counts), expected) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -12,7 +12,7 @@ struct ScaledSquare {
   }
 };
 
-int main() {
+int main() try {
   Queue queue;
   auto x = to_device(queue, std::vector<double>(64, 1));
   auto d_x = to_device(queue, std::vector<double>(64, 1));
@@ -26,4 +26,7 @@ int main() {
   std::vector<double> slopes;
   for (int i = 0; i < 64; ++i) slopes.push_back(2 * values.emplace_back(i + 1));
   return expect("x", to_host(queue, x), values) && expect("dx", to_host(queue, d_x), slopes) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -8,7 +8,7 @@ struct AddRowNumber {
   ADJOIN_KERNEL void operator()(auto item, auto field) const { field.add(item.indices(), item.indices()[0]); }
 };
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   adjoin::device_info();  // Throws where there is no GPU, which Kokkos would answer by aborting.
   const Kokkos::ScopeGuard kokkos(argc, argv);
   const adjoin::ExecutionSpace instance;
@@ -21,4 +21,7 @@ int main(int argc, char** argv) {
 
   const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), field);
   return expect<double>("field", {host(0, 0), host(1, 0), host(2, 1)}, {10, 11, 12}) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

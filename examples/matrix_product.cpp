@@ -3,7 +3,7 @@
 
 #include "expect.hpp"
 
-int main() {
+int main() try {
   constexpr std::size_t rows = 19;
   constexpr std::size_t inner = 37;
   constexpr std::size_t columns = 21;
@@ -24,4 +24,7 @@ int main() {
   const auto tile = adjoin::local<float, MatrixProduct::side, MatrixProduct::side>();
   adjoin::launch(queue, MatrixProduct{}, MatrixProduct::range(rows, columns), c, a, b, tile, tile);
   return expect("product", adjoin::to_host(queue, c), expected) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

@@ -9,7 +9,7 @@ struct DrawUniform {
   }
 };
 
-int main() {
+int main() try {
   adjoin::Queue queue;
   adjoin::random::Generator generator(0);
   const adjoin::random::Draw draw = generator.next();
@@ -21,4 +21,7 @@ int main() {
 
   adjoin::random::dropout(queue, values, draw, 0.5);
   return drawn && expect("dropout", adjoin::to_host(queue, values), {0, 2 * expected[1]}) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

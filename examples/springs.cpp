@@ -12,7 +12,7 @@ struct Springs {
   }
 };
 
-int main() {
+int main() try {
   Queue queue;
   const auto x = to_device<double>(queue, {0, 2, 5});
   auto energy = zeros<double>(queue, 1);
@@ -22,4 +22,7 @@ int main() {
   return expect("energy", to_host(queue, energy), {2.5}) && expect("gradient", to_host(queue, gradient), {-1, -1, 2})
              ? 0
              : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

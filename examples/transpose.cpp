@@ -3,7 +3,7 @@
 
 #include "expect.hpp"
 
-int main() {
+int main() try {
   constexpr std::size_t rows = 45;
   constexpr std::size_t columns = 70;
   std::vector<float> matrix(rows * columns);
@@ -16,4 +16,7 @@ int main() {
   adjoin::Array<float, 2> to(queue, columns, rows);
   transpose(queue, to, from);
   return expect("transpose", adjoin::to_host(queue, to), expected) ? 0 : 1;
+} catch (const adjoin::Error& error) {
+  std::puts(error.what());
+  return 1;
 }

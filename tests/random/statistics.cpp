@@ -84,8 +84,8 @@ TEST_CASE("calls, splits, seeds and neighbouring positions are independent") {
     streams.push_back(sample<float>(draw, Normal<float>{}));
   }
   for (const int lag : {1, 2, 4}) {
-    Sample shifted = streams[0];
-    std::ranges::rotate(shifted, shifted.begin() + lag);
+    Sample shifted(count);
+    for (int i = 0; i < count; ++i) shifted[i] = streams[0][(i + lag) % count];
     streams.push_back(shifted);
   }
   for (std::size_t a = 0; a < streams.size(); ++a) {
