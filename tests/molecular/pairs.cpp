@@ -79,7 +79,9 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
                                                           {Box{{4, 0, 0}, {2, 4, 0}, {-2, 2, 4}}, 2},
                                                           {Box{{5, 0, 0}, {-1, 3, 0}, {2.5, -1.5, 6}}, 0.7}};
   unsigned seed = 0;
-  for (const auto& [boundary, cutoff] : settings) {
+  for (const auto& setting : settings) {
+    const Boundary boundary = setting.first;
+    const double cutoff = setting.second;
     for (const int count : {0, 1, 2, 32, 33, 130, 1100}) {
       CAPTURE(count, cutoff, ++seed);
       Pairs excluded;
