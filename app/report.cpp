@@ -7,6 +7,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <utility>
 
 namespace adjoin::app {
 namespace {
@@ -17,7 +18,7 @@ void print_largest(const char* title, const Report::Rows& rows) {
   const auto length = [&](std::size_t atom) { return std::hypot(rows[atom][0], rows[atom][1], rows[atom][2]); };
   std::vector<std::size_t> atoms(rows.size());
   std::iota(atoms.begin(), atoms.end(), 0);
-  std::ranges::stable_sort(atoms, std::greater{}, length);
+  std::ranges::sort(atoms, {}, [&](std::size_t atom) { return std::pair{-length(atom), atom}; });
   atoms.resize(std::min(rows_shown, atoms.size()));
   fmt::print("\n{}\n  {:>8} {:>14} {:>14} {:>14} {:>14}\n", title, "atom", "length", "x", "y", "z");
   for (const std::size_t atom : atoms) {
