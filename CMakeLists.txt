@@ -7,6 +7,7 @@ option(ADJOIN_USE_KOKKOS "Launch through Kokkos; OFF chooses the standalone runt
 option(ADJOIN_BOUNDS_CHECK "Check every index that a kernel uses" OFF)
 option(ADJOIN_BUILD_MOLECULAR "Build the molecular kernels" ON)
 option(ADJOIN_BUILD_IO "Build the file readers (needs Expat and zlib)" ${PROJECT_IS_TOP_LEVEL})
+option(ADJOIN_BUILD_MPI "Build the MPI component (needs an MPI library)" OFF)
 option(ADJOIN_BUILD_APP "Build the adjoin program (needs CLI11 and nlohmann-json)" ${PROJECT_IS_TOP_LEVEL})
 option(ADJOIN_BUILD_TESTS "Build the tests and examples (needs Catch2 v3)" ${PROJECT_IS_TOP_LEVEL})
 option(ADJOIN_BUILD_BENCHMARKS "Build the benchmarks" OFF)

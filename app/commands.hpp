@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace adjoin::app {
 
@@ -9,8 +10,11 @@ struct EvalOptions {
   std::string system;
   std::string coordinates;
   std::string precision = "double";
-  std::string direction;  // For the Hessian-vector product; empty if none is wanted.
+  std::string direction;      // For the Hessian-vector product; empty if none is wanted.
+  std::vector<int> pme_grid;  // Empty unless the user chose one.
   bool parameter_gradients = false;
+  bool virial = false;
+  bool deterministic = false;
   bool json = false;
 };
 

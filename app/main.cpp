@@ -49,6 +49,13 @@ int run(int argc, char** argv) {
       ->check(CLI::IsMember({"double", "single"}))
       ->capture_default_str();
   eval->add_flag("--parameter-gradients", options.parameter_gradients, "Add the gradient in every real parameter");
+  eval->add_flag("--virial", options.virial, "Add the virial tensor");
+  eval->add_flag("--deterministic", options.deterministic, "Give the same bits on every run, more slowly");
+  eval->add_option("--pme-grid", options.pme_grid, "The PME grid, in place of the file's or the tolerance's")
+      ->expected(3)
+      ->allow_extra_args(false)
+      ->check(CLI::PositiveNumber)
+      ->type_name("NX NY NZ");
   eval->add_option("--hvp", options.direction,
                    "Add the Hessian's product with the vector in this file, x y z to a line")
       ->type_name("DIRECTION");

@@ -1,6 +1,5 @@
 """The other libraries' side of each benchmark. Each checks its results against those that adjoin_bench saved."""
 
-import gzip
 import os
 import statistics
 import time
@@ -109,33 +108,9 @@ def torsions_by_jax(folder: Path) -> Iterator[Result]:
 
 
 def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:
-    import openmm
+    import by_openmm
 
-    platform = openmm.Platform.getPlatformByName("CUDA" if on_gpu else "CPU")
-    for case in sorted(folder.glob("*.system")):
-        system, state = (
-            openmm.XmlSerializer.deserialize(gzip.decompress((case / f"{part}.xml.gz").read_bytes()).decode())
-            for part in ("system", "state")
-        )
-        # OpenMM has no call for forces alone that leaves them on the device. The nearest is a Verlet step too short to
-        # move an atom, with the constraints and the motion remover taken out.
-        while system.getNumConstraints():
-            system.removeConstraint(system.getNumConstraints() - 1)
-        for index in reversed(range(system.getNumForces())):
-            if isinstance(system.getForce(index), openmm.CMMotionRemover):
-                system.removeForce(index)
-        integrator = openmm.VerletIntegrator(1e-9)
-        properties = (
-            {"Precision": "single"} if on_gpu else {"Threads": os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))}
-        )
-        context = openmm.Context(system, integrator, platform, properties)
-        context.setPeriodicBoxVectors(*state.getPeriodicBoxVectors())
-        context.setPositions(state.getPositions())
-        theirs = np.ravel(context.getState(getForces=True).getForces(asNumpy=True)._value)
-        require_close(case.stem, np.fromfile(folder / f"{case.stem}.forces"), theirs, 1e-3)
-        steps = 2000 if on_gpu else 10
-        ms = median_ms(lambda: integrator.step(steps), lambda _: context.getState(getEnergy=on_gpu)) / steps  # noqa: B023
-        yield {"work": f"{case.stem} forces", "by": f"OpenMM {openmm.__version__}", "ms": ms}
+    yield from by_openmm.molecular(folder, on_gpu)
 
 
 PEERS = {"torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}
