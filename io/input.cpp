@@ -6,18 +6,17 @@
 #include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <memory>
 #include <system_error>
-#include <vector>
+#include <utility>
 
 namespace adjoin::io::detail {
 namespace {
 
+gzFile gz(const std::shared_ptr<void>& file) { return static_cast<gzFile>(file.get()); }
+
 template <class T>
 std::optional<T> parse(std::string_view text) {
-  constexpr std::string_view space = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(space), text.size()));
-  text = text.substr(0, text.find_last_not_of(space) + 1);
+  text = trimmed(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   T value{};
   const char* const last = std::to_address(text.end());
@@ -28,22 +27,43 @@ std::optional<T> parse(std::string_view text) {
 
 }  // namespace
 
-void read_pieces(const std::filesystem::path& path, const std::function<void(std::string_view)>& consume) {
-  const auto unreadable = [&](const std::string& why) { return FileError(fmt::format("{}: {}", path.string(), why)); };
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
-  if (!file) throw unreadable(std::generic_category().message(errno));
-  std::vector<char> buffer(std::size_t{1} << 16);
-  while (true) {
-    const int count = gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size()));
-    const int system_error = errno;
-    int status = Z_OK;
-    gzerror(file.get(), &status);
-    if (status == Z_ERRNO) throw unreadable(std::generic_category().message(system_error));
-    if (status == Z_BUF_ERROR) throw unreadable("the gzip data ends too early; the file is truncated");
-    if (status != Z_OK) throw unreadable("the gzip data is corrupt");
-    if (count == 0) return;
-    consume({buffer.data(), static_cast<std::size_t>(count)});
+Input::Input(std::filesystem::path path) : path_(std::move(path)), buffer_(mebibyte / 4) {
+  gzFile file = gzopen(path_.c_str(), "rb");
+  if (file == nullptr) fail_in(path_, std::generic_category().message(errno));
+  file_.reset(file, &gzclose);
+}
+
+std::string_view Input::next() {
+  const std::string_view piece = peek();
+  peeked_.reset();
+  return piece;
+}
+
+std::string_view Input::peek() {
+  if (peeked_) return *peeked_;
+  const int count = gzread(gz(file_), buffer_.data(), static_cast<unsigned>(buffer_.size()));
+  const int system_error = errno;
+  int status = Z_OK;
+  gzerror(gz(file_), &status);
+  if (status == Z_ERRNO) fail_in(path_, std::generic_category().message(system_error));
+  if (status == Z_BUF_ERROR) fail_in(path_, "the gzip data ends too early; the file is truncated");
+  if (status != Z_OK) fail_in(path_, "the gzip data is corrupt");
+  total_ += count;
+  if (total_ > most_decompressed_bytes && gzdirect(gz(file_)) == 0) {
+    fail_in(path_, fmt::format("the gzip data expands to more than the limit of {} MiB; decompress it first",
+                               most_decompressed_bytes / mebibyte));
   }
+  return peeked_.emplace(buffer_.data(), count);
+}
+
+void Input::verify_rest() {
+  while (gzdirect(gz(file_)) == 0 && !next().empty()) {
+  }
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+  return text.substr(0, text.find_last_not_of(white_space) + 1);
 }
 
 std::optional<double> parse_real(std::string_view text) {
@@ -63,8 +83,16 @@ std::string shown(std::string_view text) {
   return text.size() > longest ? result + "..." : result;
 }
 
+void fail_in(const std::filesystem::path& path, std::string_view cause) {
+  throw FileError(fmt::format("{}: {}", path.string(), cause));
+}
+
 void fail_at(const std::filesystem::path& path, std::size_t line, std::string_view cause) {
   throw FileError(fmt::format("{}:{}: {}", path.string(), line, cause));
+}
+
+void fail_for_atom_count(const std::filesystem::path& path, std::size_t line) {
+  fail_at(path, line, fmt::format("there are more atoms than the limit of {}", most_atoms));
 }
 
 }  // namespace adjoin::io::detail

@@ -2,16 +2,45 @@
 #pragma once
 
 #include <adjoin/io/error.hpp>
+#include <adjoin/io/limits.hpp>
 #include <filesystem>
-#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace adjoin::io::detail {
 
-// Calls `consume` with one piece of the contents after another. Gzip is known by its first bytes, not by the name.
-void read_pieces(const std::filesystem::path& path, const std::function<void(std::string_view)>& consume);
+inline constexpr std::string_view white_space = " \t\r\n";
+inline constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
+
+// The contents of a file, piece by piece. Gzip is known by its first bytes, not by the name. The file is opened once
+// and read in order, so it may be a pipe.
+class Input {
+ public:
+  explicit Input(std::filesystem::path path);
+
+  // The next piece, which is valid until another is read. It is empty at the end.
+  std::string_view next();
+
+  // The piece that `next` will give.
+  std::string_view peek();
+
+  // For a reader that stops early: gzip's checksum comes last.
+  void verify_rest();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<void> file_;
+  std::vector<char> buffer_;
+  std::optional<std::string_view> peeked_;
+  std::size_t total_ = 0;
+};
+
+std::string_view trimmed(std::string_view text);
 
 // The whole text as a number, in any locale. Reals must be finite.
 std::optional<double> parse_real(std::string_view text);
@@ -20,6 +49,8 @@ std::optional<int> parse_integer(std::string_view text);
 // Text from a file as it may appear in a message: short, and with control characters spelled out.
 std::string shown(std::string_view text);
 
+[[noreturn]] void fail_in(const std::filesystem::path& path, std::string_view cause);
 [[noreturn]] void fail_at(const std::filesystem::path& path, std::size_t line, std::string_view cause);
+[[noreturn]] void fail_for_atom_count(const std::filesystem::path& path, std::size_t line);
 
 }  // namespace adjoin::io::detail

@@ -1,16 +1,11 @@
 // Readers of OpenMM's serialised System and State, plain or gzipped.
 #pragma once
 
-#include <adjoin/io/error.hpp>
+#include <adjoin/io/coordinates.hpp>
 #include <adjoin/kernels/molecular/system.hpp>
 #include <filesystem>
 
 namespace adjoin::io {
-
-struct Coordinates {
-  std::vector<Vec3<double>> positions;
-  molecular::Boundary box;
-};
 
 /// Throws `FileError` for bad input, and for any force, option or attribute that would change the result and is not
 /// supported. Thermostats, barostats, `CMMotionRemover` and constraints add no energy, and are accepted.

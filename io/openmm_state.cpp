@@ -1,6 +1,7 @@
 // Reads an OpenMM State, and the parts that it shares with a System.
 #include <fmt/core.h>
 
+#include <adjoin/io/formats.hpp>
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>
 
@@ -46,14 +47,12 @@ molecular::Boundary BoxReader::finish(const std::filesystem::path& file) const {
   return molecular::Box{*a, *b, *c};
 }
 
-}  // namespace detail
-
-Coordinates read_state(const std::filesystem::path& path) {
+Coordinates read_state(Input& input) {
   Coordinates coordinates;
-  detail::BoxReader box;
+  BoxReader box;
   bool has_positions = false;
-  detail::read_xml(path, [&](const detail::Element& element) {
-    if (element.depth() == 0) return detail::require_root(element, "State");
+  read_xml(input, [&](const Element& element) {
+    if (element.depth() == 0) return require_root(element, "State");
     const std::string& section = element.ancestor(1);
     if (section == "PeriodicBoxVectors" && element.depth() > 1) box.read(element);
     if (section != "Positions") return;
@@ -61,13 +60,19 @@ Coordinates read_state(const std::filesystem::path& path) {
       if (std::exchange(has_positions, true)) element.fail("<Positions> is given twice");
     } else {
       if (element.depth() > 2 || element.name() != "Position") element.fail_unexpected();
-      coordinates.positions.push_back(detail::read_vector(element));
+      coordinates.positions.push_back(read_vector(element));
     }
   });
-  if (!has_positions)
-    throw FileError(fmt::format("{}: the State has no <Positions>; save it with positions", path.string()));
-  coordinates.box = box.finish(path);
+  if (!has_positions) fail_in(input.path(), "the State has no <Positions>; save it with positions");
+  coordinates.box = box.finish(input.path());
   return coordinates;
+}
+
+}  // namespace detail
+
+Coordinates read_state(const std::filesystem::path& path) {
+  detail::Input input(path);
+  return detail::read_state(input);
 }
 
 }  // namespace adjoin::io

@@ -11,12 +11,9 @@
 namespace adjoin::io::detail {
 namespace {
 
-constexpr std::size_t deepest_nesting = 64;
-
 class Reader {
  public:
-  Reader(const std::filesystem::path& file, const std::function<void(const Element&)>& visit)
-      : file_(&file), visit_(&visit) {
+  Reader(const std::filesystem::path& file, const ElementVisitor& visit) : file_(&file), visit_(&visit) {
     if (!parser_) throw std::bad_alloc();
     XML_SetUserData(parser_.get(), this);
     XML_SetElementHandler(
@@ -33,7 +30,15 @@ class Reader {
     });
   }
 
-  void feed(std::string_view piece, bool last) {
+  // An empty piece ends the file.
+  void feed(std::string_view piece) {
+    const bool last = piece.empty();
+    if (fed_ - last_tag_ > most_bytes_between_tags) {
+      fail_at(*file_, line(),
+              fmt::format("more than the limit of {} MiB lies between one element and the next",
+                          most_bytes_between_tags / mebibyte));
+    }
+    fed_ += piece.size();
     if (XML_Parse(parser_.get(), std::to_address(piece.begin()), static_cast<int>(piece.size()),
                   static_cast<int>(last)) == XML_STATUS_OK)
       return;
@@ -49,8 +54,12 @@ class Reader {
   void open(const char* name, const char** attributes) {
     if (path_.size() == deepest_nesting)
       fail_at(*file_, line(), fmt::format("elements nest deeper than {}", deepest_nesting));
-    path_.emplace_back(name);
-    (*visit_)(Element(*file_, line(), path_, attributes));
+    const std::string& added = path_.emplace_back(name);
+    if (added == "Particles" || added == "Positions") atoms_ = 0;
+    if ((added == "Particle" || added == "Position") && ++atoms_ > most_atoms) fail_for_atom_count(*file_, line());
+    last_tag_ = XML_GetCurrentByteIndex(parser_.get());
+    const auto size = static_cast<std::size_t>(XML_GetCurrentByteCount(parser_.get()));
+    (*visit_)(Element(*file_, {line(), last_tag_, size}, path_, attributes));
   }
 
   // An exception must not pass through Expat, which is C.
@@ -66,10 +75,13 @@ class Reader {
   }
 
   const std::filesystem::path* file_;
-  const std::function<void(const Element&)>* visit_;
+  const ElementVisitor* visit_;
   std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_{XML_ParserCreate(nullptr), &XML_ParserFree};
   std::vector<std::string> path_;
   std::exception_ptr failure_;
+  std::size_t fed_ = 0;
+  std::size_t last_tag_ = 0;
+  std::size_t atoms_ = 0;
 };
 
 }  // namespace
@@ -111,10 +123,21 @@ void Element::fail_unexpected() const {
   fail(fmt::format("<{}> inside <{}> is not supported", shown(name()), shown(ancestor(depth() - 1))));
 }
 
-void read_xml(const std::filesystem::path& file, const std::function<void(const Element&)>& visit) {
+void read_xml(Input& input, const ElementVisitor& visit) {
+  Reader reader(input.path(), visit);
+  while (!input.peek().empty()) reader.feed(input.next());
+  reader.feed("");
+}
+
+void read_xml(const std::filesystem::path& file, const ElementVisitor& visit) {
+  Input input(file);
+  read_xml(input, visit);
+}
+
+void read_xml(const std::filesystem::path& file, std::string_view contents, const ElementVisitor& visit) {
   Reader reader(file, visit);
-  read_pieces(file, [&](std::string_view piece) { reader.feed(piece, false); });
-  reader.feed("", true);
+  for (std::size_t at = 0; at < contents.size(); at += mebibyte) reader.feed(contents.substr(at, mebibyte));
+  reader.feed("");
 }
 
 }  // namespace adjoin::io::detail

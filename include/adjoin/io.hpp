@@ -1,5 +1,7 @@
-// Readers of molecular files.
+// Readers and writers of molecular files.
 #pragma once
 
+#include <adjoin/io/coordinates.hpp>
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/rows.hpp>
+#include <adjoin/io/system_writer.hpp>

@@ -1,0 +1,65 @@
+// Tells the formats of coordinates apart.
+#include <adjoin/io/formats.hpp>
+#include <algorithm>
+#include <cmath>
+
+namespace adjoin::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+enum class Format { xml, xyz, other };
+
+Format format_of(detail::Input& input) {
+  // Byte-order marks, the zero bytes of UTF-16, and white space.
+  constexpr std::string_view padding = "\xef\xbb\xbf\xfe\xff\0 \t\r\n"sv;
+  std::string_view start = input.peek();
+  if (start.empty()) detail::fail_in(input.path(), "the file is empty");
+  start.remove_prefix(std::min(start.find_first_not_of(padding), start.size()));
+  if (start.starts_with('<')) return Format::xml;
+  if (start.starts_with("data_")) detail::fail_in(input.path(), "PDBx/mmCIF is not supported; save it as PDB or XYZ");
+  const std::string_view line = detail::trimmed(start.substr(0, start.find_first_of("\r\n")));
+  return !line.empty() && line.find_first_not_of("0123456789") == std::string_view::npos ? Format::xyz : Format::other;
+}
+
+}  // namespace
+
+molecular::Box detail::reduced(molecular::Box box) {
+  if (box.a[1] != 0 || box.a[2] != 0 || box.b[2] != 0) return box;
+  const auto shorten = [](Vec3<double>& vector, const Vec3<double>& by, int axis) {
+    if (by[axis] > 0 && 2 * std::abs(vector[axis]) > by[axis]) vector -= std::round(vector[axis] / by[axis]) * by;
+  };
+  shorten(box.c, box.b, 1);
+  shorten(box.c, box.a, 0);
+  shorten(box.b, box.a, 0);
+  return box;
+}
+
+Coordinates read_coordinates(const std::filesystem::path& path) {
+  detail::Input input(path);
+  const Format format = format_of(input);
+  if (format == Format::xml) return detail::read_state(input);
+  detail::Lines lines(input);
+  Coordinates coordinates;
+  if (format == Format::other) {
+    coordinates = detail::read_pdb(lines);
+  } else if (auto frame = detail::read_xyz_frame(lines)) {
+    coordinates = {std::move(frame->positions), frame->box};
+  }
+  if (coordinates.positions.empty())
+    detail::fail_in(path, "there are no atoms; this is not XML of a State, nor PDB, nor XYZ");
+  input.verify_rest();
+  return coordinates;
+}
+
+void read_frames(const std::filesystem::path& path, const std::function<void(Frame)>& visit) {
+  detail::Input input(path);
+  if (format_of(input) == Format::xml)
+    detail::fail_at(path, 1, "this is XML, where frames in extended XYZ are needed; the System comes first");
+  detail::Lines lines(input);
+  std::optional<Frame> frame = detail::read_xyz_frame(lines);
+  if (!frame) detail::fail_in(path, "the file is empty");
+  for (; frame; frame = detail::read_xyz_frame(lines)) visit(std::move(*frame));
+}
+
+}  // namespace adjoin::io

@@ -1,0 +1,30 @@
+// Readers of coordinates and of frames, plain or gzipped. What they give is in nm and kJ/mol.
+#pragma once
+
+#include <adjoin/io/error.hpp>
+#include <adjoin/kernels/molecular/box.hpp>
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+namespace adjoin::io {
+
+struct Coordinates {
+  std::vector<Vec3<double>> positions;
+  molecular::Boundary box;
+};
+
+/// Reads an OpenMM State, the first model of a PDB file or the first frame of an XYZ file, which it tells apart by
+/// their contents. Throws `FileError`.
+Coordinates read_coordinates(const std::filesystem::path& path);
+
+struct Frame : Coordinates {
+  std::vector<Vec3<double>> forces;  ///< Empty if the frame has none.
+  std::optional<double> energy;
+  std::size_t line = 0;  ///< Where the frame starts in its file, counted from 1.
+};
+
+/// Calls `visit` with each frame of an extended XYZ file, which is in Å and eV. Throws `FileError`.
+void read_frames(const std::filesystem::path& path, const std::function<void(Frame)>& visit);
+
+}  // namespace adjoin::io

@@ -1,0 +1,22 @@
+// The readers of each format of coordinates, and what they share.
+#pragma once
+
+#include <adjoin/io/coordinates.hpp>
+#include <adjoin/io/lines.hpp>
+
+namespace adjoin::io::detail {
+
+inline constexpr double angstroms_per_nm = 10;
+
+Coordinates read_state(Input& input);
+
+// It has no positions if the file has no atom records.
+Coordinates read_pdb(Lines& lines);
+
+// Nothing at the end of the file.
+std::optional<Frame> read_xyz_frame(Lines& lines);
+
+// The same lattice in OpenMM's reduced form, if its first vector lies along x and its second in the xy plane.
+molecular::Box reduced(molecular::Box box);
+
+}  // namespace adjoin::io::detail

@@ -1,0 +1,16 @@
+// Writes a file so that it is either whole or untouched.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace adjoin::io::detail {
+
+// Throws FileError unless `write_atomically` could begin. It leaves nothing behind.
+void require_writable(const std::filesystem::path& path);
+
+// Writes beside the file and renames. A name that ends in .gz is compressed. A link is followed, and a file that
+// exists keeps its permissions. A device or a pipe is written to directly. Throws FileError.
+void write_atomically(const std::filesystem::path& path, std::string_view contents);
+
+}  // namespace adjoin::io::detail

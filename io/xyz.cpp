@@ -1,0 +1,195 @@
+// Reads a frame of extended XYZ: the number of atoms, a line of keys and values, and a line for each atom.
+#include <fmt/core.h>
+
+#include <adjoin/io/formats.hpp>
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace adjoin::io::detail {
+namespace {
+
+// The elementary charge times Avogadro's number, both exact in the SI.
+constexpr double kj_per_mol_per_ev = 1.602176634e-19 * 6.02214076e23 / 1000;
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return result;
+}
+
+// Takes a key or a value from the front, without its quotes, brackets and escapes.
+std::string take_token(std::string_view& text, std::string_view stops) {
+  constexpr std::string_view openers = "\"'{[";
+  constexpr std::string_view closers = "\"'}]";
+  std::string token;
+  std::string open;  // The closers that are due. Brackets nest, and quotes do not.
+  for (; !text.empty() && (!open.empty() || stops.find(text[0]) == std::string_view::npos); text.remove_prefix(1)) {
+    const std::size_t opener = openers.find(text[0]);
+    if (text[0] == '\\' && text.size() > 1) {
+      text.remove_prefix(1);
+      token += text[0];
+    } else if (open.ends_with(text[0])) {
+      open.pop_back();
+    } else if (opener != std::string_view::npos && (open.empty() ? token.empty() : open.back() == ']')) {
+      open += closers[opener];
+    } else {
+      token += text[0];
+    }
+  }
+  text = trimmed(text);
+  return token;
+}
+
+struct Keys {
+  std::optional<std::string> properties;
+  std::optional<std::string> lattice;
+  std::optional<std::string> energy;
+};
+
+// Any text is a valid comment, so all but these keys is passed over.
+Keys read_keys(const Lines& lines, std::string_view text) {
+  Keys keys;
+  for (text = trimmed(text); !text.empty();) {
+    const std::string key = take_token(text, " \t=");
+    if (!text.starts_with('=')) continue;
+    text = trimmed(text.substr(1));
+    const std::string value = take_token(text, " \t");
+    const auto keep = [&](std::string_view name, std::optional<std::string>& slot) {
+      if (lower_case(key) != name) return;
+      if (slot && *slot != value) lines.fail(fmt::format("{} is given twice", key));
+      slot = value;
+    };
+    keep("properties", keys.properties);
+    keep("lattice", keys.lattice);
+    keep("energy", keys.energy);
+  }
+  return keys;
+}
+
+// Which words of an atom's line hold what.
+struct Layout {
+  std::size_t words = 0;
+  std::optional<std::size_t> position;
+  std::optional<std::size_t> force;
+};
+
+Layout read_layout(const Lines& lines, std::string properties) {
+  const auto refuse = [&, whole = shown(properties)](std::string_view cause) {
+    lines.fail(fmt::format("Properties={} {}", whole, cause));
+  };
+  std::ranges::replace(properties, ':', ' ');
+  std::vector<std::string_view> fields;
+  split_words(properties, fields);
+  Layout layout;
+  for (std::size_t k = 0; k < fields.size(); k += 3) {
+    const int count = k + 2 < fields.size() ? parse_integer(fields[k + 2]).value_or(0) : 0;
+    if (count < 1) refuse("is not a list of name:type:count");
+    const std::string name = lower_case(fields[k]);
+    if (name == "pos" || name == "positions" || name == "forces" || name == "force") {
+      auto& column = name.starts_with('p') ? layout.position : layout.force;
+      if (column) refuse(fmt::format("has {} twice", name));
+      if (count != 3) refuse(fmt::format("gives {} {} columns, where 3 are needed", name, count));
+      column = layout.words;
+    }
+    layout.words += count;
+  }
+  if (!layout.position) refuse("has no positions, pos:R:3");
+  return layout;
+}
+
+molecular::Boundary read_lattice(const Lines& lines, std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::vector<std::string_view> words;
+  split_words(text, words);
+  if (words.size() != 9) lines.fail(fmt::format("Lattice has {} numbers, where 9 are needed", words.size()));
+  std::array<Vec3<double>, 3> vectors{};
+  for (int k = 0; k < 9; ++k) {
+    const double value = lines.real(words[k]) / angstroms_per_nm;
+    // A cell that was made from lengths and angles has rounding errors where it should have zeros.
+    vectors.at(k / 3)[k % 3] = std::abs(value) < 1e-12 ? 0 : value;
+  }
+  const molecular::Box box{vectors[0], vectors[1], vectors[2]};
+  if (box == molecular::Box{}) return std::nullopt;
+  return reduced(box);
+}
+
+std::size_t read_count(const Lines& lines, std::string_view line) {
+  const std::string_view text = trimmed(line);
+  if (text.find_first_not_of("0123456789") != std::string_view::npos) {
+    lines.fail(fmt::format("a frame starts with its number of atoms, and this is \"{}\"{}", shown(text),
+                           lines.number() > 2 ? "; the frame before it may have more atoms than it says" : ""));
+  }
+  const std::optional<int> count = parse_integer(text);
+  if (!count || static_cast<std::size_t>(*count) > most_atoms) fail_for_atom_count(lines.path(), lines.number());
+  return *count;
+}
+
+double converted(const Lines& lines, std::string_view word, double factor) {
+  const double value = lines.real(word) * factor;
+  if (!std::isfinite(value)) lines.fail(fmt::format("{} is too large", shown(word)));
+  return value;
+}
+
+// A file that was cut inside its last number still parses. What gives it away is that the line has no ending, and the
+// number has fewer decimals than all those above it.
+class LastColumn {
+ public:
+  void check(const Lines& lines, std::string_view word) {
+    const std::size_t decimals = word.size() - std::min(word.find('.'), word.size());
+    if (!lines.has_ending() && rows_ > 1 && fewest_ == most_ && decimals < fewest_)
+      lines.fail(fmt::format("the file ends inside the number {}; it is truncated", shown(word)));
+    fewest_ = rows_++ == 0 ? decimals : std::min(fewest_, decimals);
+    most_ = std::max(most_, decimals);
+  }
+
+ private:
+  std::size_t rows_ = 0;
+  std::size_t fewest_ = 0;
+  std::size_t most_ = 0;
+};
+
+}  // namespace
+
+std::optional<Frame> read_xyz_frame(Lines& lines) {
+  std::optional<std::string_view> first = lines.next();
+  while (first && trimmed(*first).empty()) first = lines.next();
+  if (!first) return std::nullopt;
+  Frame frame;
+  frame.line = lines.number();
+  const std::size_t count = read_count(lines, *first);
+  const auto ends_early = [&](std::string_view what) {
+    return fmt::format("{} after {} of the {} atoms of the frame at line {}; the frame is truncated", what,
+                       frame.positions.size(), count, frame.line);
+  };
+  const auto next_line = [&] {
+    if (const auto line = lines.next()) return *line;
+    lines.fail(ends_early("the file ends"));
+  };
+
+  const Keys keys = read_keys(lines, next_line());
+  const Layout layout = read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"));
+  if (keys.lattice) frame.box = read_lattice(lines, *keys.lattice);
+  // In a plain XYZ file the comment may speak of an energy in any unit.
+  if (keys.energy && keys.properties) frame.energy = converted(lines, *keys.energy, kj_per_mol_per_ev);
+
+  std::vector<std::string_view> words;
+  const auto vector_at = [&](std::size_t column, double factor) {
+    return Vec3<double>{converted(lines, words[column], factor), converted(lines, words[column + 1], factor),
+                        converted(lines, words[column + 2], factor)};
+  };
+  LastColumn last_column;
+  while (frame.positions.size() < count) {
+    split_words(next_line(), words);
+    if (words.size() < layout.words && !lines.has_ending()) lines.fail(ends_early("the file ends"));
+    if (words.size() == 1 && parse_integer(words[0])) lines.fail(ends_early("another frame starts"));
+    if (words.size() < layout.words || (words.size() > layout.words && keys.properties))
+      lines.fail(fmt::format("the line has {} columns, and its frame has {}", words.size(), layout.words));
+    last_column.check(lines, words.back());
+    frame.positions.push_back(vector_at(layout.position.value_or(0), 1) / angstroms_per_nm);
+    if (layout.force) frame.forces.push_back(vector_at(*layout.force, kj_per_mol_per_ev * angstroms_per_nm));
+  }
+  return frame;
+}
+
+}  // namespace adjoin::io::detail
