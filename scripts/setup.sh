@@ -137,4 +137,5 @@ configure_openmp() {
   (cd "$root" && quietly cmake --preset openmp "${kokkos_options[@]}" "$@")
 }
 
-build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev)
+build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
+  libopenmpi-dev openmpi-bin)

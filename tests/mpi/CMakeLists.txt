@@ -1,0 +1,26 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3 REQUIRED COMPONENTS CXX)
+
+# Open MPI must be told that there may be more ranks than cores, and that containers run as root. Ranks stay on this
+# machine, and talk through shared memory.
+function(adjoin_mpi_test name)
+  adjoin_add_test(mpi.${name} mpi COMMAND ${ARGN})
+  set_tests_properties(mpi.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT
+    "OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_pml=ob1;OMPI_MCA_btl=^tcp,openib,ofi,uct;OMPI_MCA_mpi_yield_when_idle=1")
+endfunction()
+
+add_executable(test_mpi collectives.cpp)
+target_link_libraries(test_mpi PRIVATE adjoin_test_support adjoin::mpi)
+adjoin_compile_kernels(test_mpi)
+adjoin_own_target(test_mpi)
+
+add_executable(test_own_mpi own_mpi.cpp)
+target_link_libraries(test_own_mpi PRIVATE MPI::MPI_CXX)
+adjoin_link_from_host(test_own_mpi adjoin::mpi)
+adjoin_own_target(test_own_mpi)
+
+set(launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG})
+foreach(ranks IN ITEMS 1 2 3)
+  adjoin_mpi_test(collectives.${ranks} ${launcher} ${ranks} $<TARGET_FILE:test_mpi> --order decl)
+endforeach()
+adjoin_mpi_test(own_mpi ${launcher} 3 $<TARGET_FILE:test_own_mpi>)
