@@ -126,6 +126,11 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
   }
 }
 
+template <class Operation>
+concept HasDualAdjoints = requires(const Operation& operation, Queue& queue, ShadowMemory& memory) {
+  operation.add_dual_adjoints(queue, memory, memory, memory);
+};
+
 struct CopyElements {
   static constexpr const char* label = "adjoin::copy";
   static constexpr int tape_capacity = 128;
@@ -143,17 +148,23 @@ void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&..
   detail::record_launch(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
 }
 
-/// Records an operation that brings its own first derivatives, and names the arrays that it writes. It has the members
+/// Records an operation that brings its own derivatives, and names the arrays that it writes. It has the members
 /// `run(queue)`; `add_tangents(queue, tangents)`, called before `run`; and `add_adjoints(queue, adjoints, zeros)`.
+/// For Hessians it also has `add_dual_adjoints(queue, tangents, adjoints, adjoint_tangents)`, which does the work of
+/// `add_adjoints` and of its tangent.
 /// `tangents.of(span)` and its like give an array's shadow, and may move the shadows of arrays that overlap it.
 template <Recording Q, std::copy_constructible Operation, ArrayLike... Written>
 void record_operation(Q& recorder, const Operation& operation, const Written&... written) {
-  static_assert(!(Q::has_tangents && Q::has_adjoints),
+  constexpr bool second_order = Q::has_tangents && Q::has_adjoints;
+  static_assert(!second_order || detail::HasDualAdjoints<Operation>,
                 "adjoin: this operation has first derivatives only, so its program has no Hessian");
   detail::Journal& journal = recorder.journal();
   journal.add_step([=](Queue& queue, detail::Shadows& shadows) {
     const detail::Journal inside(queue, shadows, false, false);
-    if constexpr (Q::has_adjoints) operation.add_adjoints(queue, shadows.adjoints, shadows.zeros);
+    if constexpr (second_order && detail::HasDualAdjoints<Operation>)
+      operation.add_dual_adjoints(queue, shadows.tangents, shadows.adjoints, shadows.adjoint_tangents);
+    else if constexpr (Q::has_adjoints)
+      operation.add_adjoints(queue, shadows.adjoints, shadows.zeros);
   });
   (detail::note_argument(journal, adjoin::span_of(written)), ...);
   // The operation's own temporaries are no part of the program.

@@ -37,7 +37,20 @@ class Event {
 namespace detail {
 
 // Buffers that a queue keeps between launches, because freeing device memory waits for the whole device.
-enum class Workspace { local_memory, private_copies, algorithm, sort, scratch, operation, count };
+enum class Workspace {
+  local_memory,
+  private_copies,
+  algorithm,
+  sort,
+  scratch,
+  operation,
+  targets,
+  segments,
+  partials,
+  totals,
+  counts,
+  count
+};
 
 struct QueueAccess {
   static Queue from(std::shared_ptr<runtime::Stream> stream);

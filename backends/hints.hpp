@@ -1,0 +1,47 @@
+// Shortcuts that only some machines have, for kernels that do little but move memory.
+#pragma once
+
+#include <adjoin/backends/atomics/aggregate.hpp>
+#include <adjoin/core/operators.hpp>
+
+namespace adjoin::detail {
+
+// Starts to fetch memory that the host will soon use. A GPU hides the wait behind other threads.
+ADJOIN_INLINE void prefetch([[maybe_unused]] const void* first, [[maybe_unused]] Index bytes = 1) {
+#if ADJOIN_BACKEND_OPENMP
+  // The hardware follows a longer stretch by itself.
+  for (Index at = 0; at < bytes && at < 512; at += 64) __builtin_prefetch(static_cast<const char*>(first) + at);
+#endif
+}
+
+// `Min` or `Max`, in one instruction where there is one. A NaN may lose its payload.
+template <class Op, class T>
+ADJOIN_INLINE T extreme_of(const T& a, const T& b) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (std::same_as<T, float>) {
+    float result;
+    if constexpr (std::same_as<Op, Min>)
+      asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    else
+      asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    return result;
+  } else
+#endif
+  {
+    return Op{}(a, b);
+  }
+}
+
+// Whether some lane seems to aim at the same cell as the lane `distance` further on, which makes `aggregate` worth its
+// cost. All active lanes get the same answer.
+ADJOIN_INLINE bool lanes_collide([[maybe_unused]] const void* cell, [[maybe_unused]] int distance) {
+#if ADJOIN_BACKEND_OPENMP
+  return false;
+#else
+  const gpu::LaneMask active = gpu::active_lanes();
+  const auto key = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(cell));
+  return gpu::ballot(active, key == gpu::shuffle<native_subgroup_width>(active, key, gpu::lane() + distance)) != 0;
+#endif
+}
+
+}  // namespace adjoin::detail

@@ -1,0 +1,313 @@
+// The kernels that only look at indices: they check them, find their extent, and sort them into segments.
+#include <adjoin/backends/algorithms/device_wide.hpp>
+#include <adjoin/kernels/scatter/targets.hpp>
+#include <array>
+#include <bit>
+#include <limits>
+
+namespace adjoin::detail::scattering {
+namespace {
+
+constexpr Index most_narrow = std::numeric_limits<std::int32_t>::max();
+
+// The first is for a plain index, and the others for the parts of a tuple.
+constexpr std::array faults{
+    fault<IndexError>("the index at position {0} is {1}, and must be at least 0 and below {2}"),
+    fault<IndexError>("part 0 of the index at position {0} is {1}, and must be at least 0 and below {2}"),
+    fault<IndexError>("part 1 of the index at position {0} is {1}, and must be at least 0 and below {2}"),
+    fault<IndexError>("part 2 of the index at position {0} is {1}, and must be at least 0 and below {2}"),
+    fault<IndexError>("part 3 of the index at position {0} is {1}, and must be at least 0 and below {2}"),
+};
+
+template <class Signed>
+ADJOIN_INLINE Index read_as(const std::byte* at, bool is_signed) {
+  const Signed value = *reinterpret_cast<const Signed*>(at);
+  return is_signed ? Index{value} : static_cast<Index>(static_cast<std::make_unsigned_t<Signed>>(value));
+}
+
+ADJOIN_INLINE Index read_index(const Tensor& part, bool is_signed, Index position) {
+  const std::byte* const at = part.element(position);
+  if (part.element_bytes == 4) return read_as<std::int32_t>(at, is_signed);
+  if (part.element_bytes == 8) return read_as<std::int64_t>(at, is_signed);
+  return part.element_bytes == 2 ? read_as<std::int16_t>(at, is_signed) : read_as<std::int8_t>(at, is_signed);
+}
+
+// Spares the kernels a division for each dimension.
+IndexArray simplified(IndexArray indices) {
+  for (Tensor& part : std::span(indices.parts).first(indices.arity)) {
+    if (const auto stride = single_stride(part, 0, part.dims.rank)) {
+      part.dims = size_of(part.dims);
+      part.strides[0] = *stride;
+    }
+  }
+  return indices;
+}
+
+struct Linearize {
+  static constexpr const char* label = "adjoin::scatter::indices";
+  IndexArray indices;
+  Indices<4> size;
+  bool reports;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, IndexList list, Reporter reporter) const {
+    Index linear = 0;
+    adjoin::unrolled<4>([&](int d) ADJOIN_LAMBDA {
+      if (d >= indices.arity || linear < 0) return;
+      const Index index = read_index(indices.parts[d], indices.is_signed[d], item.index());
+      linear = is_below(index, size[d]) ? linear * size[d] + index : -1;
+      if (linear < 0 && reports) reporter[indices.arity == 1 ? 0 : 1 + d].report(item.index(), index, size[d]);
+    });
+    list.store(item.index(), linear);
+  }
+};
+
+// Raises `most` to the greatest of `count` numbers. A group takes many, so that few atomics meet.
+template <class Numbers>
+struct Greatest {
+  static constexpr const char* label = "adjoin::scatter::greatest";
+  static constexpr int group_shape = 256;
+  static constexpr int each = 32;
+  Numbers numbers;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto most, Index count) const {
+    auto own = group.private_value(Index{0});
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      const Index first = group.group_origin()[0] * each + item.local_index();
+      for (Index i = first; i < adjoin::min(count, first + group_shape * each); i += group_shape)
+        own[item] = adjoin::max(own[item], numbers(i));
+    });
+    const Index greatest = group.reduce(own, Max{});
+    group.once([&]() ADJOIN_LAMBDA { most.atomic(0).max(greatest); });
+  }
+};
+
+struct NeededExtents {
+  Tensor part;
+  bool is_signed;
+
+  ADJOIN_INLINE Index operator()(Index i) const {
+    return adjoin::min(read_index(part, is_signed, i), std::numeric_limits<Index>::max() - 1) + 1;
+  }
+};
+
+struct Lengths {
+  Segments segments;
+
+  ADJOIN_INLINE Index operator()(Index i) const { return segments.end(i) - segments.begin(i); }
+};
+
+// Runs `find(cell)` on a zeroed cell, and waits for it. Faults stay where they are, for the caller's synchronisation.
+template <class T, class Find>
+T fetched(Queue& queue, const Find& find) {
+  const Span<T> cell(workspace_for<T>(queue, Workspace::operation, 1), 1);
+  clear(queue, cell);
+  find(cell);
+  std::array<T, 1> result{};
+  copy(queue, result, cell);
+  runtime::fence(QueueAccess::stream(queue));
+  return result[0];
+}
+
+template <class Numbers>
+Index greatest(Queue& queue, const Numbers& numbers, Index count) {
+  using Kernel = Greatest<Numbers>;
+  const Index items = ceil_div(count, Kernel::each * Kernel::group_shape) * Kernel::group_shape;
+  return fetched<Index>(queue, [&](Span<Index> most) { launch(queue, Kernel{numbers}, items, most, count); });
+}
+
+struct Survey {
+  Index descents;
+  Index skipped;
+  ADJOIN_FIELDS(descents, skipped)
+};
+
+// Skipped rows get the key after the last segment's.
+struct MakeKeys {
+  static constexpr const char* label = "adjoin::scatter::keys";
+  static constexpr int group_shape = 256;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto survey, IndexList keys, IndexList order,
+                                Targets targets) const {
+    const Index row = item.index();
+    const Index before = targets.list[adjoin::max(row - 1, 0)];
+    const Index target = targets.list[row];
+    const Index key = targets.admit({row, 0}, target) ? target : targets.limit;
+    keys.store(row, key);
+    order.store(row, row);
+    survey.add(Survey{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
+  }
+};
+
+// A search for each segment stays balanced however long the gaps between keys are.
+struct FindOffsets {
+  static constexpr const char* label = "adjoin::scatter::offsets";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, IndexList offsets, IndexList keys, Index rows) const {
+    Index first = 0;
+    for (Index count = rows; count > 0;) {
+      const Index half = count / 2;
+      first += keys[first + half] < item.index() ? count - half : 0;
+      count = half;
+    }
+    offsets.store(item.index(), first);
+  }
+};
+
+struct FindOwners {
+  static constexpr const char* label = "adjoin::scatter::blocks";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, SegmentTree tree, IndexList keys) const {
+    const Index first = item.index() * SegmentTree::span(1);
+    const Index key = keys[first];
+    const bool whole = key < tree.size() && tree.end(key) >= first + SegmentTree::span(1) &&
+                       tree.end(key) - tree.begin(key) > SegmentTree::longest_plain;
+    tree.owners.store(item.index(), whole ? key : -1);
+  }
+};
+
+// Deals out lists from one stretch of memory.
+struct Lists {
+  bool wide;
+  std::byte* next = nullptr;
+
+  [[nodiscard]] Index bytes(Index length) const { return round_up(length * (wide ? 8 : 4), 256); }
+  IndexList take(Index length) { return {std::exchange(next, next + bytes(length)), wide}; }
+};
+
+void copy_list(Queue& queue, const IndexList& to, const IndexList& from, Index length) {
+  const Index bytes = length * (to.wide ? 8 : 4);
+  copy(queue, Span<std::byte>(static_cast<std::byte*>(to.data), bytes),
+       Span<std::byte>(static_cast<std::byte*>(from.data), bytes));
+}
+
+struct Sorted {
+  IndexList keys;
+  IndexList order;
+};
+
+template <class Word>
+Sorted sort_as(Queue& queue, const Sorted& lists, const Sorted& spares, Index rows, Index last_key) {
+  const auto words = [](const IndexList& list) { return static_cast<Word*>(list.data); };
+  const auto bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(last_key)));
+  const bool in_spares = bits > 0 && algorithms::sort_by_key(queue, words(lists.keys), words(spares.keys),
+                                                             words(lists.order), words(spares.order), rows, bits);
+  return in_spares ? spares : lists;
+}
+
+// Takes four lists of `rows` from `memory`.
+Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory) {
+  const Sorted lists{memory.take(rows), memory.take(rows)};
+  const Sorted spares{memory.take(rows), memory.take(rows)};
+  const auto make_keys = [&](Span<Survey> survey) {
+    launch(queue, MakeKeys{}, rows, sum_into(survey), lists.keys, lists.order, targets);
+  };
+  // Indices often come sorted. Waiting to learn that is worth it only where the sort would take much longer.
+  Survey survey{rows / 2, rows};
+  if (!on_gpu || rows >= Index{1} << 20)
+    survey = fetched<Survey>(queue, make_keys);
+  else
+    make_keys(Span<Survey>(workspace_for<Survey>(queue, Workspace::operation, 1), 1));
+  if (survey.descents == 0) return lists;
+  const Index last_key = targets.limit - (survey.skipped == 0 ? 1 : 0);
+  return memory.wide ? sort_as<std::uint64_t>(queue, lists, spares, rows, last_key)
+                     : sort_as<std::uint32_t>(queue, lists, spares, rows, last_key);
+}
+
+int levels_within(Index length) {
+  if (length <= SegmentTree::longest_plain) return 0;
+  return (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length))) - 1) / SegmentTree::level_bits;
+}
+
+Index tree_bytes(const Lists& memory, Index rows, Index segments) {
+  return memory.bytes(segments + 1) + memory.bytes(rows / SegmentTree::span(1));
+}
+
+// Takes `tree_bytes` from `memory`.
+SegmentTree grow_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
+  const IndexList offsets = memory.take(targets.limit + 1);
+  SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
+  tree.levels = levels_within(rows);
+  launch(queue, FindOffsets{}, targets.limit + 1, offsets, sorted.keys, rows);
+  if (tree.levels > 0) launch(queue, FindOwners{}, tree.blocks(1), tree, sorted.keys);
+  return tree;
+}
+
+Targets linearized(Queue& queue, const Route& route, const IndexList& list) {
+  const Reporter reporter(queue, route.label, faults);
+  const Linearize kernel{simplified(route.indices), route.size.extents, route.out_of_range == OutOfRange::error};
+  launch(queue, kernel, size_of(route.positions()), list, reporter);
+  return {list, size_of(route.size), false, reporter};
+}
+
+Targets linearized_in_workspace(Queue& queue, const Route& route) {
+  const bool wide = size_of(route.size) > most_narrow;
+  std::byte* const list = workspace_for<std::byte>(queue, Workspace::targets, size_of(route.positions()), wide ? 8 : 4);
+  return linearized(queue, route, {list, wide});
+}
+
+// Throws AllocationError for a size whose lists could not even be counted in bytes.
+bool needs_wide_lists(const Route& route) {
+  byte_count(extents_of(Indices<1>{size_of(route.size)}), 16);
+  return std::max(size_of(route.positions()), size_of(route.size)) > most_narrow;
+}
+
+}  // namespace
+
+Targets targets_of(Queue& queue, const Route& route) {
+  const Reporter reporter(queue, route.label, faults);
+  if (route.plan) return {route.plan->tree.targets(), size_of(route.size), false, reporter};
+  const Tensor& part = route.indices.parts[0];
+  const bool is_list = route.indices.arity == 1 && single_stride(part, 0, part.dims.rank) == 1 &&
+                       (part.element_bytes == 8 || (part.element_bytes == 4 && route.indices.is_signed[0]));
+  if (!is_list) return linearized_in_workspace(queue, route);
+  return {{part.data, part.element_bytes == 8}, size_of(route.size), route.out_of_range == OutOfRange::error, reporter};
+}
+
+void check_targets(Queue& queue, const Route& route) {
+  if (!route.plan) linearized_in_workspace(queue, route);
+}
+
+void settle_size(Queue& queue, Route& route) {
+  if (route.plan) route.size = route.plan->size;
+  if (route.size.rank > 0) return;
+  const IndexArray indices = simplified(route.indices);
+  route.size.rank = indices.arity;
+  for (int d = 0; d < indices.arity; ++d) {
+    route.size.extents[d] =
+        greatest(queue, NeededExtents{indices.parts[d], indices.is_signed[d]}, size_of(route.positions()));
+  }
+}
+
+SegmentTree tree_of(Queue& queue, const Route& route) {
+  if (route.plan) return route.plan->tree;
+  const Targets targets = targets_of(queue, route);
+  const Index rows = size_of(route.positions());
+  Lists memory{needs_wide_lists(route)};
+  memory.next = QueueAccess::workspace(queue, Workspace::segments,
+                                       4 * memory.bytes(rows) + tree_bytes(memory, rows, targets.limit));
+  const Sorted sorted = sort_rows(queue, targets, rows, memory);
+  return grow_tree(queue, targets, sorted, rows, memory);
+}
+
+std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
+  require_usable(queue, route);
+  settle_size(queue, route);
+  const Index rows = size_of(route.positions());
+  Lists kept{wide || needs_wide_lists(route)};
+  const Index bytes = 2 * kept.bytes(rows) + tree_bytes(kept, rows, size_of(route.size));
+  Plan plan{route.positions(), route.size, route.out_of_range, queue.device(), {}, bytes, {}};
+  plan.memory = allocate(QueueAccess::stream(queue), bytes);
+  kept.next = static_cast<std::byte*>(plan.memory.get());
+
+  const Targets targets = linearized(queue, route, kept.take(rows));
+  Lists passing{kept.wide, QueueAccess::workspace(queue, Workspace::segments, 4 * kept.bytes(rows))};
+  const Sorted sorted = sort_rows(queue, targets, rows, passing);
+  const IndexList order = kept.take(rows);
+  copy_list(queue, order, sorted.order, rows);
+  plan.tree = grow_tree(queue, targets, {sorted.keys, order}, rows, kept);
+  plan.tree.levels = levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
+  queue.synchronize();
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+}  // namespace adjoin::detail::scattering

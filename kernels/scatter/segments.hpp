@@ -1,0 +1,148 @@
+// Reducing sorted segments: each result is gathered by one item, in an order that the indices fix.
+#pragma once
+
+#include <adjoin/kernels/scatter/folds.hpp>
+#include <adjoin/kernels/scatter/targets.hpp>
+
+namespace adjoin::detail::scattering {
+
+// Folds stretches of the sorted rows, N columns at a time.
+template <class Fold, int N>
+struct Folder {
+  using Totals = Vec<typename Fold::Total, N>;
+  // The loads that an item has under way at once.
+  static constexpr int depth = sizeof(Totals) <= 32 ? 4 : 1;
+
+  Fold fold;
+  SegmentTree tree;
+  Rows<const typename Fold::Source> source;
+  Rows<Totals> partials;  // A row for each block.
+
+  ADJOIN_INLINE Totals neutral() const {
+    Totals totals;
+    adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.neutral(); });
+    return totals;
+  }
+
+  // Takes [first, end) of one segment into `totals`, in the largest blocks up to level `top` that fit.
+  ADJOIN_INLINE Totals over(Totals totals, Index first, Index end, int top, Index column) const {
+    while (first < end) {
+      int level = 0;
+      Index stop = end;
+      for (; level < top; ++level) {
+        const Index span = SegmentTree::span(level + 1);
+        const Index boundary = (first + span - 1) & -span;
+        if (boundary + span > end) break;
+        if (boundary > first) {
+          stop = boundary;
+          break;
+        }
+      }
+      const int shift = SegmentTree::level_bits * level;
+      if (level == 0)
+        take_rows(totals, first, stop, column);
+      else
+        take_blocks(totals, tree.blocks_below(level) + (first >> shift), (stop - first) >> shift, column);
+      first = stop >> shift << shift;
+    }
+    return totals;
+  }
+
+  ADJOIN_INLINE void take_rows(Totals& totals, Index first, Index end, Index column) const {
+    ADJOIN_UNROLL_BY(1)
+    for (Index at = first; at < end; at += depth) {
+      Index rows[depth];
+      Vec<typename Fold::Source, N> values[depth];
+      // Past the end it loads the last row again, which the cache holds, so that no branch parts the loads.
+      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { rows[k] = tree.row(adjoin::min(at + k, end - 1)); });
+      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { values[k] = source.template at<N>(rows[k], column); });
+      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA {
+        if (at + k >= end) return;
+        adjoin::unrolled<N>(
+            [&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], fold.lift(values[k][j], rows[k])); });
+      });
+    }
+  }
+
+  ADJOIN_INLINE void take_blocks(Totals& totals, Index first, Index count, Index column) const {
+    ADJOIN_UNROLL_BY(2)
+    for (Index block = first; block < first + count; ++block) {
+      const Totals partial = partials(block, column);
+      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], partial[j]); });
+    }
+  }
+};
+
+// Level 0 stands for the segments. Any other finds the totals of that level's whole blocks.
+template <class Fold, int N>
+struct BySegments {
+  static constexpr const char* label = "adjoin::scatter::segments";
+  // A group lasts as long as its longest segment, so groups are small.
+  static constexpr int group_shape = 128;
+  using Result = typename Fold::Result;
+
+  Folder<Fold, N> folder;
+  Rows<Result> destination;
+  Start<Result> start;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, int level) const {
+    const SegmentTree& tree = folder.tree;
+    const Place place = spread(item.index());
+    const Index first = level == 0 ? tree.begin(place.row) : place.row * SegmentTree::span(level);
+    const Index end = level == 0 ? tree.end(place.row) : first + SegmentTree::span(level);
+    if (level == 0 ? first == end && start.origin == Origin::destination : !tree.is_whole(level, place.row)) return;
+
+    if constexpr (!Fold::associates) {
+      Result& cell = destination(place.row, place.column);
+      cell = folder.over({start.of(cell)}, first, end, 0, place.column)[0];
+    } else {
+      const int top = level == 0 ? tree.levels_for(end - first) : level - 1;
+      const auto totals = folder.over(folder.neutral(), first, end, top, place.column);
+      if (level > 0)
+        folder.partials(tree.blocks_below(level) + place.row, place.column) = totals;
+      else
+        finish(destination.template at<N>(place.row, place.column), totals, {place.row, end - first, start.origin});
+    }
+  }
+
+  ADJOIN_INLINE void finish(Vec<Result, N>& cells, const Vec<typename Fold::Total, N>& totals,
+                            const Ending& ending) const {
+    Vec<Result, N> results;
+    adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { results[j] = start.value; });
+    if (start.origin == Origin::destination) results = cells;
+    if (ending.length > 0)
+      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { results[j] = folder.fold.finish(results[j], totals[j], ending); });
+    cells = results;
+  }
+};
+
+// Finds the totals of all whole blocks, in the queue's workspace.
+template <int N, class Fold>
+Folder<Fold, N> fold_blocks(Queue& queue, const Fold& fold, const SegmentTree& tree,
+                            const Rows<const typename Fold::Source>& source) {
+  using Totals = typename Folder<Fold, N>::Totals;
+  const int levels = Fold::associates ? tree.levels : 0;
+  const Index blocks = tree.blocks_below(levels + 1);
+  const Index columns = source.columns / N;
+  const Folder<Fold, N> folder{
+      fold,
+      tree,
+      source,
+      {scattering::workspace_for<Totals>(queue, Workspace::partials, blocks, columns), blocks, columns}};
+  for (int level = 1; level <= levels; ++level) {
+    const Spread spread(tree.blocks(level), columns);
+    adjoin::launch(queue, BySegments<Fold, N>{folder, {}, {}}, spread.items(), spread, level);
+  }
+  return folder;
+}
+
+template <int N, class Fold>
+void reduce_segments(Queue& queue, const Fold& fold, const SegmentTree& tree,
+                     const Rows<typename Fold::Result>& destination, const Rows<const typename Fold::Source>& source,
+                     const Start<typename Fold::Result>& start) {
+  const Spread spread(destination.count, destination.columns / N);
+  adjoin::launch(queue, BySegments<Fold, N>{scattering::fold_blocks<N>(queue, fold, tree, source), destination, start},
+                 spread.items(), spread, 0);
+}
+
+}  // namespace adjoin::detail::scattering

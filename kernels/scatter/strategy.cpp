@@ -1,0 +1,87 @@
+// Chooses a strategy from the sizes of a scatter. It never looks at the indices.
+#include <fmt/format.h>
+
+#include <adjoin/kernels/scatter/route.hpp>
+#include <algorithm>
+#include <bit>
+
+namespace adjoin::detail::scattering {
+namespace {
+
+using enum ScatterStrategy;
+
+struct Sizes : Job {
+  Index rows;
+  Index segments;
+  int units;
+
+  [[nodiscard]] Index elements() const { return rows * columns; }
+  [[nodiscard]] Index row_bytes() const { return columns * total_bytes; }
+  [[nodiscard]] Index table_bytes() const { return segments * row_bytes(); }
+  [[nodiscard]] Index rows_per_segment() const { return rows / std::max<Index>(segments, 1); }
+};
+
+Choice with_copies(const Sizes& job, Index wanted) {
+  return {copies, job.associates ? static_cast<int>(std::clamp<Index>(wanted, 1, job.units)) : 1};
+}
+
+// Lanes with tables of their own meet in neither a cell nor a bank. Each group should add many times more than it has
+// to clear and to merge.
+Choice with_tables(const Sizes& job) {
+  constexpr Index room = Index{16} * 1024;
+  const Index fitting = std::clamp<Index>(room / std::max<Index>(job.table_bytes(), 1), 1, 32);
+  const auto tables = static_cast<int>(std::bit_floor(static_cast<unsigned>(fitting)));
+  const Index share = std::max<Index>(8 * job.segments * job.columns, Index{16} * local_group_size);
+  return {local_memory, static_cast<int>(std::clamp<Index>(job.elements() / share, 1, Index{8} * job.units)), tables};
+}
+
+// A copy pays once it takes a few rows for each of its own. Sorting pays when rows are wide.
+Choice for_host(const Sizes& job) {
+  constexpr Index least_share = Index{1} << 14;
+  const Index busy = std::min<Index>(job.elements() / least_share, job.units);
+  const Choice copied = with_copies(job, std::min(busy, 1 + job.rows_per_segment() / 4));
+  if (Index{2} * copied.workers > busy) return copied;
+  if (job.row_bytes() >= 128) return {segments};
+  return job.cheap_atomics && busy >= Index{8} * copied.workers ? Choice{atomics} : copied;
+}
+
+// Sorting costs as much for a narrow row as for a wide one, and has a fixed cost of several launches.
+Choice for_gpu(const Sizes& job, Index local_bytes) {
+  if (!job.cheap_atomics) return {segments};
+  if (job.table_bytes() <= local_bytes && job.rows_per_segment() >= 1024) return with_tables(job);
+  if (job.row_bytes() >= 128 && job.elements() >= Index{1} << 25 && job.rows_per_segment() >= 2) return {segments};
+  return {job.columns <= native_subgroup_width / 2 ? subgroups : atomics};
+}
+
+}  // namespace
+
+Choice choose(const Queue& queue, const Route& route, const Job& job) {
+  const Sizes sizes{job, size_of(route.positions()), size_of(route.size), queue.info().compute_units};
+  const Index local_bytes = queue.info().max_local_bytes;
+  switch (route.strategy) {
+    case automatic:
+      // Totals beside a destination that few rows reach would be most of the work.
+      if (route.plan || (!job.is_direct && sizes.segments / 4 > sizes.rows)) return {segments};
+      return on_gpu ? for_gpu(sizes, local_bytes) : for_host(sizes);
+    case segments:
+      return {segments};
+    case copies:
+      if (on_gpu) refuse(route, "the strategy `copies` is for the host's threads, and this build runs on a GPU");
+      return with_copies(sizes, sizes.rows);
+    default:
+      break;
+  }
+  if (!job.has_atomics)
+    refuse(route, "no atomic is wide enough for this operator on this type; use the strategy `segments`");
+  if (route.strategy == atomics || route.strategy == raw_atomics) return {route.strategy};
+  if (!job.associates)
+    refuse(route, "this strategy combines rows with each other, so it needs a Monoid and not a plain function");
+  if (route.strategy == subgroups) return {subgroups};
+  if (sizes.table_bytes() > local_bytes) {
+    throw ArgumentError(fmt::format("{}: the strategy `local_memory` needs {} bytes here, and the limit is {}",
+                                    route.label, sizes.table_bytes(), local_bytes));
+  }
+  return with_tables(sizes);
+}
+
+}  // namespace adjoin::detail::scattering

@@ -1,0 +1,36 @@
+// The indices of an operation as its kernels read and check them.
+#pragma once
+
+#include <adjoin/backends/launch.hpp>
+#include <adjoin/kernels/scatter/route.hpp>
+
+namespace adjoin::detail::scattering {
+
+// The row that each row goes to or comes from, in one integer that may still be out of range.
+struct Targets {
+  IndexList list;
+  Index limit;
+  bool reports;
+  Reporter reporter;
+
+  // Each row is to be reported by one item only, the one in its first column.
+  ADJOIN_INLINE bool admit(const Place& place, Index target) const {
+    if (__builtin_expect(scattering::is_below(target, limit), 1)) return true;
+    if (reports && place.column == 0) reporter.report(place.row, target, limit);
+    return false;
+  }
+};
+
+// The caller's own array if it is a dense one of 32 or 64 bits, and otherwise a checked list in the queue's workspace.
+Targets targets_of(Queue& queue, const Route& route);
+
+// For an operation whose rows have no columns, so that no other kernel looks at them.
+void check_targets(Queue& queue, const Route& route);
+
+template <class T>
+T* workspace_for(Queue& queue, Workspace which, Index rows, Index columns = 1) {
+  return reinterpret_cast<T*>(QueueAccess::workspace(
+      queue, which, detail::byte_count(detail::extents_of(Indices<2>{rows, columns}), sizeof(T))));
+}
+
+}  // namespace adjoin::detail::scattering

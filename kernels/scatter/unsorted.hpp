@@ -1,0 +1,274 @@
+// The strategies that take rows as they come: atomics, tables in local memory, and a copy for each host thread.
+#pragma once
+
+#include <adjoin/kernels/scatter/folds.hpp>
+#include <adjoin/kernels/scatter/targets.hpp>
+
+namespace adjoin::detail::scattering {
+
+// Whether no row has changed a total. Combining with it anyway could, as infinity times (1 + 0i) shows.
+template <class Fold>
+ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]] const typename Fold::Total& total) {
+  using Total = typename Fold::Total;
+  if constexpr (PlainNumber<Total> && sizeof(Total) <= 8) {
+    return detail::bit_cast<Word<Total>>(total) == detail::bit_cast<Word<Total>>(fold.neutral());
+  } else if constexpr (part_count<Total> > 0 && !Fold::adds) {
+    bool same = true;
+    const Total neutral = fold.neutral();
+    detail::for_each_scalar(
+        [&]<class S>([[maybe_unused]] const S& a, [[maybe_unused]] const S& b) ADJOIN_LAMBDA {
+          if constexpr (Scalar<S>)
+            same = same && detail::vanishes(a - b);
+          else
+            same = false;
+        },
+        total, neutral);
+    return same;
+  } else {
+    return false;
+  }
+}
+
+template <class Fold>
+concept SelectsNumbers = Fold::cheap_atomics && requires { typename Fold::Extreme; };
+
+template <class Fold, class Ref>
+ADJOIN_INLINE void update([[maybe_unused]] const Fold& fold, const Ref& cell, const typename Fold::Total& value) {
+  if constexpr (Fold::adds)
+    cell.add(value);
+  else if constexpr (!requires { typename Fold::Extreme; })
+    cell.modify([&](const typename Fold::Total& old) ADJOIN_LAMBDA { return fold.combine(old, value); });
+  else if constexpr (std::same_as<typename Fold::Extreme, Min>)
+    cell.min(value);
+  else
+    cell.max(value);
+}
+
+// The bits of floats with a clear sign order as signed integers do, and the others in reverse as unsigned ones. So an
+// integer atomic serves, which unlike a loop need not be waited for. A NaN is given the bits that beat all others. The
+// cell must not have started as NaN.
+template <class Op, std::floating_point T>
+ADJOIN_INLINE void select_by_bits(T* cell, T value) {
+  using Unsigned = Word<T>;
+  using Signed = std::make_signed_t<Unsigned>;
+  constexpr bool least = std::same_as<Op, Min>;
+  const Unsigned bits = detail::is_nan(value) ? ~Unsigned{} >> (least ? 0 : 1) : detail::bit_cast<Unsigned>(value);
+  if (const auto as_signed = static_cast<Signed>(bits); as_signed >= 0) {
+    const AtomicRef ref(reinterpret_cast<Signed*>(cell));
+    least ? ref.min(as_signed) : ref.max(as_signed);
+  } else {
+    const AtomicRef ref(reinterpret_cast<Unsigned*>(cell));
+    least ? ref.max(bits) : ref.min(bits);
+  }
+}
+
+inline constexpr int batch_depth = 4;
+
+// What one item has to deliver: N columns of each of several rows, whose loads are all under way at once.
+template <class Fold, int N>
+struct Batch {
+  Index column;
+  Index targets[batch_depth];  // -1 where there is nothing.
+  Vec<typename Fold::Total, N> values[batch_depth];
+
+  ADJOIN_INLINE Batch(const Fold& fold, const Spread& spread, Index item,
+                      const Rows<const typename Fold::Source>& source, const Targets& all) {
+    const Place place = spread(item);
+    const auto row = [&](int k) ADJOIN_LAMBDA { return place.row + k * spread.rows(); };
+    column = place.column;
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+      const Index present = adjoin::min(row(k), source.count - 1);
+      targets[k] = all.list[present];
+      const auto pack = source.template at<N>(present, column);
+      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { values[k][j] = fold.lift(pack[j], present); });
+    });
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+      if (row(k) >= source.count || !all.admit({row(k), column}, targets[k])) targets[k] = -1;
+    });
+  }
+};
+
+template <class Fold, int N>
+struct ByAtomics {
+  static constexpr const char* label = "adjoin::scatter::atomics";
+  static constexpr int group_shape = 256;
+  using Total = typename Fold::Total;
+
+  Fold fold;
+  Rows<Total> totals;
+  int row_lanes;  // How far apart the lanes are that may collide; 0 if they are not to look.
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, Rows<const typename Fold::Source> source,
+                                Targets targets) const {
+    Batch<Fold, N> batch(fold, spread, item.index(), source, targets);
+    if constexpr (SelectsNumbers<Fold>) drop_losers(batch);
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+      if (batch.targets[k] >= 0) deliver(&totals.template at<N>(batch.targets[k], batch.column), batch.values[k]);
+    });
+  }
+
+  // Most values change no extreme, and a load shows it. An extreme only moves one way, so a stale one will do.
+  ADJOIN_INLINE void drop_losers(Batch<Fold, N>& batch) const {
+    constexpr Scope cached = on_gpu ? Scope::group : Scope::device;
+    Total held[batch_depth] = {};
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+      if (batch.targets[k] >= 0) held[k] = AtomicRef<Total, cached>(&totals(batch.targets[k], batch.column)).load();
+    });
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+      const Total best = fold.combine(held[k], batch.values[k][0]);
+      if (detail::is_nan(held[k]) || detail::bit_cast<Word<Total>>(best) == detail::bit_cast<Word<Total>>(held[k]))
+        batch.targets[k] = -1;
+    });
+  }
+
+  ADJOIN_INLINE void deliver(Vec<Total, N>* cells, Vec<Total, N> values) const {
+    const auto take = [&](Vec<Total, N>& own, const Vec<Total, N>& other) ADJOIN_LAMBDA {
+      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { own[j] = fold.combine(own[j], other[j]); });
+    };
+    if (row_lanes > 0 && detail::lanes_collide(cells, row_lanes) && !detail::aggregate(cells, values, take)) return;
+    if constexpr (N > 1)
+      AtomicRef<Vec<Total, N>>(cells).add(values);
+    else if constexpr (SelectsNumbers<Fold> && std::floating_point<Total>)
+      scattering::select_by_bits<typename Fold::Extreme>(cells->components, values[0]);
+    else
+      scattering::update(fold, AtomicRef<Total>(cells->components), values[0]);
+  }
+};
+
+// Sums of 16-bit floats straight into the destination. An array knows how to add them in pairs, where it is dense.
+template <class Fold>
+struct ByRawAtomics {
+  static constexpr const char* label = "adjoin::scatter::raw_atomics";
+  using T = typename Fold::Source;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto dense, Rows<T> destination, Spread spread,
+                                Rows<const T> source, Targets targets) const {
+    const Place place = spread(item.index());
+    const Index target = targets.list[place.row];
+    const T value = Fold::lift(source(place.row, place.column), place.row);
+    if (!targets.admit(place, target)) return;
+    if (dense.size() > 0)
+      dense.add(target * destination.columns + place.column, value);
+    else
+      AtomicRef<T>(&destination(target, place.column)).add(value);
+  }
+};
+
+// The tables are interleaved, so that the lanes that use different ones also use different banks.
+template <class Fold>
+struct ByLocalMemory {
+  static constexpr const char* label = "adjoin::scatter::local_memory";
+  static constexpr int group_shape = local_group_size;
+  using Total = typename Fold::Total;
+
+  Fold fold;
+  Rows<Total> totals;
+  int tables;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto local, Spread spread,
+                                Rows<const typename Fold::Source> source, Targets targets) const {
+    const auto columns = static_cast<int>(totals.columns);
+    const int cells = static_cast<int>(totals.count) * columns;
+    group.each_of(cells * tables, [&](int k) ADJOIN_LAMBDA { local.store(k, fold.neutral()); });
+
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      const int table = item.local_index() & (tables - 1);
+      const Index items = spread.items();
+      ADJOIN_UNROLL_BY(1)
+      for (Index i = item.index(); i < items; i += item.range()[0]) {
+        const Batch<Fold, 1> batch(fold, spread, i, source, targets);
+        adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
+          if (batch.targets[k] < 0) return;
+          const int cell = static_cast<int>(batch.targets[k]) * columns + static_cast<int>(batch.column);
+          scattering::update(fold, local.atomic(cell * tables + table), batch.values[k][0]);
+        });
+      }
+    });
+
+    group.each_of(cells, [&](int cell) ADJOIN_LAMBDA {
+      Total total = local[cell * tables + (cell & (tables - 1))];
+      for (int k = 1; k < tables; ++k) total = fold.combine(total, local[cell * tables + ((cell + k) & (tables - 1))]);
+      if (!scattering::is_neutral(fold, total))
+        scattering::update(fold, AtomicRef<Total>(&totals(cell / columns, cell % columns)), total);
+    });
+  }
+};
+
+// Each item is a host thread with a run of the rows. The first works on `first`, and each other on a copy of its own.
+template <class Fold>
+struct ByCopies {
+  static constexpr const char* label = "adjoin::scatter::copies";
+  static constexpr int group_shape = 1;
+  using Total = typename Fold::Total;
+  using Source = typename Fold::Source;
+
+  Fold fold;
+  Rows<Total> first;
+  Rows<Total> copies;  // A row for each.
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<const Source> source, Targets targets) const {
+    Rows<Total> totals = first;
+    if (item.index() > 0) {
+      totals = {&copies(item.index() - 1, 0), first.count, first.columns};
+      for (Index cell = 0; cell < copies.columns; ++cell) totals.data[cell] = fold.neutral();
+    }
+    const Index share = detail::ceil_div(source.count, item.range()[0]);
+    const Index end = adjoin::min(source.count, (item.index() + 1) * share);
+    if (source.columns == 1)
+      take_elements(totals, source, targets, item.index() * share, end);
+    else
+      take_rows(totals, source, targets, item.index() * share, end);
+  }
+
+  ADJOIN_INLINE void take_elements(const Rows<Total>& totals, const Rows<const Source>& source, const Targets& targets,
+                                   Index row, Index end) const {
+    for (; row < end; ++row) {
+      const Index target = targets.list[row];
+      if (targets.admit({row, 0}, target))
+        totals(target, 0) = fold.combine(totals(target, 0), fold.lift(source(row, 0), row));
+    }
+  }
+
+  ADJOIN_INLINE void take_rows(const Rows<Total>& totals, const Rows<const Source>& source, const Targets& targets,
+                               Index row, Index end) const {
+    constexpr int ahead = 16;
+    for (; row < end; ++row) {
+      const Index later = targets.list[adjoin::min(row + ahead, end - 1)];
+      if (scattering::is_below(later, totals.count))
+        detail::prefetch(&totals(later, 0), totals.columns * Index{sizeof(Total)});
+      const Index target = targets.list[row];
+      if (!targets.admit({row, 0}, target)) continue;
+      for (Index column = 0; column < source.columns; ++column)
+        totals(target, column) = fold.combine(totals(target, column), fold.lift(source(row, column), row));
+    }
+  }
+};
+
+// Brings totals into the destination. Each row of `copies` is one dense set of them, and there may be none.
+template <class Fold>
+struct Finish {
+  static constexpr const char* label = "adjoin::scatter::finish";
+  using Result = typename Fold::Result;
+
+  Fold fold;
+  Start<Result> start;
+  const Index* lengths;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<Result> destination, Rows<typename Fold::Total> copies) const {
+    const Index row = item.indices()[0];
+    Result& cell = destination(row, item.indices()[1]);
+    Result result = start.of(cell);
+    for (Index copy = 0; copy < copies.count; ++copy) {
+      auto& total = copies(0, item.index());
+      const auto& own = copies(copy, item.index());
+      if (copy > 0 && !scattering::is_neutral(fold, own)) total = fold.combine(total, own);
+    }
+    if (copies.count > 0 && !scattering::is_neutral(fold, copies(0, item.index()))) {
+      const Ending ending{row, Fold::counts ? lengths[row] : 1, start.origin};
+      if (ending.length > 0) result = fold.finish(result, copies(0, item.index()), ending);
+    }
+    cell = result;
+  }
+};
+
+}  // namespace adjoin::detail::scattering
