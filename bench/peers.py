@@ -113,4 +113,10 @@ def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:
     yield from by_openmm.molecular(folder, on_gpu)
 
 
-PEERS = {"torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}
+def scatter(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    import scatter_peers
+
+    yield from scatter_peers.scatter(folder, on_gpu)
+
+
+PEERS = {"scatter": scatter, "torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}
