@@ -2,7 +2,11 @@
 #pragma once
 
 #include <adjoin/backends/atomics/aggregate.hpp>
-#include <adjoin/core/operators.hpp>
+#include <adjoin/backends/atomics/word.hpp>
+
+#if ADJOIN_BACKEND_OPENMP && defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 namespace adjoin::detail {
 
@@ -11,6 +15,23 @@ ADJOIN_INLINE void prefetch([[maybe_unused]] const void* first, [[maybe_unused]]
 #if ADJOIN_BACKEND_OPENMP
   // The hardware follows a longer stretch by itself.
   for (Index at = 0; at < bytes && at < 512; at += 64) __builtin_prefetch(static_cast<const char*>(first) + at);
+#endif
+}
+
+// Copies whole 16-byte words past the host's caches, which spares reading what is about to be overwritten. The thread
+// calls `end_streaming` after its last.
+ADJOIN_INLINE void stream_words(void* to, const void* from, Index count) {
+#if ADJOIN_BACKEND_OPENMP && defined(__SSE2__)
+  for (Index k = 0; k < count; ++k)
+    _mm_stream_si128(static_cast<__m128i*>(to) + k, _mm_load_si128(static_cast<const __m128i*>(from) + k));
+#else
+  __builtin_memcpy(to, from, 16 * count);
+#endif
+}
+
+ADJOIN_INLINE void end_streaming() {
+#if ADJOIN_BACKEND_OPENMP && defined(__SSE2__)
+  _mm_sfence();
 #endif
 }
 
@@ -27,7 +48,14 @@ ADJOIN_INLINE T extreme_of(const T& a, const T& b) {
     return result;
   } else
 #endif
-  {
+      if constexpr (std::same_as<T, float> || std::same_as<T, double>) {
+    // Two selections that differ only for zeros and NaN, whose bits are then joined. That needs no branch.
+    const T x = std::same_as<Op, Min> ? a : -a;
+    const T y = std::same_as<Op, Min> ? b : -b;
+    const T least =
+        detail::bit_cast<T>(detail::bit_cast<Word<T>>(x < y ? x : y) | detail::bit_cast<Word<T>>(y < x ? y : x));
+    return std::same_as<Op, Min> ? least : -least;
+  } else {
     return Op{}(a, b);
   }
 }

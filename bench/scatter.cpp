@@ -44,7 +44,8 @@ std::vector<int> indices_of(const Case& given) {
 std::vector<double> sample_of(Queue& queue, const Array<float, 2>& array) {
   const std::vector<float> all = to_host(queue, array);
   std::vector<double> sample;
-  for (std::size_t i = 0; i < all.size(); i += (all.size() >> 20) | 1) sample.push_back(std::isinf(all[i]) ? -1 : all[i]);
+  for (std::size_t i = 0; i < all.size(); i += (all.size() >> 20) | 1)
+    sample.push_back(std::isinf(all[i]) ? -1 : all[i]);
   return sample;
 }
 

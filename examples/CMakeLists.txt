@@ -20,6 +20,8 @@ adjoin_example(random_fill random)
 adjoin_example(bonded_gradients ad)
 foreach(name IN ITEMS gather_hessian scatter_operators message_passing)
   adjoin_example(${name} scatter)
+  # Their arrays are tiny, and each operator brings all its strategies to be compiled.
+  target_compile_options(example_${name} PRIVATE -O0)
 endforeach()
 if(ADJOIN_BUILD_MOLECULAR)
   add_subdirectory(molecular)

@@ -92,29 +92,38 @@ Word<Key> sortable(Key key) {
   }
 }
 
-// A radix sort, least significant byte first. Says whether the result lies in the spares.
+// A radix sort, least significant digit first. Says whether the result lies in the spares.
 template <class Key, class Value>
 bool sort_by_key(Queue& queue, Key* keys, Key* spare_keys, Value* values, Value* spare_values, Index count, int bits) {
-  constexpr int radix = 256;
-  const Pieces pieces{count};
+  // Wider digits save passes, as long as the cache holds a line for each bucket and the buckets have keys to fill them.
+  const int width = detail::ceil_div(bits, detail::ceil_div(bits, count >> 16 != 0 ? 11 : 8));
+  const int radix = 1 << width;
+  // A stable sort has one result, so its pieces may follow the threads. Long ones write long runs.
+  const Pieces pieces{count, std::max(Pieces::shortest, detail::ceil_div(count, queue.info().compute_units))};
   auto* const starts = reinterpret_cast<Index*>(
       QueueAccess::workspace(queue, Workspace::algorithm, pieces.count * radix * Index{sizeof(Index)}));
   bool swapped = false;
-  for (int shift = 0; shift < bits; shift += 8, swapped = !swapped) {
-    const unsigned mask = (1U << std::min(8, bits - shift)) - 1;
+  for (int shift = 0; shift < bits; shift += width, swapped = !swapped) {
+    const unsigned mask = (1U << std::min(width, bits - shift)) - 1;
     const auto digit = [=](Key key) { return static_cast<int>((algorithms::sortable(key) >> shift) & mask); };
-    algorithms::for_pieces(queue, pieces, [&](Index piece, Index first, Index end) {
-      std::fill_n(starts + piece * radix, radix, 0);
-      for (Index i = first; i < end; ++i) ++starts[piece * radix + digit(keys[i])];
+    algorithms::for_pieces(queue, pieces, [=](Index piece, Index first, Index end) {
+      Index* const own = starts + piece * radix;
+      std::fill_n(own, radix, 0);
+      for (Index i = first; i < end; ++i) ++own[digit(keys[i])];
     });
     Index next = 0;
     for (int bucket = 0; bucket < radix; ++bucket) {
       for (Index piece = 0; piece < pieces.count; ++piece) next += std::exchange(starts[piece * radix + bucket], next);
     }
-    algorithms::for_pieces(queue, pieces, [&](Index piece, Index first, Index end) {
+    algorithms::for_pieces(queue, pieces, [=](Index piece, Index first, Index end) {
+      Index* const own = starts + piece * radix;
       for (Index i = first; i < end; ++i) {
-        const Index place = starts[piece * radix + digit(keys[i])]++;
-        spare_keys[place] = keys[i];
+        const Key key = keys[i];
+        const Index place = own[digit(key)]++;
+        const Index soon = std::min(place + 16, count - 1);
+        __builtin_prefetch(spare_keys + soon);
+        __builtin_prefetch(spare_values + soon);
+        spare_keys[place] = key;
         spare_values[place] = values[i];
       }
     });

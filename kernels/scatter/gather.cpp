@@ -45,25 +45,37 @@ template <class Word>
 struct GatherRuns {
   static constexpr const char* label = "adjoin::gather";
   static constexpr int group_shape = 1;
+  static constexpr Index beyond_caches = Index{1} << 26;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, Index length, Rows<Word> to, Rows<const Word> from,
                                 Targets targets) const {
-    constexpr int ahead = 16;
     const Index first = item.index() * length;
     const Index end = adjoin::min(first + length, to.count);
-    if (to.columns == 1) {
+    const auto each_row = [&](const auto& move) ADJOIN_LAMBDA {
+      constexpr int ahead = 16;
       for (Index row = first; row < end; ++row) {
+        if (to.columns > 1) {
+          const Index later = targets.list[adjoin::min(row + ahead, end - 1)];
+          if (is_below(later, from.count)) prefetch(&from(later, 0), to.columns * Index{sizeof(Word)});
+        }
         const Index source = targets.list[row];
-        if (targets.admit({row, 0}, source)) std::memcpy(&to(row, 0), &from(source, 0), sizeof(Word));
+        if (targets.admit({row, 0}, source)) move(&to(row, 0), &from(source, 0));
       }
-      return;
-    }
+    };
     const Index bytes = to.columns * Index{sizeof(Word)};
-    for (Index row = first; row < end; ++row) {
-      const Index later = targets.list[adjoin::min(row + ahead, end - 1)];
-      if (is_below(later, from.count)) prefetch(&from(later, 0), bytes);
-      const Index source = targets.list[row];
-      if (targets.admit({row, 0}, source)) std::memcpy(&to(row, 0), &from(source, 0), bytes);
+    if (to.columns == 1) {
+      each_row([](Word* target, const Word* source) ADJOIN_LAMBDA { std::memcpy(target, source, sizeof(Word)); });
+    } else if (to.columns <= 4) {
+      // Two pairs that may overlap.
+      each_row([&](Word* target, const Word* source) ADJOIN_LAMBDA {
+        std::memcpy(target, source, 2 * sizeof(Word));
+        std::memcpy(target + to.columns - 2, source + to.columns - 2, 2 * sizeof(Word));
+      });
+    } else if (sizeof(Word) == 16 && to.is_dense() && to.count * bytes >= beyond_caches) {
+      each_row([&](Word* target, const Word* source) ADJOIN_LAMBDA { stream_words(target, source, to.columns); });
+      end_streaming();
+    } else {
+      each_row([&](Word* target, const Word* source) ADJOIN_LAMBDA { std::memcpy(target, source, bytes); });
     }
   }
 };

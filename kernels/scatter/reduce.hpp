@@ -112,7 +112,8 @@ void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<
 
   const SegmentTree tree = scattering::tree_of(queue, route);
   if constexpr (Fold::takes_packs) {
-    constexpr int pack = 16 / sizeof(typename Fold::Source);
+    // A GPU's widest load, or a few of the host's vector registers.
+    constexpr int pack = on_gpu ? 16 / sizeof(typename Fold::Source) : 16;
     if (destination.has_packs_of(pack) && source.has_packs_of(pack))
       return scattering::reduce_segments<pack>(queue, fold, tree, destination, source, start);
   }

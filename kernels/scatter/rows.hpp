@@ -39,7 +39,7 @@ struct Rows {
 
   ADJOIN_INLINE T& operator()(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
 
-  // The N elements from column `N * pack` on, which one instruction moves.
+  // The N elements from column `N * pack` on, to be moved as one.
   template <int N>
   ADJOIN_INLINE auto& at(Index row, Index pack) const {
     using Pack = std::conditional_t<std::is_const_v<T>, const Vec<std::remove_const_t<T>, N>, Vec<T, N>>;
@@ -47,8 +47,9 @@ struct Rows {
   }
 
   [[nodiscard]] bool has_packs_of(int length) const {
-    return column_stride == 1 && columns % length == 0 && row_stride % length == 0 &&
-           reinterpret_cast<std::uintptr_t>(data) % (length * sizeof(T)) == 0;
+    const std::size_t alignment = detail::natural_alignment(length * sizeof(T), alignof(T));
+    return column_stride == 1 && columns % length == 0 &&
+           (reinterpret_cast<std::uintptr_t>(data) | (row_stride * sizeof(T))) % alignment == 0;
   }
 
   [[nodiscard]] bool is_dense() const { return column_stride == 1 && row_stride == columns; }

@@ -6,12 +6,23 @@
 
 namespace adjoin::detail::scattering {
 
+// A GPU keeps a pack in registers only if this is unrolled, and the host's compiler vectorises it only if it is not.
+template <int N, class Body>
+ADJOIN_INLINE void each_column(const Body& body) {
+  if constexpr (on_gpu || N == 1) {
+    adjoin::unrolled<N>(body);
+  } else {
+    ADJOIN_UNROLL_BY(1)
+    for (int j = 0; j < N; ++j) body(j);
+  }
+}
+
 // Folds stretches of the sorted rows, N columns at a time.
 template <class Fold, int N>
 struct Folder {
   using Totals = Vec<typename Fold::Total, N>;
   // The loads that an item has under way at once.
-  static constexpr int depth = sizeof(Totals) <= 32 ? 4 : 1;
+  static constexpr int depth = on_gpu && sizeof(Totals) <= 32 ? 4 : 2;
 
   Fold fold;
   SegmentTree tree;
@@ -20,7 +31,7 @@ struct Folder {
 
   ADJOIN_INLINE Totals neutral() const {
     Totals totals;
-    adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.neutral(); });
+    scattering::each_column<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.neutral(); });
     return totals;
   }
 
@@ -58,7 +69,8 @@ struct Folder {
       adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { values[k] = source.template at<N>(rows[k], column); });
       adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA {
         if (at + k >= end) return;
-        adjoin::unrolled<N>(
+        if (!on_gpu && at + k + 32 < tree.rows) detail::prefetch(&source.template at<N>(tree.row(at + k + 32), column));
+        scattering::each_column<N>(
             [&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], fold.lift(values[k][j], rows[k])); });
       });
     }
@@ -68,7 +80,7 @@ struct Folder {
     ADJOIN_UNROLL_BY(2)
     for (Index block = first; block < first + count; ++block) {
       const Totals partial = partials(block, column);
-      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], partial[j]); });
+      scattering::each_column<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], partial[j]); });
     }
   }
 };
@@ -85,9 +97,20 @@ struct BySegments {
   Rows<Result> destination;
   Start<Result> start;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, int level) const {
+  // A host thread runs neighbouring groups, and long segments are often neighbours. So groups are dealt out to so many
+  // `hands` in turn.
+  void run(Queue& queue, const Spread& spread, int level) const {
+    const int hands = on_gpu ? 1 : queue.info().compute_units;
+    const Index turns = detail::ceil_div(spread.items(), Index{hands} * group_shape);
+    adjoin::launch(queue, *this, turns * hands * group_shape, spread, level, hands, turns);
+  }
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, int level, int hands, Index turns) const {
     const SegmentTree& tree = folder.tree;
-    const Place place = spread(item.index());
+    const Index group = on_gpu ? item.group_index() : item.group_index() % turns * hands + item.group_index() / turns;
+    const Index i = group * group_shape + item.local_index();
+    if (i >= spread.items()) return;
+    const Place place = spread(i);
     const Index first = level == 0 ? tree.begin(place.row) : place.row * SegmentTree::span(level);
     const Index end = level == 0 ? tree.end(place.row) : first + SegmentTree::span(level);
     if (level == 0 ? first == end && start.origin == Origin::destination : !tree.is_whole(level, place.row)) return;
@@ -108,10 +131,11 @@ struct BySegments {
   ADJOIN_INLINE void finish(Vec<Result, N>& cells, const Vec<typename Fold::Total, N>& totals,
                             const Ending& ending) const {
     Vec<Result, N> results;
-    adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { results[j] = start.value; });
+    scattering::each_column<N>([&](int j) ADJOIN_LAMBDA { results[j] = start.value; });
     if (start.origin == Origin::destination) results = cells;
     if (ending.length > 0)
-      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { results[j] = folder.fold.finish(results[j], totals[j], ending); });
+      scattering::each_column<N>([&](int j)
+                                     ADJOIN_LAMBDA { results[j] = folder.fold.finish(results[j], totals[j], ending); });
     cells = results;
   }
 };
@@ -129,10 +153,8 @@ Folder<Fold, N> fold_blocks(Queue& queue, const Fold& fold, const SegmentTree& t
       tree,
       source,
       {scattering::workspace_for<Totals>(queue, Workspace::partials, blocks, columns), blocks, columns}};
-  for (int level = 1; level <= levels; ++level) {
-    const Spread spread(tree.blocks(level), columns);
-    adjoin::launch(queue, BySegments<Fold, N>{folder, {}, {}}, spread.items(), spread, level);
-  }
+  for (int level = 1; level <= levels; ++level)
+    BySegments<Fold, N>{folder, {}, {}}.run(queue, {tree.blocks(level), columns}, level);
   return folder;
 }
 
@@ -140,9 +162,8 @@ template <int N, class Fold>
 void reduce_segments(Queue& queue, const Fold& fold, const SegmentTree& tree,
                      const Rows<typename Fold::Result>& destination, const Rows<const typename Fold::Source>& source,
                      const Start<typename Fold::Result>& start) {
-  const Spread spread(destination.count, destination.columns / N);
-  adjoin::launch(queue, BySegments<Fold, N>{scattering::fold_blocks<N>(queue, fold, tree, source), destination, start},
-                 spread.items(), spread, 0);
+  BySegments<Fold, N>{scattering::fold_blocks<N>(queue, fold, tree, source), destination, start}.run(
+      queue, {destination.count, destination.columns / N}, 0);
 }
 
 }  // namespace adjoin::detail::scattering

@@ -233,9 +233,10 @@ struct ByCopies {
                                Index row, Index end) const {
     constexpr int ahead = 16;
     for (; row < end; ++row) {
-      const Index later = targets.list[adjoin::min(row + ahead, end - 1)];
-      if (scattering::is_below(later, totals.count))
-        detail::prefetch(&totals(later, 0), totals.columns * Index{sizeof(Total)});
+      if (const Index next = row + ahead; next < end && scattering::is_below(targets.list[next], totals.count)) {
+        detail::prefetch(&totals(targets.list[next], 0), totals.columns * Index{sizeof(Total)});
+        detail::prefetch(&source(next, 0), source.columns * Index{sizeof(Source)});
+      }
       const Index target = targets.list[row];
       if (!targets.admit({row, 0}, target)) continue;
       for (Index column = 0; column < source.columns; ++column)

@@ -60,8 +60,8 @@ TEST_CASE("an empty segment holds the identity, and NaN and signed zeros pass th
     scatter_into(queue(), Sum{}, held, negative, device({1, 1, 1}), {.strategy = strategy});
     CHECK((std::signbit(host(held)[0]) && host(held)[1] == -11));
   }
-  CHECK(host(scatter(queue(), ArgMax{}, device<float>({3, 3, 9, not_a_number, not_a_number}), device({0, 0, 1, 1, 1}))) ==
-        Positions{0, 3});
+  CHECK(host(scatter(queue(), ArgMax{}, device<float>({3, 3, 9, not_a_number, not_a_number}),
+                     device({0, 0, 1, 1, 1}))) == Positions{0, 3});
 }
 
 TEST_CASE("a mean counts only the source, and 16-bit floats are summed in float") {
@@ -92,7 +92,8 @@ TEST_CASE("no indices, no features and no places") {
   const Array<int> none(queue(), 0);
   const Array<float> nothing(queue(), 0);
   for (const ScatterStrategy strategy : strategies()) {
-    CHECK(host(scatter(queue(), Min{}, nothing, none, {.size = 2, .strategy = strategy})) == Floats{infinity, infinity});
+    CHECK(host(scatter(queue(), Min{}, nothing, none, {.size = 2, .strategy = strategy})) ==
+          Floats{infinity, infinity});
     CHECK(host(scatter(queue(), Mean{}, nothing, none, {.size = 1, .strategy = strategy})) == Floats{0});
     CHECK(scatter(queue(), Sum{}, nothing, none, {.strategy = strategy}).size() == 0);
   }
@@ -211,11 +212,12 @@ TEST_CASE("what does not fit is refused before any launch") {
   check_throws<ShapeError>([&] { ScatterPlan(queue(), std::tie(two, three)); }, {"tuple", "(3)", "(2)"});
   check_throws<ArgumentError>(sum(x.span().rows(1, 2), x, three), {"the destination overlaps the source"});
   check_throws<ArgumentError>(sum(StridedSpan<float>(y.data(), {2}, {0}), x, three), {"elements overlap"});
-  check_throws<ArgumentError>(sum(zeros<float>(queue(), 1 << 20), x, three, {.strategy = ScatterStrategy::local_memory}),
-                              {"4194304 bytes", "limit"});
+  check_throws<ArgumentError>(
+      sum(zeros<float>(queue(), 1 << 20), x, three, {.strategy = ScatterStrategy::local_memory}),
+      {"4194304 bytes", "limit"});
   check_throws<ArgumentError>([&] { host(scatter(queue(), Last{}, x, three)); }, {"no identity"});
-  check_throws<ArgumentError>([&] { scatter_into(queue(), Last{}, y, x, three, {.strategy = ScatterStrategy::subgroups}); },
-                              {"Monoid"});
+  check_throws<ArgumentError>(
+      [&] { scatter_into(queue(), Last{}, y, x, three, {.strategy = ScatterStrategy::subgroups}); }, {"Monoid"});
   CHECK((host(x) == Floats{1, 2, 3} && host(y) == Floats{0, 0}));
   CHECK(host(scatter(queue(), Last{}, x, three, {.size = 3, .initial = 9})) == Floats{3, 2, 9});
 }

@@ -39,8 +39,8 @@ struct SumOfCubes {
 constexpr Index places = 4;
 constexpr Index columns = 2;
 
-// One array holds the destination's rows and then the source's, so that one derivative covers both. The program scatters
-// in place and into a new array, and gathers from that. `serial(old, values)` gives one cell.
+// One array holds the destination's rows and then the source's, so that one derivative covers both. The program
+// scatters in place and into a new array, and gathers from that. `serial(old, values)` gives one cell.
 template <class Op, class Serial>
 void check_derivatives(const Op& op, const Serial& serial, double low = 0.9, double high = 1.1) {
   constexpr double initial = 0.99;
@@ -93,7 +93,8 @@ void check_derivatives(const Op& op, const Serial& serial, double low = 0.9, dou
     copy(queue(), all, at);
     hvp(queue(), program, product, loss, all, tangents);
     Reals change = gradient_at(1e-7);
-    std::ranges::transform(change, gradient_at(-1e-7), change.begin(), [](double a, double b) { return (a - b) / 2e-7; });
+    std::ranges::transform(change, gradient_at(-1e-7), change.begin(),
+                           [](double a, double b) { return (a - b) / 2e-7; });
     check_close(host(product), change, 1e-5);
 
     auto d_loss = zeros<double>(queue(), 1);
@@ -179,9 +180,8 @@ TEST_CASE("what is overwritten, broadcast or never reached in a program") {
   CHECK(slopes([&](auto& q) {
           scatter_into(q, Difference{}, y, broadcast, indices, {.initial = 0, .out_of_range = OutOfRange::skip});
         }) == std::pair{Reals{-20, 0}, Reals{0, 0, 0}});
-  CHECK(slopes([&](auto& q) {
-          scatter_into(q, Product{}, y, x.span().rows(0, 0), indices.span().rows(0, 0));
-        }) == std::pair{Reals{0, 0}, Reals{1, 10, 100}});
+  CHECK(slopes([&](auto& q) { scatter_into(q, Product{}, y, x.span().rows(0, 0), indices.span().rows(0, 0)); }) ==
+        std::pair{Reals{0, 0}, Reals{1, 10, 100}});
   check_throws<ArgumentError>([&] { scatter_reverse(queue(), Max{}, y, Duplicated{x, x}, device({0, 1})); },
                               {"shadow overlaps the source"});
 }

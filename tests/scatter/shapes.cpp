@@ -34,7 +34,8 @@ struct Layout {
   Indices<2> strides;
 
   Layout(std::mt19937& engine, Index rows, Index columns) : first(engine() % 4 == 0 ? 1 : 0), extents{rows, columns} {
-    const std::array<Indices<2>, 5> choices{{{columns, 1}, {columns, 1}, {columns + 16, 1}, {columns + 1, 1}, {1, rows}}};
+    const std::array<Indices<2>, 5> choices{
+        {{columns, 1}, {columns, 1}, {columns + 16, 1}, {columns + 1, 1}, {1, rows}}};
     strides = choices.at(engine() % choices.size());
   }
 
@@ -217,8 +218,8 @@ TEST_CASE("a user's operators see the rows in order") {
   check_against<std::uint32_t>(Monoid{Compose{}, 0x10000U}, odd, one_by_one(Compose{}), orderly());
   check_against<std::uint32_t>(Horner{}, odd, one_by_one(Horner{}), orderly());
   // With equal rows the order does not matter, and each atomic must apply the whole function.
-  check_against<std::uint32_t>(
-      Horner{}, [](std::mt19937& /*engine*/) { return 1U; }, one_by_one(Horner{}), {ScatterStrategy::atomics});
+  check_against<std::uint32_t>(Horner{}, [](std::mt19937& /*engine*/) { return 1U; }, one_by_one(Horner{}),
+                               {ScatterStrategy::atomics});
 }
 
 TEMPLATE_TEST_CASE("gathers", "", std::int8_t, float) {
