@@ -147,9 +147,10 @@ void clear_tensor(Queue& queue, const Tensor& tensor) {
 void gather_rows(Queue& queue, const Route& route, const Tensor& destination, const Tensor* source) {
   if (size_of(destination.dims) == 0) return check_targets(queue, route);
   const Flattened flat_destination(queue, destination, route.positions().rank);
-  const auto flat_source = source != nullptr ? std::optional(Flattened(queue, *source, route.arity())) : std::nullopt;
+  const Flattened flat_source(queue, source != nullptr ? *source : dense_tensor(nullptr, 1, 0),
+                              source != nullptr ? route.arity() : 1);
   Rows<std::byte> to = flat_destination.rows<std::byte>();
-  Rows<std::byte> from = flat_source ? flat_source->rows<std::byte>() : Rows<std::byte>{};
+  Rows<std::byte> from = flat_source.rows<std::byte>();
 
   // Adjacent elements are one piece of memory. Others are each a piece, and take a launch for each of its words.
   const Index size = destination.element_bytes;

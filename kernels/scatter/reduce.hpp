@@ -103,9 +103,9 @@ void reduce_unsorted(Queue& queue, const Route& route, const Choice& choice, con
 template <class Fold>
 void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<typename Fold::Result>& destination,
                  const Rows<const typename Fold::Source>& source, const Start<typename Fold::Result>& start) {
-  const Choice choice = scattering::choose(queue, route,
-                                           {source.columns, sizeof(typename Fold::Total), Fold::is_direct,
-                                            Fold::has_atomics, Fold::cheap_atomics, Fold::associates});
+  const Job job{source.columns,    sizeof(typename Fold::Total), Fold::is_direct,
+                Fold::has_atomics, Fold::cheap_atomics,          Fold::associates};
+  const Choice choice = scattering::choose(queue, route, job);
   if (source.columns == 0) return scattering::check_targets(queue, route);
   if (choice.strategy != ScatterStrategy::segments)
     return scattering::reduce_unsorted(queue, route, choice, fold, destination, source, start);
