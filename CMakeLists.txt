@@ -3,6 +3,7 @@ project(adjoin VERSION 0.1.0 DESCRIPTION "Portable kernels with derivatives" LAN
 
 set(ADJOIN_BACKEND openmp CACHE STRING "Where kernels run: openmp, cuda or hip")
 set_property(CACHE ADJOIN_BACKEND PROPERTY STRINGS openmp cuda hip)
+set(ADJOIN_HOST_ARCH native CACHE STRING "The processor whose vector instructions the molecular kernels use on OpenMP, as -march names it; empty for any")
 option(ADJOIN_USE_KOKKOS "Launch through Kokkos; OFF chooses the standalone runtime" ON)
 option(ADJOIN_BOUNDS_CHECK "Check every index that a kernel uses" OFF)
 option(ADJOIN_BUILD_MOLECULAR "Build the molecular kernels" ON)

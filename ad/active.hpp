@@ -45,7 +45,7 @@ template <class Tape>
 struct Calculus<Active<Tape>> {
   using R = Active<Tape>;
 
-  ADJOIN_INLINE static bool vanishes(const R& x) { return !x.taped && detail::vanishes(x.value); }
+  ADJOIN_INLINE static auto vanishes(const R& x) { return !x.taped && detail::vanishes(x.value); }
 
   // Adding a constant moves the value and keeps the node.
   template <class A, class B, class Slope>

@@ -67,7 +67,7 @@ ADJOIN_INLINE constexpr auto operator/(const A& a, const B& b) {
 #define ADJOIN_DETAIL_COMPARISON(op)                                 \
   template <class A, class B>                                        \
     requires detail::Operands<A, B>                                  \
-  ADJOIN_INLINE constexpr bool operator op(const A& a, const B& b) { \
+  ADJOIN_INLINE constexpr auto operator op(const A& a, const B& b) { \
     return adjoin::stop_gradient(a) op adjoin::stop_gradient(b);     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
@@ -81,25 +81,26 @@ ADJOIN_DETAIL_COMPARISON(<)
 ADJOIN_DETAIL_COMPARISON(<=)
 ADJOIN_DETAIL_COMPARISON(>)
 ADJOIN_DETAIL_COMPARISON(>=)
+ADJOIN_DETAIL_COMPARISON(!=)
 
 #undef ADJOIN_DETAIL_ASSIGNMENT
 #undef ADJOIN_DETAIL_COMPARISON
 
 /// `condition ? a : b`. The side not taken gives no derivative, even where its own is infinite or NaN.
-template <class A, class B>
+template <detail::Condition C, class A, class B>
   requires detail::Operands<A, B>
-ADJOIN_INLINE constexpr auto select(bool condition, const A& a, const B& b) {
+ADJOIN_INLINE constexpr auto select(const C& condition, const A& a, const B& b) {
   using R = detail::Outer<A, B>;
   using Primal = typename R::Primal;
-  using Gate = detail::Gate<detail::PlusOne>;
+  const std::conditional_t<detail::Masked<C>, C, bool> open = condition;
   const Primal x = detail::below<R>(a);
   const Primal y = detail::below<R>(b);
-  return adjoin::chain(adjoin::select(condition, x, y), adjoin::partial(a, Gate{condition, {}}),
-                       adjoin::partial(b, Gate{!condition, {}}));
+  return adjoin::chain(adjoin::select(open, x, y), adjoin::partial(a, detail::gate(open, detail::PlusOne{})),
+                       adjoin::partial(b, detail::gate(!open, detail::PlusOne{})));
 }
 
-template <Scalar A, Scalar B, int N>
-ADJOIN_INLINE constexpr auto select(bool condition, const Vec<A, N>& a, const Vec<B, N>& b) {
+template <detail::Condition C, Scalar A, Scalar B, int N>
+ADJOIN_INLINE constexpr auto select(const C& condition, const Vec<A, N>& a, const Vec<B, N>& b) {
   return detail::zip([=](const A& x, const B& y) ADJOIN_LAMBDA { return adjoin::select(condition, x, y); }, a, b,
                      detail::Upto<N>{});
 }

@@ -8,7 +8,7 @@ namespace adjoin {
 
 /// A scalar that carries derivatives: a `Dual`, or what a kernel computes with under `reverse`.
 template <class T>
-concept Differentiable = RealNumber<T> && !std::floating_point<T>;
+concept Differentiable = RealNumber<T> && !std::floating_point<T> && !detail::Packed<T>;
 
 namespace detail {
 
@@ -76,11 +76,20 @@ struct Factor {
 };
 
 // A slope that counts only while `open`; when closed it passes nothing on, not even an infinity times zero.
-template <class T>
+template <class T, class Open = bool>
 struct Gate {
-  bool open;
+  Open open;
   T slope;
 };
+
+template <class Open, class T>
+ADJOIN_INLINE constexpr Gate<T, Open> gate(const Open& open, const T& slope) {
+  return {open, slope};
+}
+
+// A bool, or what comparing packs gives.
+template <class T>
+concept Condition = std::convertible_to<T, bool> || Masked<T>;
 
 template <class X, class Slope>
 struct Partial {
@@ -118,11 +127,49 @@ struct Calculus;
 
 // Whether a number and all the derivatives that it carries are zero.
 template <class T>
-ADJOIN_INLINE constexpr bool vanishes(const T& x) {
+ADJOIN_INLINE constexpr auto vanishes(const T& x) {
   if constexpr (Differentiable<T>) {
     return Calculus<T>::vanishes(x);
   } else {
     return x == 0;
+  }
+}
+
+template <class Visit, int... I, class... Values>
+ADJOIN_INLINE constexpr void visit_plain_parts(const Visit& visit, std::integer_sequence<int, I...> indices,
+                                               Values&... values);
+
+// Calls `visit` on the corresponding plain numbers of values of one shape, those inside dual numbers included.
+template <class Visit, class First, class... Rest>
+ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, First& first, Rest&... rest) {
+  if constexpr (constexpr int parts = part_count<std::remove_const_t<First>>; parts > 0) {
+    detail::visit_plain_parts(visit, Upto<parts>{}, first, rest...);
+  } else {
+    visit(first, rest...);
+  }
+}
+
+template <int I, class Visit, class... Values>
+ADJOIN_INLINE constexpr void visit_plain_part(const Visit& visit, Values&... values) {
+  detail::for_each_plain(visit, detail::part<I>(values)...);
+}
+
+template <class Visit, int... I, class... Values>
+ADJOIN_INLINE constexpr void visit_plain_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
+                                               Values&... values) {
+  (detail::visit_plain_part<I>(visit, values...), ...);
+}
+
+// `condition ? a : b` for dual numbers, vectors and structs, where the condition may differ from lane to lane.
+template <Condition C, class T>
+ADJOIN_INLINE constexpr T blend(const C& condition, const T& a, const T& b) {
+  if constexpr (Masked<C>) {
+    T result = a;
+    detail::for_each_plain(
+        [&](auto& to, const auto& other) ADJOIN_LAMBDA { to = adjoin::select(condition, to, other); }, result, b);
+    return result;
+  } else {
+    return condition ? a : b;
   }
 }
 

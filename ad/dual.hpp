@@ -61,8 +61,8 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
 
 template <class T, int N>
 struct detail::Calculus<Dual<T, N>> {
-  ADJOIN_INLINE static constexpr bool vanishes(const Dual<T, N>& x) {
-    bool zero = detail::vanishes(x.value);
+  ADJOIN_INLINE static constexpr auto vanishes(const Dual<T, N>& x) {
+    auto zero = detail::vanishes(x.value);
     adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { zero = zero && detail::vanishes(x.tangent[k]); });
     return zero;
   }
@@ -78,8 +78,8 @@ struct detail::Calculus<Dual<T, N>> {
   ADJOIN_INLINE static constexpr T times(const S& slope, const T& t) {
     return adjoin::select(detail::vanishes(t), -Plain<T>{}, static_cast<T>(slope) * t);
   }
-  template <class S>
-  ADJOIN_INLINE static constexpr T times(const Gate<S>& gate, const T& t) {
+  template <class S, class Open>
+  ADJOIN_INLINE static constexpr T times(const Gate<S, Open>& gate, const T& t) {
     return adjoin::select(gate.open, times(gate.slope, t), -Plain<T>{});
   }
 

@@ -64,6 +64,18 @@ ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& functi
   return {result.value, result.tangent[0]};
 }
 
+/// `function(x)` as one step of a tape. Its derivative comes from forward mode, so the function may branch and loop at
+/// no cost. It must get every value that has derivatives through `x`.
+template <class Function, RealNumber Real>
+ADJOIN_INLINE Real in_one_step(const Function& function, const Real& x) {
+  if constexpr (requires { x.tape; }) {
+    const auto [value, slope] = adjoin::value_and_derivative(function, x.value);
+    return adjoin::chain(value, adjoin::partial(x, slope));
+  } else {
+    return function(x);
+  }
+}
+
 /// `function(values...)` and its gradient in each scalar, vector or struct, by reverse mode:
 /// `auto [y, by_a, by_b] = value_and_gradient(f, a, b)`. A tape of more than `Capacity` entries gives gradients of NaN.
 template <int Capacity = 64, class Function, class... Values>

@@ -12,6 +12,8 @@ namespace adjoin {
   RULE(rsqrt, P(-0.5) * y * y * y)                                   \
   RULE(cbrt, 1 / (3 * y * y))                                        \
   RULE(exp, y)                                                       \
+  RULE(fast_exp, y)                                                  \
+  RULE(fast_inverse, -y* y)                                          \
   RULE(exp2, P(std::numbers::ln2) * y)                               \
   RULE(expm1, adjoin::exp(x))                                        \
   RULE(log, 1 / x)                                                   \
@@ -52,7 +54,7 @@ ADJOIN_INLINE T arcsine_slope(const T& x) {
 template <class T>
 ADJOIN_INLINE T digamma(const T& x) {
   using P = Plain<T>;
-  const bool reflected = x < P(0.5);
+  const auto reflected = x < P(0.5);
   const T z = adjoin::select(reflected, 1 - x, x);
   const T u = 1 / ((z + 10) * (z + 10));
   const T series =
@@ -90,9 +92,9 @@ ADJOIN_DETAIL_STEP(ceil, R)
 ADJOIN_DETAIL_STEP(trunc, R)
 ADJOIN_DETAIL_STEP(round, R)
 ADJOIN_DETAIL_STEP(rint, R)
-ADJOIN_DETAIL_STEP(isnan, bool)
-ADJOIN_DETAIL_STEP(isinf, bool)
-ADJOIN_DETAIL_STEP(isfinite, bool)
+ADJOIN_DETAIL_STEP(isnan, auto)
+ADJOIN_DETAIL_STEP(isinf, auto)
+ADJOIN_DETAIL_STEP(isfinite, auto)
 
 #undef ADJOIN_DETAIL_EACH_RULE
 #undef ADJOIN_DETAIL_DECLARE
@@ -127,7 +129,8 @@ ADJOIN_INLINE R cos(const R& x) {
 template <Differentiable R>
 ADJOIN_INLINE R abs(const R& x) {
   using P = detail::Plain<R>;
-  return adjoin::chain(adjoin::abs(x.value), adjoin::partial(x, detail::Gate<P>{x != 0, x < 0 ? P(-1) : P(1)}));
+  return adjoin::chain(adjoin::abs(x.value),
+                       adjoin::partial(x, detail::gate(x != 0, adjoin::select(x < 0, P(-1), P(1)))));
 }
 
 template <int Exponent, Differentiable R>
@@ -179,7 +182,8 @@ ADJOIN_INLINE detail::Outer<A, B> atan2(const A& rise, const B& run) {
   const auto x = detail::below<R>(run);
   // Scaled first, since the squares of small operands would underflow.
   const auto largest = adjoin::max(adjoin::abs(adjoin::stop_gradient(x)), adjoin::abs(adjoin::stop_gradient(y)));
-  const auto scale = largest < std::numeric_limits<detail::Plain<R>>::min() ? 0 : 1 / largest;
+  const auto scale =
+      adjoin::select(largest < std::numeric_limits<detail::Lane<detail::Plain<R>>>::min(), 0, 1 / largest);
   const auto u = x * scale;
   const auto v = y * scale;
   const auto factor = adjoin::select(scale == 0, 0, scale / (u * u + v * v));
@@ -217,17 +221,17 @@ ADJOIN_INLINE detail::Outer<A, B, C> fma(const A& a, const B& b, const C& c) {
 }
 
 // Policy: a tie shares the derivative evenly.
-#define ADJOIN_DETAIL_EXTREME(name, loses)                                                             \
-  template <class A, class B>                                                                          \
-    requires detail::Operands<A, B>                                                                    \
-  ADJOIN_INLINE detail::Outer<A, B> name(const A& a, const B& b) {                                     \
-    using R = detail::Outer<A, B>;                                                                     \
-    using P = detail::Plain<R>;                                                                        \
-    const auto x = detail::below<R>(a);                                                                \
-    const auto y = detail::below<R>(b);                                                                \
-    const P share = x == y ? P(0.5) : P(1);                                                            \
-    return adjoin::chain(adjoin::name(x, y), adjoin::partial(a, detail::Gate<P>{!(x loses y), share}), \
-                         adjoin::partial(b, detail::Gate<P>{!(y loses x), share}));                    \
+#define ADJOIN_DETAIL_EXTREME(name, loses)                                                          \
+  template <class A, class B>                                                                       \
+    requires detail::Operands<A, B>                                                                 \
+  ADJOIN_INLINE detail::Outer<A, B> name(const A& a, const B& b) {                                  \
+    using R = detail::Outer<A, B>;                                                                  \
+    using P = detail::Plain<R>;                                                                     \
+    const auto x = detail::below<R>(a);                                                             \
+    const auto y = detail::below<R>(b);                                                             \
+    const P share = adjoin::select(x == y, P(0.5), P(1));                                           \
+    return adjoin::chain(adjoin::name(x, y), adjoin::partial(a, detail::gate(!(x loses y), share)), \
+                         adjoin::partial(b, detail::gate(!(y loses x), share)));                    \
   }
 
 ADJOIN_DETAIL_EXTREME(min, >)
@@ -247,10 +251,10 @@ template <Scalar A, Scalar B>
 ADJOIN_INLINE auto weighted(const A& weight, const B& x) {
   if constexpr (detail::Operands<A, B>) {
     using R = detail::Outer<A, B>;
-    auto w = detail::below<R>(weight);
+    const auto w = detail::below<R>(weight);
     const auto y = detail::below<R>(x);
     return adjoin::chain(adjoin::weighted(w, y), adjoin::partial(weight, y),
-                         adjoin::partial(x, detail::Gate<decltype(w)>{!detail::vanishes(w), w}));
+                         adjoin::partial(x, detail::gate(!detail::vanishes(w), w)));
   } else {
     return adjoin::select(weight == 0, 0, weight * x);
   }

@@ -16,8 +16,9 @@ struct Registers {
   T values[Count];
 };
 
-// The last three occur only in a workgroup: an atomic add, a move that leaves zero behind, and a barrier.
-enum class EdgeKind : int { closed, plus, minus, scaled, shared, take, barrier };
+// A `gated` edge between packs is closed in the lanes where its slope is zero. The last three occur only in a
+// workgroup: an atomic add, a move that leaves zero behind, and a barrier.
+enum class EdgeKind : int { closed, plus, minus, scaled, gated, shared, take, barrier };
 
 // It points at the adjoints, where numbers would cost the compiler one more round of analysis than nvcc makes.
 template <class T>
@@ -115,6 +116,13 @@ class Tape {
       edges_[top_.edges - 1].kind = gate.open ? edges_[top_.edges - 1].kind : EdgeKind::closed;
   }
 
+  template <class S, Masked Open>
+  ADJOIN_INLINE void add_edge(int child, int parent, const Gate<S, Open>& gate) {
+    T slope = 1;
+    if constexpr (!std::same_as<S, PlusOne>) slope = gate.slope;
+    push(child, parent, EdgeKind::gated, detail::blend(gate.open, slope, T(0)));
+  }
+
   // An edge between adjoints that need not be this tape's.
   ADJOIN_INLINE void link(T* child, T* parent, EdgeKind kind) {
     if (top_.edges < capacity_) edges_[top_.edges] = {child, parent, kind};
@@ -136,8 +144,15 @@ class Tape {
     const T to = *edge.parent;
     const T flow =
         edge.kind == EdgeKind::plus ? from : (edge.kind == EdgeKind::minus ? T(-from) : T(slopes_[k] * from));
-    const bool idle = edge.kind == EdgeKind::closed || (edge.kind == EdgeKind::scaled && detail::vanishes(from));
-    *edge.parent = idle ? to : T(to + flow);
+    if constexpr (Packed<Plain<T>>) {
+      if (edge.kind == EdgeKind::closed) return;
+      *edge.parent = to + flow;
+      if (edge.kind >= EdgeKind::scaled) *edge.parent = detail::blend(detail::vanishes(from), to, *edge.parent);
+      if (edge.kind == EdgeKind::gated) *edge.parent = detail::blend(detail::vanishes(slopes_[k]), to, *edge.parent);
+    } else {
+      const bool idle = edge.kind == EdgeKind::closed || (edge.kind == EdgeKind::scaled && detail::vanishes(from));
+      *edge.parent = idle ? to : T(to + flow);
+    }
   }
 
   template <int Unrolled>

@@ -19,10 +19,11 @@ struct Job {
   System system;
   io::Coordinates coordinates;
   std::optional<Report::Rows> direction;
+  molecular::Box box{};
 };
 
 Job read_job(const EvalOptions& options) {
-  Job job{io::read_system(options.system), io::read_state(options.coordinates), std::nullopt};
+  Job job{io::read_system(options.system), io::read_coordinates(options.coordinates), std::nullopt};
   const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
     if (std::ssize(rows) == job.system.atom_count()) return;
     throw io::FileError(fmt::format("{}: there are {} {}, and {} has {} atoms", path, rows.size(), what, options.system,
@@ -31,6 +32,16 @@ Job read_job(const EvalOptions& options) {
   require_rows(options.coordinates, job.coordinates.positions, "positions");
   if (!options.direction.empty())
     require_rows(options.direction, job.direction.emplace(io::read_rows(options.direction)), "rows");
+  if (!options.pme_grid.empty()) {
+    auto& nonbonded = job.system.nonbonded;
+    if (!nonbonded || nonbonded->method != molecular::NonbondedMethod::pme)
+      throw io::FileError(fmt::format("{}: --pme-grid was given, and the System does not use PME", options.system));
+    nonbonded->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
+  }
+  job.box = job.coordinates.box.value_or(job.system.box);
+  // The gradient in a virtual site's weights would change with the origin.
+  if (options.precision == "single" && !(options.parameter_gradients && !job.system.virtual_sites.empty()))
+    molecular::move_near_origin(job.system, job.coordinates.positions, job.box);
   return job;
 }
 
@@ -42,31 +53,10 @@ std::vector<Vec3<To>> converted(const std::vector<Vec3<From>>& rows) {
 }
 
 template <class Real>
-Report::Columns name_gradients(Queue& queue, const System& system, const molecular::Parameters<Real>& gradient) {
+Report::Columns name_gradients(const System& system, const std::vector<Real>& gradient) {
   Report::Columns columns;
-  const auto add = [&]<class Term>(const std::string& element, const Array<Term>& array,
-                                   std::initializer_list<std::pair<const char*, Real Term::*>> attributes) {
-    const std::vector<Term> terms = to_host(queue, array);
-    for (const auto& [attribute, field] : attributes) {
-      std::vector<double>& column = columns.emplace_back(element + "." + attribute, terms.size()).second;
-      std::ranges::transform(terms, column.begin(), field);
-    }
-  };
-  using Bond = molecular::HarmonicBond<Real>;
-  using Angle = molecular::HarmonicAngle<Real>;
-  using Torsion = molecular::PeriodicTorsion<Real>;
-  using Particle = molecular::Particle<Real>;
-  using Exception = molecular::PairException<Real>;
-  if (system.bonds) add("HarmonicBondForce.Bond", gradient.bonds, {{"d", &Bond::length}, {"k", &Bond::k}});
-  if (system.angles) add("HarmonicAngleForce.Angle", gradient.angles, {{"a", &Angle::angle}, {"k", &Angle::k}});
-  if (system.torsions)
-    add("PeriodicTorsionForce.Torsion", gradient.torsions, {{"phase", &Torsion::phase}, {"k", &Torsion::k}});
-  if (system.nonbonded) {
-    add("NonbondedForce.Particle", gradient.particles,
-        {{"q", &Particle::charge}, {"sig", &Particle::sigma}, {"eps", &Particle::epsilon}});
-    add("NonbondedForce.Exception", gradient.exceptions,
-        {{"q", &Exception::charge_product}, {"sig", &Exception::sigma}, {"eps", &Exception::epsilon}});
-  }
+  for (const auto& [name, first, count] : molecular::parameter_columns(system))
+    columns.emplace_back(name, std::vector<double>(gradient.begin() + first, gradient.begin() + first + count));
   return columns;
 }
 
@@ -75,7 +65,10 @@ void name_energies(const System& system, const molecular::Energies& energies, Re
   if (system.bonds) report.terms.emplace_back("HarmonicBondForce", energies.bonds);
   if (system.angles) report.terms.emplace_back("HarmonicAngleForce", energies.angles);
   if (system.torsions) report.terms.emplace_back("PeriodicTorsionForce", energies.torsions);
+  if (system.rb_torsions) report.terms.emplace_back("RBTorsionForce", energies.rb_torsions);
+  if (system.cmap) report.terms.emplace_back("CMAPTorsionForce", energies.cmap);
   if (system.nonbonded) report.terms.emplace_back("NonbondedForce", energies.nonbonded);
+  if (system.implicit_solvent) report.terms.emplace_back("GBSAOBCForce", energies.implicit_solvent);
 }
 
 void require_finite(const Report& report) {
@@ -91,28 +84,27 @@ void require_finite(const Report& report) {
   };
   check_rows("force on", report.forces);
   if (!std::isfinite(report.energy)) refuse("the energy");
+  if (report.virial && !std::ranges::all_of(*report.virial, [](const Vec3<double>& row) {
+        return std::isfinite(row[0] + row[1] + row[2]);
+      }))
+    refuse("the virial");
   if (report.hessian_product) check_rows("Hessian product of", *report.hessian_product);
 }
 
 template <class Real>
 Report evaluate(const EvalOptions& options, const Job& job) {
   Queue queue;
-  molecular::ForceField<Real> field(queue, job.system);
-  const molecular::Box box = job.coordinates.box.value_or(job.system.box);
+  molecular::ForceField<Real> field(queue, job.system, {.deterministic = options.deterministic});
   const auto positions = to_device(queue, converted<Real>(job.coordinates.positions));
   Array<molecular::Energies> energies(queue, 1);
   Array<Vec3<Real>> rows(queue, positions.size());
-  molecular::Parameters<Real> gradient;
+  Array<molecular::Virial<double>> virials(queue, options.virial ? 1 : 0);
+  Array<Real> gradient(queue, options.parameter_gradients ? field.parameters().size() : 0);
 
   const auto timed_evaluation = [&] {
-    if (options.parameter_gradients) gradient = field.zero_gradient(queue);
     queue.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    if (options.parameter_gradients) {
-      field.evaluate(queue, energies, rows, gradient, positions, box);
-    } else {
-      field.evaluate(queue, energies, rows, positions, box);
-    }
+    field.evaluate(queue, {energies, rows, virials, gradient}, positions, job.box);
     queue.synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
@@ -124,10 +116,16 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   report.repeat_seconds = timed_evaluation();
   name_energies(job.system, to_host(queue, energies)[0], report);
   report.forces = converted<double>(to_host(queue, rows));
-  if (options.parameter_gradients) report.parameter_gradients = name_gradients(queue, job.system, gradient);
+  if (options.parameter_gradients) report.parameter_gradients = name_gradients(job.system, to_host(queue, gradient));
+  if (options.virial) {
+    const auto [xx, yy, zz, xy, xz, yz] = to_host(queue, virials)[0];
+    report.virial = {{xx, xy, xz}, {xy, yy, yz}, {xz, yz, zz}};
+  }
+  if (const auto& nonbonded = job.system.nonbonded; nonbonded && nonbonded->method == molecular::NonbondedMethod::pme)
+    report.pme = molecular::resolved_pme(*nonbonded, job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
-    field.hessian_product(queue, rows, direction, positions, box);
+    field.hessian_product(queue, rows, direction, positions, job.box);
     report.hessian_product = converted<double>(to_host(queue, rows));
   }
   require_finite(report);

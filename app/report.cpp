@@ -28,14 +28,14 @@ void print_largest(const char* title, const Report::Rows& rows) {
 }
 
 void print_gradients(const Report::Columns& columns) {
-  fmt::print("\nLargest parameter gradients (kJ/mol per unit of the parameter)\n  {:<36} {:>8} {:>8} {:>14}\n",
+  fmt::print("\nLargest parameter gradients (kJ/mol per unit of the parameter)\n  {:<40} {:>8} {:>8} {:>14}\n",
              "parameter", "count", "index", "dE/dparameter");
   for (const auto& [name, values] : columns) {
     if (values.empty()) continue;
     const auto largest =
         std::ranges::max_element(values, {}, [](double value) { return std::isfinite(value) ? std::abs(value) : -1; });
     const auto undefined = std::ranges::count_if(values, [](double value) { return !std::isfinite(value); });
-    fmt::print("  {:<36} {:>8} {:>8} {:>14.6g}{}\n", name, values.size(), largest - values.begin(), *largest,
+    fmt::print("  {:<40} {:>8} {:>8} {:>14.6g}{}\n", name, values.size(), largest - values.begin(), *largest,
                undefined > 0 ? fmt::format("   ({} have no finite derivative)", undefined) : "");
   }
 }
@@ -58,11 +58,17 @@ void print_table(const Report& report) {
   fmt::print("  {:<24} {:>18.6f}\n", "total", report.energy);
   print_largest("Largest forces (kJ/mol/nm)", report.forces);
   if (report.hessian_product) print_largest("Largest rows of the Hessian-vector product", *report.hessian_product);
+  if (report.virial) {
+    fmt::print("\nVirial (kJ/mol)\n");
+    for (const auto& row : *report.virial) fmt::print("  {:>18.6f} {:>18.6f} {:>18.6f}\n", row[0], row[1], row[2]);
+  }
   if (report.parameter_gradients) print_gradients(*report.parameter_gradients);
   const BuildInfo build = build_info();
   fmt::print("\nBackend    {} on {} ({} {})\n", build.backend, report.device.name, report.device.compute_units,
              on_gpu ? "multiprocessors" : "threads");
   fmt::print("Runtime    {}\nPrecision  {}\n", runtime_name(build), report.precision);
+  if (const auto& pme = report.pme)
+    fmt::print("PME        alpha {:.6f}/nm, grid {} x {} x {}\n", pme->alpha, pme->grid[0], pme->grid[1], pme->grid[2]);
   fmt::print("Time       {:.3f} ms for the first evaluation, {:.3f} ms for a repeat\n", 1e3 * report.first_seconds,
              1e3 * report.repeat_seconds);
 }
@@ -78,6 +84,8 @@ void print_json(const Report& report) {
     auto& gradients = result["parameter_gradients"] = nlohmann::ordered_json::object();
     for (const auto& [name, values] : *report.parameter_gradients) gradients[name] = values;
   }
+  if (report.virial) result["virial"] = to_json(*report.virial);
+  if (report.pme) result["pme"] = {{"alpha", report.pme->alpha}, {"grid", report.pme->grid.components}};
   result["backend"] = build.backend;
   result["runtime"] = build.runtime;
   result["device"] = report.device.name;

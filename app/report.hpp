@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/device.hpp>
-#include <adjoin/core/vec.hpp>
+#include <adjoin/kernels/molecular/system.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,6 +18,8 @@ struct Report {
   std::vector<std::pair<std::string, double>> terms;  // By OpenMM's force class.
   Rows forces;
   std::optional<Rows> hessian_product;
+  std::optional<Rows> virial;
+  std::optional<molecular::PmeSettings> pme;
   std::optional<Columns> parameter_gradients;  // By "Class.Element.attribute".
   std::string precision;
   DeviceInfo device;

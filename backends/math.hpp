@@ -12,20 +12,69 @@
 
 namespace adjoin {
 
+namespace detail {
+
+template <class... T>
+struct FirstPack;
+template <Packed P, class... Rest>
+struct FirstPack<P, Rest...> {
+  using Type = P;
+};
+template <Arithmetic T, class... Rest>
+struct FirstPack<T, Rest...> : FirstPack<Rest...> {};
+
+// Operands that are packs and plain numbers, and the pack that they all become.
+template <class... T>
+concept PackOperands = (Packed<T> || ...) && ((Packed<T> || Arithmetic<T>) && ...);
+template <class... T>
+using PackAmong = typename FirstPack<T...>::Type;
+
+template <class T>
+struct LaneOf {
+  using Type = T;
+};
+template <Packed P>
+struct LaneOf<P> {
+  using Type = typename P::Lane;
+};
+
+// The built-in type behind a plain real or a pack.
+template <class T>
+using Lane = typename LaneOf<T>::Type;
+
+// What comparing packs gives.
+template <class T>
+concept Masked = requires { T::from_bits(0); };
+
+}  // namespace detail
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ADJOIN_DETAIL_UNARY(name)  \
-  template <std::floating_point T> \
-  ADJOIN_INLINE auto name(T x) {   \
-    return std::name(x);           \
+#define ADJOIN_DETAIL_UNARY(name)                                            \
+  template <std::floating_point T>                                           \
+  ADJOIN_INLINE auto name(T x) {                                             \
+    return std::name(x);                                                     \
+  }                                                                          \
+  template <detail::Packed P>                                                \
+  ADJOIN_INLINE auto name(const P& x) {                                      \
+    if constexpr (requires { x.name(); })                                    \
+      return x.name();                                                       \
+    else                                                                     \
+      return x.map([](auto lane) ADJOIN_LAMBDA { return std::name(lane); }); \
   }
 
 // An integer operand takes the other's type, so that pow(x, 2) stays in float.
-#define ADJOIN_DETAIL_BINARY(name)                            \
-  template <Arithmetic A, Arithmetic B>                       \
-    requires std::floating_point<A> || std::floating_point<B> \
-  ADJOIN_INLINE auto name(A a, B b) {                         \
-    using T = decltype(a + b);                                \
-    return std::name(static_cast<T>(a), static_cast<T>(b));   \
+#define ADJOIN_DETAIL_BINARY(name)                                                       \
+  template <Arithmetic A, Arithmetic B>                                                  \
+    requires std::floating_point<A> || std::floating_point<B>                            \
+  ADJOIN_INLINE auto name(A a, B b) {                                                    \
+    using T = decltype(a + b);                                                           \
+    return std::name(static_cast<T>(a), static_cast<T>(b));                              \
+  }                                                                                      \
+  template <class A, class B>                                                            \
+    requires detail::PackOperands<A, B>                                                  \
+  ADJOIN_INLINE auto name(const A& a, const B& b) {                                      \
+    using P = detail::PackAmong<A, B>;                                                   \
+    return P(a).map([](auto x, auto y) ADJOIN_LAMBDA { return std::name(x, y); }, P(b)); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -85,6 +134,35 @@ ADJOIN_INLINE T rsqrt(T x) {
 #endif
 }
 
+template <detail::Packed P>
+ADJOIN_INLINE P rsqrt(const P& x) {
+  return x.rsqrt();
+}
+
+/// In float on a GPU the hardware's own exponential, within about 2 + |x| units in the last place; elsewhere `exp`.
+template <class T>
+  requires std::floating_point<T> || detail::Packed<T>
+ADJOIN_INLINE T fast_exp(const T& x) {
+#if ADJOIN_DETAIL_ON_GPU
+  if constexpr (std::same_as<T, float>)
+    return __expf(x);
+  else
+#endif
+    return adjoin::exp(x);
+}
+
+/// 1 / x. In float on a GPU it is the hardware's own, within 2 units in the last place for |x| below 2^126.
+template <class T>
+  requires std::floating_point<T> || detail::Packed<T>
+ADJOIN_INLINE T fast_inverse(const T& x) {
+#if ADJOIN_DETAIL_ON_GPU
+  if constexpr (std::same_as<T, float>)
+    return __fdividef(1, x);
+  else
+#endif
+    return 1 / x;
+}
+
 template <class T>
 struct SinCos {
   T sin;
@@ -107,8 +185,14 @@ ADJOIN_INLINE SinCos<T> sin_cos(T x) {
 #endif
 }
 
+template <detail::Packed P>
+ADJOIN_INLINE SinCos<P> sin_cos(const P& x) {
+  return {adjoin::sin(x), adjoin::cos(x)};
+}
+
 /// For x in [-π, π]. In float on a GPU it is the hardware's own, within 2^-21; elsewhere it is `sin_cos`.
-template <std::floating_point T>
+template <class T>
+  requires std::floating_point<T> || detail::Packed<T>
 ADJOIN_INLINE SinCos<T> fast_sin_cos(T x) {
 #if ADJOIN_DETAIL_ON_GPU
   if constexpr (std::same_as<T, float>)
@@ -122,6 +206,18 @@ ADJOIN_INLINE SinCos<T> fast_sin_cos(T x) {
 template <std::floating_point T>
 ADJOIN_INLINE T fma(T a, T b, T c) {
   return std::fma(a, b, c);
+}
+
+template <class A, class B, class C>
+  requires detail::PackOperands<A, B, C>
+ADJOIN_INLINE auto fma(const A& a, const B& b, const C& c) {
+  using P = detail::PackAmong<A, B, C>;
+  return P(a).map([](auto x, auto y, auto z) ADJOIN_LAMBDA { return std::fma(x, y, z); }, P(b), P(c));
+}
+
+template <detail::Packed P>
+ADJOIN_INLINE P abs(const P& x) {
+  return x.fabs();
 }
 
 template <Arithmetic T>
@@ -149,7 +245,22 @@ ADJOIN_INLINE constexpr auto max(A a, B b) {
   return second > first || detail::is_nan(second) ? second : first;
 }
 
-template <Arithmetic T, Arithmetic Low, Arithmetic High>
+template <class A, class B>
+  requires detail::PackOperands<A, B>
+ADJOIN_INLINE auto min(const A& a, const B& b) {
+  using P = detail::PackAmong<A, B>;
+  return P::select(P(b) < a || P(b).isnan(), b, a);
+}
+
+template <class A, class B>
+  requires detail::PackOperands<A, B>
+ADJOIN_INLINE auto max(const A& a, const B& b) {
+  using P = detail::PackAmong<A, B>;
+  return P::select(P(b) > a || P(b).isnan(), b, a);
+}
+
+template <class T, class Low, class High>
+  requires(Arithmetic<T> && Arithmetic<Low> && Arithmetic<High>) || detail::PackOperands<T, Low, High>
 ADJOIN_INLINE constexpr auto clamp(T x, Low low, High high) {
   return adjoin::min(adjoin::max(x, low), high);
 }
@@ -160,9 +271,18 @@ ADJOIN_INLINE constexpr std::common_type_t<A, B> select(bool condition, A a, B b
   return condition ? a : b;
 }
 
+template <class Condition, class A, class B>
+  requires(detail::Masked<Condition> && Arithmetic<A> && Arithmetic<B>) || detail::PackOperands<A, B>
+ADJOIN_INLINE auto select(const Condition& condition, const A& a, const B& b) {
+  if constexpr (detail::Masked<Condition>)
+    return Condition::Values::select(condition, a, b);
+  else
+    return condition ? detail::PackAmong<A, B>(a) : detail::PackAmong<A, B>(b);
+}
+
 /// x to a power known at compile time, by multiplication: `power<6>(x)`.
-template <int Exponent, Arithmetic T>
-  requires(Exponent >= 0)
+template <int Exponent, class T>
+  requires(Exponent >= 0 && (Arithmetic<T> || detail::Packed<T>))
 ADJOIN_INLINE constexpr T power([[maybe_unused]] T x) {
   if constexpr (Exponent == 0) {
     return 1;

@@ -21,17 +21,17 @@ void evaluate(Queue& queue, const std::filesystem::path& system_folder) {
   molecular::ForceField<float> field(queue, system);
   Array<molecular::Energies> energies(queue, 1);
   Array<Vec3<float>> forces(queue, x.size());
-  auto gradient = field.zero_gradient(queue);
+  Array<float> gradient(queue, field.parameters().size());
 
-  report(name + " forces", "adjoin", median_ms(queue, [&] { field.evaluate(queue, energies, forces, x, box); }));
+  report(name + " forces", "adjoin", median_ms(queue, [&] { field.evaluate(queue, {energies, forces}, x, box); }));
   save(system_folder.parent_path() / (name + ".forces"), reals_of(queue, forces));
   report(name + " forces and parameter gradients", "adjoin",
-         median_ms(queue, [&] { field.evaluate(queue, energies, forces, gradient, x, box); }));
+         median_ms(queue, [&] { field.evaluate(queue, {energies, forces, {}, gradient}, x, box); }));
   report(name + " Hessian product", "adjoin",
          median_ms(queue, [&] { field.hessian_product(queue, forces, x, x, box); }));
   report(name + " forces with a new list", "adjoin", median_ms(queue, [&] {
            field.invalidate_neighbors();
-           field.evaluate(queue, energies, forces, x, box);
+           field.evaluate(queue, {energies, forces}, x, box);
          }));
 }
 

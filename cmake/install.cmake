@@ -13,4 +13,4 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 configure_package_config_file(cmake/adjoinConfig.cmake.in adjoinConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(adjoinConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/adjoinConfig.cmake ${PROJECT_BINARY_DIR}/adjoinConfigVersion.cmake
-              cmake/adjoinKernels.cmake DESTINATION ${package_dir})
+              cmake/adjoinKernels.cmake cmake/adjoinFft.cmake DESTINATION ${package_dir})

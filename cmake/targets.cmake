@@ -32,6 +32,22 @@ function(adjoin_source_target target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${ADJOIN_WARNINGS_AS_ERRORS})
 endfunction()
 
+# Lets the target's kernels use the vector instructions of ADJOIN_HOST_ARCH.
+include(CheckCXXCompilerFlag)
+function(adjoin_use_host_vectors target)
+  if(NOT ADJOIN_BACKEND_OPENMP OR NOT ADJOIN_HOST_ARCH OR (CMAKE_CROSSCOMPILING AND ADJOIN_HOST_ARCH STREQUAL native))
+    return()
+  endif()
+  string(MAKE_C_IDENTIFIER adjoin_accepts_${ADJOIN_HOST_ARCH} accepted)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_compiler_flag(-march=${ADJOIN_HOST_ARCH} ${accepted})
+  if(${accepted})
+    target_compile_options(${target} PRIVATE -march=${ADJOIN_HOST_ARCH})
+  elseif(NOT ADJOIN_HOST_ARCH STREQUAL native)
+    message(FATAL_ERROR "ADJOIN_HOST_ARCH is '${ADJOIN_HOST_ARCH}', which the compiler's -march does not know")
+  endif()
+endfunction()
+
 # A library that users link as adjoin::<name>.
 function(adjoin_library name)
   add_library(adjoin_${name} ${ARGN})

@@ -35,6 +35,9 @@
 /// Marks a helper that kernels call, and forces it inline.
 #define ADJOIN_INLINE ADJOIN_LAMBDA ADJOIN_FUNCTION inline
 
+// Marks a rare path, which would only swell the kernels that it was inlined into.
+#define ADJOIN_DETAIL_APART __attribute__((noinline)) ADJOIN_FUNCTION
+
 /// Marks the call operator of a kernel.
 #define ADJOIN_KERNEL ADJOIN_INLINE
 
@@ -51,6 +54,13 @@
 #define ADJOIN_UNROLL ADJOIN_DETAIL_PRAGMA(GCC unroll 32)
 /// The same, `count` iterations at a time.
 #define ADJOIN_UNROLL_BY(count) ADJOIN_DETAIL_PRAGMA(GCC unroll count)
+#endif
+
+// For a loop that indexes local arrays, which on a GPU stay in registers only if it is unrolled.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define ADJOIN_DETAIL_UNROLL_ON_GPU ADJOIN_UNROLL
+#else
+#define ADJOIN_DETAIL_UNROLL_ON_GPU
 #endif
 
 // g++ can unroll a loop whose length only becomes a constant after inlining. The LLVM-based compilers learn it too

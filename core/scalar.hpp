@@ -14,9 +14,16 @@ using Index = std::int64_t;
 
 namespace detail {
 
+// Several plain reals side by side, which count as one scalar; see backends/pack.hpp.
+template <class T>
+inline constexpr bool is_pack = false;
+
+template <class T>
+concept Packed = is_pack<T>;
+
 // Scalars that carry derivatives opt in here.
 template <class T>
-inline constexpr bool is_real = std::floating_point<T>;
+inline constexpr bool is_real = std::floating_point<T> || is_pack<T>;
 
 template <class>
 inline constexpr bool never = false;

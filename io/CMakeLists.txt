@@ -3,6 +3,6 @@ find_package(ZLIB REQUIRED)
 
 file(GLOB force_readers CONFIGURE_DEPENDS openmm_force*.cpp)
 adjoin_library(io input.cpp lines.cpp xml.cpp output.cpp coordinates.cpp pdb.cpp xyz.cpp rows.cpp
-               openmm_state.cpp openmm_system.cpp system_writer.cpp ${force_readers})
+               openmm_forces.cpp openmm_state.cpp openmm_system.cpp system_writer.cpp ${force_readers})
 target_link_libraries(adjoin_io PRIVATE EXPAT::EXPAT ZLIB::ZLIB INTERFACE adjoin::molecular)
 adjoin_link_from_host(adjoin_io adjoin::molecular)

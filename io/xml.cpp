@@ -111,7 +111,7 @@ int Element::integer(std::string_view attribute, std::optional<int> fallback) co
                    shown(text(attribute))));
 }
 
-void Element::allow_only(std::initializer_list<std::string_view> attributes) const {
+void Element::allow_only(std::span<const std::string_view> attributes) const {
   for (const char** pair = attributes_; *pair != nullptr; pair += 2) {
     if (std::ranges::find(attributes, std::string_view(pair[0])) == attributes.end()) {
       fail(fmt::format("the attribute {} of <{}> is not supported", shown(pair[0]), shown(name())));

@@ -37,7 +37,8 @@ class Element {
   [[nodiscard]] int integer(std::string_view attribute, std::optional<int> fallback = {}) const;
 
   // Fails on any other attribute, since it might change the result.
-  void allow_only(std::initializer_list<std::string_view> attributes) const;
+  void allow_only(std::span<const std::string_view> attributes) const;
+  void allow_only(std::initializer_list<std::string_view> attributes) const { allow_only(std::span(attributes)); }
 
   [[noreturn]] void fail(std::string_view cause) const { fail_at(*file_, line(), cause); }
   [[noreturn]] void fail_unexpected() const;

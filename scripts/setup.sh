@@ -138,4 +138,4 @@ configure_openmp() {
 }
 
 build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
-  libopenmpi-dev openmpi-bin)
+  libfftw3-dev libopenmpi-dev openmpi-bin)

@@ -73,15 +73,18 @@ class ExactSum {
 
   ADJOIN_FUNCTION static T rounded(const std::int64_t* carried) {
     const auto bit = [&](int position) { return (carried[position / limb_bits] >> (position % limb_bits)) & 1; };
-    int top = carried_count * limb_bits - 1;
+    int top_limb = carried_count - 1;
+    while (top_limb > 0 && carried[top_limb] == 0) --top_limb;
+    int top = (top_limb + 1) * limb_bits - 1;
     while (top > 0 && bit(top) == 0) --top;
     const int last = adjoin::max(top - digits + 1, 0);
     if (last >= top_exponent - 1) return detail::highest<T>();
     std::uint64_t mantissa = 0;
     for (int position = top; position >= last; --position) mantissa = 2 * mantissa + bit(position);
     if (last > 0 && bit(last - 1) != 0) {
-      bool above_tie = false;
-      for (int position = 0; position < last - 1; ++position) above_tie = above_tie || bit(position) != 0;
+      const int tie_limb = (last - 1) / limb_bits;
+      bool above_tie = (carried[tie_limb] & ((1 << ((last - 1) % limb_bits)) - 1)) != 0;
+      for (int k = 0; k < tie_limb; ++k) above_tie = above_tie || carried[k] != 0;
       mantissa += above_tie ? 1 : mantissa & 1;
     }
     // The hidden bit, and a carry out of the rounding, each raise the exponent by one.

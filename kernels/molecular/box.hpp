@@ -1,6 +1,7 @@
 // The periodic box.
 #pragma once
 
+#include <adjoin/backends/math.hpp>
 #include <adjoin/core/components.hpp>
 #include <optional>
 
@@ -43,4 +44,30 @@ constexpr Box rectangular_box(double x, double y, double z) { return {{x, 0, 0},
 /// smallest diagonal entry and at least 1e-4 of its largest.
 void check_box(const Box& box, double cutoff = 0);
 
+namespace detail {
+
+// In a reduced box this finds the nearest image whenever one lies within half the smallest diagonal entry.
+template <class Plain>
+class Images {
+ public:
+  explicit Images(const Boundary& boundary) {
+    if (!boundary) return;
+    box_ = adjoin::convert<Lattice<Plain>>(*boundary);
+    inverse_diagonal_ = {1 / box_.a[0], 1 / box_.b[1], 1 / box_.c[2]};
+  }
+
+  // What to take from a displacement to make it the shortest.
+  ADJOIN_INLINE Vec3<Plain> excess(const Vec3<Plain>& apart) const {
+    const Plain k = adjoin::rint(apart[2] * inverse_diagonal_[2]);
+    const Plain j = adjoin::rint((apart[1] - k * box_.c[1]) * inverse_diagonal_[1]);
+    const Plain i = adjoin::rint((apart[0] - k * box_.c[0] - j * box_.b[0]) * inverse_diagonal_[0]);
+    return box_.translation(Vec3<Plain>{i, j, k});
+  }
+
+ private:
+  Lattice<Plain> box_{};
+  Vec3<Plain> inverse_diagonal_{};  // Zero in open space, which leaves every displacement as it is.
+};
+
+}  // namespace detail
 }  // namespace adjoin::molecular

@@ -1,11 +1,12 @@
 // OpenMM's correction for the Lennard-Jones energy beyond the cutoff, in time linear in the number of atoms.
 //
-// It is 8 π N² / V times the mean, over all pairs i <= j, of ε (σ¹² / (9 rc⁹) - σ⁶ / (3 rc³)). With σ a sum of two
-// halves and ε a product of two roots, the binomial theorem splits that mean into sums over single atoms.
+// It is 8 π N² / V times the mean, over all pairs i <= j, of ε (σ¹² / (9 rc⁹) - σ⁶ / (3 rc³)), and of what a switch
+// takes away. With σ a sum of two halves and ε a product of two roots, the binomial theorem splits that mean into sums
+// over single atoms.
 #pragma once
 
 #include <adjoin/kernels/molecular/evaluate.hpp>
-#include <numbers>
+#include <adjoin/kernels/molecular/tail.hpp>
 
 namespace adjoin::molecular {
 namespace detail {
@@ -18,45 +19,100 @@ struct Moments {
   ADJOIN_FIELDS(mixed, own_twelfth, own_sixth)
 };
 
+template <class Real>
+ADJOIN_INLINE Moments<Real> moments_of(const Real& sigma, const Real& epsilon) {
+  Moments<Real> moments{{adjoin::sqrt(epsilon)}, epsilon * adjoin::power<12>(sigma), epsilon * adjoin::power<6>(sigma)};
+  adjoin::unrolled<12>([&](int k) ADJOIN_LAMBDA { moments.mixed[k + 1] = moments.mixed[k] * (sigma / 2); });
+  return moments;
+}
+
+// The sum of ε σ^Power over the pairs of an atom of one set and an atom of the other.
+template <int Power, class A, class B>
+ADJOIN_INLINE A over_pairs(const Moments<A>& first, const Moments<B>& second) {
+  A sum = 0;
+  int binomial = 1;
+  adjoin::unrolled<Power + 1>([&](int k) ADJOIN_LAMBDA {
+    sum += binomial * first.mixed[k] * second.mixed[Power - k];
+    binomial = binomial * (Power - k) / (k + 1);
+  });
+  return sum;
+}
+
+// With `count` 1 and all atoms for both sets it is the energy. With 2 and one atom it is all that depends on that atom.
+template <class A, class B>
+ADJOIN_INLINE A tail_energy(const TailWeights& weights, int count, const Moments<A>& some, const Moments<B>& all) {
+  return weights.twelfth * (count * detail::over_pairs<12>(some, all) + some.own_twelfth) -
+         weights.sixth * (count * detail::over_pairs<6>(some, all) + some.own_sixth);
+}
+
+// In σ and in ε.
+template <class Real, class Particle>
+ADJOIN_INLINE Vec<Real, 2> tail_gradient(const TailWeights& weights, const Moments<Real>& all,
+                                         const Particle& particle) {
+  using Both = Dual<Real, 2>;
+  const Both sigma = Both::variable(static_cast<Real>(particle.sigma), 0);
+  const Both epsilon = Both::variable(static_cast<Real>(particle.epsilon), 1);
+  const Both energy = detail::tail_energy(weights, 2, detail::moments_of(sigma, epsilon), all);
+  return {energy.tangent[0], energy.tangent[1]};
+}
+
+// Each group sums its share of the atoms, or of the groups' earlier sums, in an order that is always the same.
 struct SumMoments {
   static constexpr const char* label = "adjoin::molecular::dispersion::moments";
-  static constexpr int tape_capacity = 48;
+  static constexpr int group_shape = 32;
+  static constexpr int subgroup_width = 32;
+  static constexpr int most_groups = 256;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto sum, auto particles) const {
-    using Real = real_t<decltype(sum)>;
-    const auto particle = particles[item.index()];
-    const Real sigma = particle.sigma;
-    const Real epsilon = particle.epsilon;
-    const Real half = sigma / 2;
-    Moments<Real> moments{
-        {adjoin::sqrt(epsilon)}, epsilon * adjoin::power<12>(sigma), epsilon * adjoin::power<6>(sigma)};
-    adjoin::unrolled<12>([&](int k) ADJOIN_LAMBDA { moments.mixed[k + 1] = moments.mixed[k] * half; });
-    sum.add(moments);
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto sums, auto source) const {
+    using Sum = typename decltype(sums)::Value;
+    using Real = real_t<Sum>;
+    auto own = group.private_value(Sum{});
+    group.each([&](auto item) {
+      for (Index k = item.index(); k < source.size(); k += item.range()[0]) {
+        const auto value = source[k];
+        if constexpr (requires { value.mixed; })
+          adjoin::accumulate(own[item], value);
+        else
+          adjoin::accumulate(own[item],
+                             detail::moments_of(static_cast<Real>(value.sigma), static_cast<Real>(value.epsilon)));
+      }
+    });
+    const Sum total = group.reduce(own, SumFields{});
+    group.once([&] { sums.store(group.group_index(), total); });
   }
 };
 
-struct DispersionEnergy {
-  static constexpr const char* label = "adjoin::molecular::dispersion::energy";
-  static constexpr int tape_capacity = 120;
-  double twelfth_weight;
-  double sixth_weight;
+// Returns the one element that has the moments of all the particles.
+template <class Real, class Particles>
+Span<const Moments<Real>> sum_moments(Queue& queue, Array<std::byte>& room, const Particles& particles) {
+  constexpr int width = SumMoments::group_shape;
+  const auto sums = detail::buffer_of<Moments<Real>>(queue, room, 1 + SumMoments::most_groups);
+  const Index groups = adjoin::min(adjoin::detail::ceil_div(particles.size(), width), SumMoments::most_groups);
+  adjoin::launch(queue, SumMoments{}, groups * width, sums.rows(1, groups), particles);
+  adjoin::launch(queue, SumMoments{}, width, sums.rows(0, 1), adjoin::read_only(sums.rows(1, groups)));
+  return sums.rows(0, 1);
+}
 
-  // The sum over all ordered pairs of ε σ^Power.
-  template <int Power, class Real>
-  ADJOIN_INLINE static Real over_pairs(const Vec<Real, 13>& mixed) {
-    Real sum = 0;
-    int binomial = 1;
-    adjoin::unrolled<Power + 1>([&](int k) ADJOIN_LAMBDA {
-      sum += binomial * mixed[k] * mixed[Power - k];
-      binomial = binomial * (Power - k) / (k + 1);
-    });
-    return sum;
-  }
+struct AddTail {
+  static constexpr const char* label = "adjoin::molecular::dispersion";
+  TailWeights weights;
+  double scale;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto /*item*/, auto energy, auto moments) const {
-    const auto sums = moments[0];
-    energy.add(twelfth_weight * (over_pairs<12>(sums.mixed) + sums.own_twelfth) -
-               sixth_weight * (over_pairs<6>(sums.mixed) + sums.own_sixth));
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto gradients, auto particles, auto moments) const {
+    const auto all = moments[0];
+    if (item.index() < gradients.size()) {
+      const auto both = scale * detail::tail_gradient(weights, all, particles[item.index()]);
+      typename decltype(gradients)::Value gradient{};
+      gradient.sigma = static_cast<decltype(gradient.sigma)>(both[0]);
+      gradient.epsilon = static_cast<decltype(gradient.epsilon)>(both[1]);
+      gradients.add(item.index(), gradient);
+    }
+    if (item.index() > 0) return;
+    const auto tail = detail::tail_energy(weights, 1, all, all);
+    if constexpr (HasVirial<typename decltype(energy)::Value>)
+      energy.add(0, EnergyAndVirial<real_t<decltype(all)>>{tail, {tail, tail, tail, 0, 0, 0}});
+    else
+      energy.add(0, tail);
   }
 };
 
@@ -66,38 +122,29 @@ struct DispersionEnergy {
 /// It holds the few numbers that pass between its launches.
 class DispersionCorrection {
  public:
-  DispersionCorrection(Queue& queue, double cutoff) : cutoff_(cutoff), moments_(queue, 2) {
-    if (!(cutoff > 0))
-      throw ArgumentError("the dispersion correction needs a positive cutoff, not " + std::to_string(cutoff));
-  }
+  /// With a switching distance it also makes up for what the switch takes away.
+  explicit DispersionCorrection(double cutoff, std::optional<double> switching_distance = {})
+      : integrals_(detail::tail_integrals(cutoff, switching_distance)) {}
 
-  /// Adds the correction to the one element of `energy`. Gradients are asked for as in `add_terms`.
+  /// Adds the correction to the one element of `energy`. Gradients and the virial are asked for as in `add_terms`.
   template <ArrayLike Energy, detail::Input Particles>
   void add(Queue& queue, Energy&& energy, const Particles& particles, double volume, double scale = 1) {
-    if (!(volume > 0))
-      throw ArgumentError("the dispersion correction needs a positive volume, not " + std::to_string(volume));
     const auto values = detail::values_of(particles);
-    const auto count = static_cast<double>(values.size());
-    const double weight = 8 * std::numbers::pi * count / (count + 1) / volume;
-    const detail::DispersionEnergy kernel{weight / (9 * adjoin::power<9>(cutoff_)),
-                                          weight / (3 * adjoin::power<3>(cutoff_))};
-    const auto moments = moments_.span().rows(0, 1);
-    adjoin::clear(queue, moments_);
-    adjoin::launch(queue, detail::SumMoments{}, values.size(), adjoin::sum_into(moments), values);
+    const detail::AddTail kernel{detail::tail_weights(integrals_, values.size(), volume), scale};
+    adjoin::require_size(detail::AddTail::label, "the energy", adjoin::span_of(energy).size(), 1);
+    const auto moments = detail::sum_moments<detail::InDouble<real_t<decltype(values)>>>(queue, room_, values);
     if constexpr (detail::wants_gradient<Particles>) {
-      const auto adjoints = moments_.span().rows(1, 1);
-      detail::evaluate(queue, kernel, 1, energy, scale, Duplicated{adjoin::own(adjoin::read_only(moments)), adjoints});
-      adjoin::reverse(queue, detail::SumMoments{}, values.size(),
-                      Duplicated{adjoin::sum_into(moments), adjoin::read_only(adjoints)},
-                      detail::as_own_input(particles));
+      adjoin::require_size(detail::AddTail::label, "the shadow of the particles", particles.shadow.size(),
+                           values.size());
+      adjoin::launch(queue, kernel, values.size(), energy, adjoin::own(particles.shadow), values, moments);
     } else {
-      detail::evaluate(queue, kernel, 1, energy, scale, adjoin::read_only(moments));
+      adjoin::launch(queue, kernel, 1, energy, Span<typename decltype(values)::Value>(), values, moments);
     }
   }
 
  private:
-  double cutoff_;
-  Array<detail::Moments<double>> moments_;
+  detail::TailWeights integrals_;
+  Array<std::byte> room_;
 };
 
 }  // namespace adjoin::molecular

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/ad.hpp>
+#include <adjoin/kernels/molecular/virial.hpp>
 #include <functional>
 
 namespace adjoin::molecular::detail {
@@ -10,6 +11,64 @@ template <class Argument>
 inline constexpr bool wants_gradient = false;
 template <class Primal, class Shadow>
 inline constexpr bool wants_gradient<Duplicated<Primal, Shadow>> = true;
+
+// The same nest of dual numbers around another plain type.
+template <class Real, class To>
+struct OverPlain {
+  using Type = To;
+};
+template <class Real, int N, class To>
+struct OverPlain<Dual<Real, N>, To> {
+  using Type = Dual<typename OverPlain<Real, To>::Type, N>;
+};
+
+template <class Real>
+using InDouble = typename OverPlain<Real, double>::Type;
+
+template <class Real>
+using PlainOf = adjoin::detail::Plain<Real>;
+
+template <class Cell>
+concept HasVirial = adjoin::detail::is_a<Cell, EnergyAndVirial>;
+
+template <class Q, class Energy>
+void require_no_virial() {
+  static_assert(!Recording<Q> || !HasVirial<adjoin::detail::ElementOf<Energy>>,
+                "adjoin: a recorded program has no derivative of a virial; use ForceField::differentiate");
+}
+
+// The energy in a cell that may hold a virial too.
+template <ArrayLike Energy>
+auto energy_in(Energy&& energy) {
+  const auto cell = adjoin::span_of(energy);
+  using Cell = typename decltype(cell)::Element;
+  if constexpr (HasVirial<Cell>) {
+    adjoin::require_size("adjoin::molecular", "the energy", cell.size(), 1);
+    return Span<decltype(Cell::energy)>(&cell.data()->energy, 1);
+  } else {
+    return cell;
+  }
+}
+
+// The sum of structs, for collectives.
+struct SumFields {
+  template <class T>
+  ADJOIN_INLINE T operator()(T a, const T& b) const {
+    adjoin::accumulate(a, b);
+    return a;
+  }
+  template <class T>
+  ADJOIN_INLINE T identity() const {
+    return T{};
+  }
+};
+
+template <class T>
+Span<T> buffer_of(Queue& queue, Array<std::byte>& bytes, Index count) {
+  const Index needed = count * static_cast<Index>(sizeof(T));
+  if (bytes.size() < needed) bytes = Array<std::byte>(queue, needed);
+  return {reinterpret_cast<T*>(bytes.data()), count};
+}
 
 template <class Argument>
 concept Input = ArrayLike<Argument> || wants_gradient<std::remove_cvref_t<Argument>>;
@@ -40,10 +99,12 @@ auto as_own_input(const Argument& argument) {
 template <class Q, class Kernel, class Energy, class... Arguments>
 void evaluate(Q& queue, const Kernel& kernel, Index count, Energy&& energy, [[maybe_unused]] double scale,
               const Arguments&... arguments) {
+  detail::require_no_virial<Q, Energy>();
   if constexpr ((wants_gradient<Arguments> || ...)) {
-    adjoin::reverse_and_sum(queue, kernel, count, Duplicated{adjoin::sum_into(energy), scale}, arguments...);
+    adjoin::reverse_and_sum(queue, kernel, count, Duplicated{adjoin::sum_into(detail::energy_in(energy)), scale},
+                            arguments...);
   } else {
-    adjoin::launch(queue, kernel, count, adjoin::sum_into(energy), arguments...);
+    adjoin::launch(queue, kernel, count, adjoin::sum_into(detail::energy_in(energy)), arguments...);
   }
 }
 

@@ -15,25 +15,25 @@ struct ListedPairEnergy {
 
   Potential potential;
   Plain cutoff2;
-  Lattice<Plain> box;
-  Vec3<Plain> inverse_diagonal;  // Zero in open space, which leaves every displacement as it is.
-
-  // In a reduced box this finds the nearest image whenever one lies within half the smallest diagonal entry.
-  ADJOIN_INLINE Vec3<Plain> nearest_image(const Vec3<Plain>& apart) const {
-    const Plain k = adjoin::rint(apart[2] * inverse_diagonal[2]);
-    const Plain j = adjoin::rint((apart[1] - k * box.c[1]) * inverse_diagonal[1]);
-    const Plain i = adjoin::rint((apart[0] - k * box.c[0] - j * box.b[0]) * inverse_diagonal[0]);
-    return box.translation(Vec3<Plain>{i, j, k});
-  }
+  Images<Plain> images;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto x, auto pairs, auto particles,
                                 const Reporter& bad_atom) const {
     const auto at = pairs[item.index()];
     if (!detail::atoms_exist(bad_atom, item.index(), at, x.size())) return;
-    const auto apart = x[at[0]] - x[at[1]];
-    const auto r2 = adjoin::norm2(apart - nearest_image(adjoin::stop_gradient(apart)));
+    const auto direct = x[at[0]] - x[at[1]];
+    const auto apart = direct - images.excess(adjoin::stop_gradient(direct));
+    const auto r2 = adjoin::norm2(apart);
     if (r2 >= cutoff2) return;
-    energy.add(potential.energy(r2, potential.site(particles[at[0]]), potential.site(particles[at[1]])));
+    const auto of_distance = [&](const auto& squared) ADJOIN_LAMBDA {
+      return potential.energy(squared, potential.site(particles[at[0]]), potential.site(particles[at[1]]));
+    };
+    if constexpr (HasVirial<typename decltype(energy)::Value>) {
+      const auto slope = std::get<1>(adjoin::value_and_derivative(of_distance, r2));
+      energy.add(detail::only_virial(detail::virial_of(apart, 2 * slope * apart)));
+    } else {
+      energy.add(of_distance(r2));
+    }
   }
 };
 
@@ -49,16 +49,16 @@ void add_pairs(Q& queue, const Potential& potential, Energy&& energy, const Posi
   using Plain = decltype(adjoin::stop_gradient(real_t<decltype(x)>{}));
   using Kernel = detail::ListedPairEnergy<Potential, Plain>;
   adjoin::require_size(Kernel::label, "the array of particles", detail::values_of(particles).size(), x.size());
-  Kernel kernel{potential, static_cast<Plain>(potential.cutoff * potential.cutoff), {}, {}};
-  if (boundary) {
-    molecular::check_box(*boundary, potential.cutoff);
-    kernel.box = adjoin::convert<Lattice<Plain>>(*boundary);
-    kernel.inverse_diagonal = {1 / kernel.box.a[0], 1 / kernel.box.b[1], 1 / kernel.box.c[2]};
-  }
+  if (boundary) molecular::check_box(*boundary, potential.cutoff);
+  const Kernel kernel{potential, static_cast<Plain>(potential.cutoff * potential.cutoff),
+                      detail::Images<Plain>(boundary)};
   const auto indices = adjoin::read_only(pairs);
+  const Reporter bad_atom(adjoin::queue_of(queue), Kernel::label, detail::atom_out_of_range);
   detail::evaluate(queue, kernel, indices.size(), energy, scale, detail::as_input(positions), indices,
-                   detail::as_input(particles),
-                   Reporter(adjoin::queue_of(queue), Kernel::label, detail::atom_out_of_range));
+                   detail::as_input(particles), bad_atom);
+  if constexpr (detail::HasVirial<adjoin::detail::ElementOf<Energy>>)
+    adjoin::launch(queue, kernel, indices.size(), adjoin::sum_into(energy), x, indices, detail::values_of(particles),
+                   bad_atom);
 }
 
 }  // namespace adjoin::molecular

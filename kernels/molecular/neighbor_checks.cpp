@@ -20,7 +20,7 @@ void check_list_arguments(Index atom_count, Index exclusions, double cutoff, dou
 void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
                           const Boundary& boundary) {
   constexpr const char* name = "adjoin::molecular::add_pairs";
-  require_size(name, "the array of positions", positions, list.atom_count);
+  require_size(name, "the array of positions", positions, list.frames * list.atom_count);
   require_size(name, "the array of particles", particles, list.atom_count);
   if (!(cutoff <= list.cutoff)) {
     throw ArgumentError(

@@ -53,6 +53,7 @@ struct Bounds {
 struct ListState {
   Index atom_count = 0;
   Index block_count = 0;
+  Index frames = 1;  // Sets of positions, each of `atom_count`. More than one only without a cutoff.
   double cutoff = 0;
   double skin = 0;
   Array<int> exclusion_starts;

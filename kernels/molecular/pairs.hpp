@@ -1,7 +1,8 @@
 // A pair potential over all neighbours, found on the device.
 #pragma once
 
-#include <adjoin/kernels/molecular/tiles.hpp>
+#include <adjoin/kernels/molecular/tiles_by_lanes.hpp>
+#include <adjoin/kernels/molecular/tiles_by_packs.hpp>
 
 namespace adjoin::molecular {
 namespace detail {
@@ -14,7 +15,8 @@ struct RememberPositions {
   }
 };
 
-// Brings positions and sites into sorted order, and checks that no atom has left its half of the skin.
+// Brings positions and sites into sorted order, and checks that no atom has left its half of the skin. The frames
+// have particles of their own, or share one set.
 template <class Potential>
 struct SortAtoms {
   static constexpr const char* label = "adjoin::molecular::pairs::gather";
@@ -23,18 +25,21 @@ struct SortAtoms {
   Potential potential;
   Span<const SortedAtom<float>> anchors;  // Empty without a cutoff, when atoms keep their order.
   Span<const Vec3<double>> offsets;
+  int frame_atoms;
   float leeway2;
   std::uint64_t check;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto atoms, auto sites, auto stale, auto stale_on_host, auto x,
                                 auto particles, const Reporter& bad_coordinate) const {
-    const Index slot = item.index();
-    if (slot >= x.size()) {
+    const auto slot = static_cast<int>(item.index());
+    const int frame_slots = adjoin::detail::round_up(frame_atoms, int{tile_size});
+    const int frame = slot < frame_slots ? 0 : slot / frame_slots;
+    if (slot - frame * frame_slots >= frame_atoms) {
       atoms.store(slot, {{}, -1});
       sites.store(slot, {});
       return;
     }
-    const int atom = anchors.size() > 0 ? anchors[slot].atom : static_cast<int>(slot);
+    const int atom = anchors.size() > 0 ? anchors[slot].atom : slot - frame * (frame_slots - frame_atoms);
     auto position = x[atom];
     if (anchors.size() > 0) {
       position = adjoin::convert<decltype(position)>(position + offsets[slot]);
@@ -44,7 +49,7 @@ struct SortAtoms {
       bad_coordinate.report(atom);
     }
     atoms.store(slot, {position, atom});
-    sites.store(slot, potential.site(particles[atom]));
+    sites.store(slot, potential.site(particles[atom < particles.size() ? atom : atom - frame * frame_atoms]));
   }
 };
 
@@ -60,32 +65,72 @@ struct MakeSites {
   }
 };
 
-template <class T>
-Span<T> buffer_of(Queue& queue, Array<std::byte>& bytes, Index count) {
-  const Index needed = count * static_cast<Index>(sizeof(T));
-  if (bytes.size() < needed) bytes = Array<std::byte>(queue, needed);
-  return {reinterpret_cast<T*>(bytes.data()), count};
+// The energy and the gradients are arguments of a launch, and a gradient may be `Unwanted`.
+template <class Potential, class Energy, class Positions, class Particles, class PositionGradients, class SiteGradients>
+void traverse(Queue& queue, const Potential& potential, const Energy& energy, const Positions& x,
+              const Particles& particles, const PositionGradients& position_gradients,
+              const SiteGradients& site_gradients, ListState& list, const Boundary& boundary, double scale) {
+  using Real = real_t<Positions>;
+  using Plain = PlainOf<Real>;
+  using Site = decltype(potential.site(particles[0]));
+  const Index slots = list.frames * list.block_count * tile_size;
+  const auto atoms = detail::buffer_of<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
+  const auto sites = detail::buffer_of<Site>(queue, list.sites, slots);
+  const auto walk = [&](const auto& kernel, Index items, const auto&... local) {
+    adjoin::launch(queue, kernel, items, energy, position_gradients, site_gradients, adjoin::read_only(atoms),
+                   adjoin::read_only(sites), adjoin::read_only(list.stale), local...);
+  };
+
+  // A traversal that finds the list stale does nothing, and is repeated.
+  for (bool fresh = false;; list.built = false) {
+    if (list.has_cutoff() && (!list.built || list.boundary != boundary)) {
+      adjoin::launch(queue, RememberPositions{}, x.size(), list.positions, x);
+      detail::rebuild(queue, list, boundary);
+      fresh = true;
+    }
+    const std::uint64_t check = ++list.checks;
+    const float leeway2 =
+        fresh ? std::numeric_limits<float>::infinity() : static_cast<float>(list.skin * list.skin / 4);
+    adjoin::launch(
+        queue,
+        SortAtoms<Potential>{potential, list.anchors, list.offsets, static_cast<int>(list.atom_count), leeway2, check},
+        slots, atoms, sites, list.stale, list.stale_on_host, x, particles,
+        Reporter(queue, "adjoin::molecular::add_pairs", non_finite_coordinate));
+    queue.record(list.checked);
+    const TileWork<Potential, Plain> work{potential,
+                                          Tiles(list),
+                                          adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
+                                          static_cast<Plain>(potential.cutoff * potential.cutoff),
+                                          static_cast<Plain>(scale),
+                                          check,
+                                          Reporter(queue, "adjoin::molecular::add_pairs", long_potential)};
+    if constexpr (FitsPacks<Potential, Site, Plain>) {
+      walk(TilesByPacks<Potential, Plain, adjoin::detail::pack_width<Plain>>{work}, work.tiles.count());
+    } else {
+      walk(TilesByLanes<Potential, Plain>{work}, work.tiles.count() * tile_size,
+           adjoin::local<TileAtom<Real, Site>, Index{2} * tile_size>());
+    }
+    if (fresh || !list.has_cutoff()) return;
+    list.checked.wait();
+    if (list.stale_on_host[0] != check) return;
+  }
 }
 
 }  // namespace detail
 
-/// Adds the energy of every pair within the potential's cutoff that the list does not exclude. Gradients are asked for
-/// as in `add_terms`. The host waits until the list has been checked, while the device goes on with the pairs.
+/// Adds the energy of every pair within the potential's cutoff that the list does not exclude. Gradients and the
+/// virial are asked for as in `add_terms`. The host waits until the list has been checked, while the device goes on
+/// with the pairs.
 template <class Potential, ArrayLike Energy, detail::Input Positions, detail::Input Particles>
 void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const Positions& positions,
                const Particles& particles, NeighborList& neighbors, const Boundary& boundary, double scale = 1) {
   const auto x = detail::values_of(positions);
   const auto parameters = detail::values_of(particles);
-  using Real = real_t<decltype(x)>;
-  using Plain = decltype(adjoin::stop_gradient(Real{}));
   using Site = decltype(potential.site(parameters[0]));
   detail::ListState& list = neighbors.state();
   detail::check_pair_arguments(list, x.size(), parameters.size(), potential.cutoff, boundary);
   if (x.size() == 0) return;
 
-  const Index slots = list.block_count * detail::tile_size;
-  const auto atoms = detail::buffer_of<detail::SortedAtom<Real>>(queue, list.sorted_atoms, slots);
-  const auto sites = detail::buffer_of<Site>(queue, list.sites, slots);
   const auto position_gradients = [&] {
     if constexpr (detail::wants_gradient<Positions>) {
       adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the positions", positions.shadow.size(),
@@ -107,41 +152,13 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
     }
   }();
 
-  // A traversal that finds the list stale does nothing, and is repeated.
-  for (bool fresh = false;; list.built = false) {
-    if (list.has_cutoff() && (!list.built || list.boundary != boundary)) {
-      adjoin::launch(queue, detail::RememberPositions{}, x.size(), list.positions, x);
-      detail::rebuild(queue, list, boundary);
-      fresh = true;
-    }
-    const std::uint64_t check = ++list.checks;
-    const float leeway2 =
-        fresh ? std::numeric_limits<float>::infinity() : static_cast<float>(list.skin * list.skin / 4);
-    adjoin::launch(queue, detail::SortAtoms<Potential>{potential, list.anchors, list.offsets, leeway2, check}, slots,
-                   atoms, sites, list.stale, list.stale_on_host, x, parameters,
-                   Reporter(queue, "adjoin::molecular::add_pairs", detail::non_finite_coordinate));
-    queue.record(list.checked);
-    const detail::Tiles tiles{list.neighbors, list.exclusions(), static_cast<int>(list.atom_count),
-                              static_cast<int>(list.block_count), list.has_cutoff()};
-    const detail::TileEnergy<Potential, Plain> traversal{potential,
-                                                         tiles,
-                                                         adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
-                                                         static_cast<Plain>(potential.cutoff * potential.cutoff),
-                                                         static_cast<Plain>(scale),
-                                                         check};
-    adjoin::launch(queue, traversal, tiles.count(list.tile_count) * detail::tile_size, adjoin::sum_into(energy),
-                   position_gradients, site_gradients, adjoin::read_only(atoms), adjoin::read_only(sites),
-                   adjoin::read_only(list.stale),
-                   adjoin::local<detail::TileAtom<Real, Site>, Index{2} * detail::tile_size>());
-    if (fresh || !list.has_cutoff()) break;
-    list.checked.wait();
-    if (list.stale_on_host[0] != check) break;
-  }
-
+  detail::traverse(queue, potential, adjoin::sum_into(energy), x, parameters, position_gradients, site_gradients, list,
+                   boundary, scale);
   if constexpr (detail::wants_gradient<Particles>) {
-    adjoin::reverse(queue, detail::MakeSites<Potential>{potential}, x.size(),
-                    Duplicated{sites.rows(0, x.size()), adjoin::read_only(site_gradients.span)},
-                    detail::as_own_input(particles));
+    adjoin::reverse(
+        queue, detail::MakeSites<Potential>{potential}, x.size(),
+        Duplicated{detail::buffer_of<Site>(queue, list.sites, x.size()), adjoin::read_only(site_gradients.span)},
+        detail::as_own_input(particles));
   }
 }
 

@@ -91,6 +91,7 @@ template <Recording Q, class Potential, ArrayLike Energy, detail::Input Position
 void add_pairs(Q& recorder, const Potential& potential, Energy&& energy, const Positions& positions,
                const Particles& particles, NeighborList& neighbors, const Boundary& boundary, double scale = 1) {
   const auto cell = adjoin::span_of(energy);
+  detail::require_no_virial<Q, Energy>();
   const detail::RecordedPairs<Potential, decltype(detail::as_input(positions)), decltype(detail::as_input(particles)),
                               typename decltype(cell)::Element>
       operation{potential, cell, detail::as_input(positions), detail::as_input(particles), &neighbors, boundary, scale};

@@ -1,4 +1,4 @@
-// The tuned pair traversal. A sub-group takes a tile: each lane keeps one neighbour, and the block's atoms pass by it.
+// What the two tuned pair traversals share: the tiles, a pair's derivatives, and the delivery of an atom's sums.
 #pragma once
 
 #include <adjoin/kernels/molecular/evaluate.hpp>
@@ -6,44 +6,119 @@
 
 namespace adjoin::molecular::detail {
 
-// The tiles of a list. Without a cutoff they are worked out on the spot: each block meets the next half of all blocks.
-struct Tiles {
-  Span<const Neighbor> neighbors;
-  Exclusions exclusions;
-  int atom_count;
-  int block_count;
-  bool listed;
+// The tiles of a list. Without a cutoff they are worked out on the spot: each block meets the next half of the blocks
+// of its frame.
+class Tiles {
+ public:
+  explicit Tiles(const ListState& list)
+      : neighbors_(list.neighbors),
+        exclusions_(list.exclusions()),
+        per_frame_(list.has_cutoff() ? list.tile_count : list.block_count * (list.block_count + 1) / 2),
+        frames_(static_cast<int>(list.frames)),
+        atom_count_(static_cast<int>(list.atom_count)),
+        block_count_(static_cast<int>(list.block_count)),
+        listed_(list.has_cutoff()) {}
 
-  [[nodiscard]] Index count(Index listed_tiles) const {
-    return listed ? listed_tiles : Index{block_count} * (block_count + 1) / 2;
-  }
+  [[nodiscard]] Index count() const { return frames_ * per_frame_; }
+
+  ADJOIN_INLINE int frame_of(Index tile) const { return frames_ == 1 ? 0 : static_cast<int>(tile / per_frame_); }
 
   ADJOIN_INLINE Neighbor operator()(Index tile, int lane) const {
-    if (listed) return neighbors[tile * tile_size + lane];
-    const auto block = static_cast<int>(tile % block_count);
-    const auto other = static_cast<int>((block + tile / block_count) % block_count);
+    if (listed_) return neighbors_[tile * tile_size + lane];
+    const int frame = frame_of(tile);
+    const Index within = tile - frame * per_frame_;
+    const auto block = static_cast<int>(within % block_count_);
+    const auto other = static_cast<int>((block + within / block_count_) % block_count_);
+    const int first = frame * block_count_;
     const int atom = other * tile_size + lane;
-    if (atom >= atom_count) return {0, 0, {}, block};
-    const int partners = other == block ? lane : adjoin::min(atom_count - block * tile_size, int{tile_size});
+    if (atom >= atom_count_) return {0, 0, {}, first + block};
+    const int partners = other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
     const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
-    return {atom, mask & ~exclusions.in_block(atom, block, [](int same) ADJOIN_LAMBDA { return same; }), {}, block};
+    return {first * tile_size + atom,
+            mask & ~exclusions_.in_block(atom, block, [](int same) ADJOIN_LAMBDA { return same; }),
+            {},
+            first + block};
   }
-};
 
-template <class Real, class Site>
-struct alignas(Vec<Real, 2>) TileAtom {
-  Vec3<Real> position;
-  Site site;
+ private:
+  Span<const Neighbor> neighbors_;
+  Exclusions exclusions_;
+  Index per_frame_;
+  int frames_;
+  int atom_count_;
+  int block_count_;
+  bool listed_;
 };
 
 // Stands for a gradient that is not wanted.
 struct Unwanted {};
 
+template <class T>
+concept Wanted = !std::same_as<T, Unwanted>;
+
+// A ledger takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is the
+// ledger of a single cell, which sums in each thread's registers and so is cheap enough for every lane to call.
+template <class SumView>
+struct OneCell {
+  static constexpr bool for_every_lane = true;
+  SumView sum;
+
+  ADJOIN_INLINE static constexpr bool wants_virial() { return HasVirial<typename SumView::Value>; }
+
+  template <class Real>
+  ADJOIN_INLINE void add(Index /*source*/, int /*frame*/, const Real& energy) const {
+    if constexpr (wants_virial())
+      sum.add(EnergyAndVirial<Real>{energy, {}});
+    else
+      sum.add(energy);
+  }
+
+  template <class Real>
+  ADJOIN_INLINE void add(Index /*source*/, int /*frame*/, [[maybe_unused]] const Virial<Real>& virial) const {
+    if constexpr (wants_virial()) sum.add(detail::only_virial(virial));
+  }
+};
+
+template <class Energy>
+ADJOIN_INLINE auto as_ledger(const Energy& energy) {
+  if constexpr (requires { Energy::for_every_lane; })
+    return energy;
+  else
+    return OneCell<Energy>{energy};
+}
+
+// Adds each lane's value to the ledger.
+template <class Group, class Ledger, class Values>
+ADJOIN_INLINE void post(const Group& group, const Ledger& ledger, int frame, const Values& values) {
+  if constexpr (Ledger::for_every_lane) {
+    group.each([&](auto item) ADJOIN_LAMBDA { ledger.add(0, frame, values[item]); });
+  } else {
+    const auto total = group.reduce(values, SumFields{});
+    group.once([&]() ADJOIN_LAMBDA { ledger.add(group.group_index(), frame, total); });
+  }
+}
+
+// What an atom's pairs add up to. `position` is half of its gradient.
+template <class Real, class SiteGradient>
+struct AtomSums {
+  Vec3<Real> position;
+  SiteGradient site;
+};
+
+template <class Real, class SiteGradient>
+struct PairDerivatives {
+  Real energy;
+  Real by_r2;
+  SiteGradient by_first;
+  SiteGradient by_second;
+};
+
+inline constexpr Fault long_potential = adjoin::fault<DerivativeError>(
+    "the potential needs a tape of more than {0} entries; give it a larger `static constexpr int tape_capacity`");
+
 template <class Potential, class Plain>
-struct TileEnergy {
+struct TileWork {
   static constexpr const char* label = "adjoin::molecular::pairs";
-  static constexpr int group_shape = tile_size;
-  static constexpr int subgroup_width = tile_size;
 
   Potential potential;
   Tiles tiles;
@@ -51,105 +126,57 @@ struct TileEnergy {
   Plain cutoff2;
   Plain scale;
   std::uint64_t check;
+  Reporter tape_too_short;
 
-  template <class Real, class Site>
-  struct Gradient {
-    Vec3<Real> position;
-    Site site;
-  };
-
-  // The pair's energy. `ad/` supplies the derivatives, in the wanted inputs only; positions get half of theirs.
-  template <bool ByPosition, class Real, class Site, class SiteGradient>
-  ADJOIN_INLINE Real interact(const Vec3<Real>& apart, const Real& r2, const Site& first, const Site& second,
-                              [[maybe_unused]] Gradient<Real, SiteGradient>& by_first,
-                              [[maybe_unused]] Gradient<Real, SiteGradient>& by_second) const {
-    const auto push = [&](const Real& by_r2) ADJOIN_LAMBDA {
-      by_first.position += by_r2 * apart;
-      by_second.position -= by_r2 * apart;
-    };
-    if constexpr (!std::same_as<SiteGradient, Unwanted>) {
+  // `ad/` supplies the derivatives, in the wanted inputs only.
+  template <bool ByPosition, class SiteGradient, class Real, class Site>
+  ADJOIN_INLINE PairDerivatives<Real, SiteGradient> interact(const Real& r2, const Site& first,
+                                                             const Site& second) const {
+    if constexpr (Wanted<SiteGradient>) {
       const auto of_all = [&](const auto& at, const auto& a, const auto& b)
                               ADJOIN_LAMBDA { return potential.energy(at, a, b); };
-      const auto [value, by_r2, by_a, by_b] =
-          adjoin::value_and_gradient<detail::tape_capacity_for<Potential>()>(of_all, r2, first, second);
-      if constexpr (ByPosition) push(by_r2);
-      adjoin::accumulate(by_first.site, by_a);
-      adjoin::accumulate(by_second.site, by_b);
-      return value;
+      constexpr int capacity = detail::tape_capacity_for<Potential>();
+      bool fits = true;
+      const auto [value, by_r2, by_first, by_second] =
+          adjoin::detail::sweep_function<Real, capacity, adjoin::detail::LocalTag>(
+              fits, of_all, adjoin::detail::Upto<3>{}, r2, first, second);
+      if (!fits) tape_too_short.report(capacity);
+      return {value, by_r2, by_first, by_second};
     } else if constexpr (ByPosition) {
       const auto of_distance = [&](const auto& at) ADJOIN_LAMBDA { return potential.energy(at, first, second); };
       const auto [value, by_r2] = adjoin::value_and_derivative(of_distance, r2);
-      push(by_r2);
-      return value;
+      return {value, by_r2, {}, {}};
     } else {
-      return potential.energy(r2, first, second);
+      return {potential.energy(r2, first, second), {}, {}, {}};
     }
   }
 
-  // `block` holds the block's atoms twice over, so that a lane walks through them without wrapping around.
-  template <class PositionGradients, class SiteGradients>
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto energy, PositionGradients position_gradients,
-                                SiteGradients site_gradients, auto atoms, auto sites, auto stale, auto block) const {
-    using Atom = typename decltype(block)::Value;
-    using Real = real_t<decltype(Atom::position)>;
-    constexpr bool by_position = !std::same_as<PositionGradients, Unwanted>;
-    constexpr bool by_site = !std::same_as<SiteGradients, Unwanted>;
-    using Sums = Gradient<Real, std::conditional_t<by_site, rebind_t<decltype(Atom::site), Real>, Unwanted>>;
-    struct Lane {
-      Atom atom;
-      std::uint32_t mask;  // Bit s is for the block's atom that this lane meets at step s.
-      int neighbor_index;
-      int block_index;
-      Sums sums;
-      Real energy;
-    };
-    if (stale[0] == check) return;
-
-    auto lanes = group.private_value(Lane{});
-    group.each([&](auto item) {
-      const int lane = item.lane();
-      const Neighbor neighbor = tiles(group.group_index(), lane);
-      const Index slot = Index{neighbor.block} * tile_size + lane;
-      const auto theirs = atoms[neighbor.slot];
-      const auto ours = atoms[slot];
-      const Atom atom{ours.position, sites[slot]};
-      block.store(lane, atom);
-      block.store(lane + tile_size, atom);
-      lanes[item] = {{theirs.position + box.translation(neighbor.image), sites[neighbor.slot]},
-                     (neighbor.mask >> lane) | (neighbor.mask << (-lane & (tile_size - 1))),
-                     neighbor.mask != 0 ? theirs.atom : -1,
-                     ours.atom,
-                     {},
-                     {}};
-    });
-
-    // The sums of a block's atom travel from lane to lane with it, and are home again after the last step.
-    auto travelling = group.private_value(Sums{});
-    ADJOIN_UNROLL_BY(8)
-    for (int step = 0; step < tile_size; ++step) {
-      group.each([&](auto item) ADJOIN_LAMBDA {
-        Lane& own = lanes[item];
-        const Atom other = block[item.lane() + step];
-        const Vec3<Real> apart = other.position - own.atom.position;
-        const Real r2 = adjoin::norm2(apart);
-        if ((own.mask & (1U << step)) == 0 || r2 >= cutoff2) return;
-        own.energy += interact<by_position>(apart, r2, other.site, own.atom.site, travelling[item], own.sums);
-      });
-      if constexpr (by_position || by_site)
-        travelling = group.shuffle(travelling, [](int lane) ADJOIN_LAMBDA { return lane + 1; });
+  template <class Real, class SiteGradient>
+  ADJOIN_INLINE static void add_pair(AtomSums<Real, SiteGradient>& first, AtomSums<Real, SiteGradient>& second,
+                                     const Vec3<Real>& apart, const PairDerivatives<Real, SiteGradient>& pair) {
+    first.position += pair.by_r2 * apart;
+    second.position -= pair.by_r2 * apart;
+    if constexpr (Wanted<SiteGradient>) {
+      adjoin::accumulate(first.site, pair.by_first);
+      adjoin::accumulate(second.site, pair.by_second);
     }
+  }
 
-    group.each([&](auto item) {
-      const auto deliver = [&](int atom, [[maybe_unused]] const Sums& sums) ADJOIN_LAMBDA {
-        if (atom < 0) return;
-        if constexpr (by_position) position_gradients.add(atom, 2 * scale * sums.position);
-        if constexpr (by_site) site_gradients.add(atom, adjoin::scaled(sums.site, scale));
-      };
-      deliver(lanes[item].neighbor_index, lanes[item].sums);
-      deliver(lanes[item].block_index, travelling[item]);
-      energy.add(lanes[item].energy);
-    });
+  template <class PositionGradients, class SiteGradients, class Sums>
+  ADJOIN_INLINE void deliver([[maybe_unused]] const PositionGradients& position_gradients,
+                             [[maybe_unused]] const SiteGradients& site_gradients, int atom,
+                             [[maybe_unused]] const Sums& sums) const {
+    if (atom < 0) return;
+    if constexpr (Wanted<PositionGradients>) position_gradients.add(atom, 2 * scale * sums.position);
+    if constexpr (Wanted<SiteGradients>) site_gradients.add(atom, adjoin::scaled(sums.site, scale));
   }
 };
+
+// Whether the derivative in the distance is needed.
+template <class Energy, class PositionGradients>
+inline constexpr bool needs_slope = Wanted<PositionGradients>;
+template <class Energy>
+  requires HasVirial<typename Energy::Value>
+inline constexpr bool needs_slope<Energy, Unwanted> = true;
 
 }  // namespace adjoin::molecular::detail

@@ -20,16 +20,15 @@ class BadFiles(ProgramTest):
         for old, new, cause in (
             ('type="CMMotionRemover"', 'type="CustomBondForce"', at_line + "CustomBondForce is not supported"),
             ('method="2"', 'method="5"', at_line + ".*LJPME"),
-            ('useSwitchingFunction="0"', 'useSwitchingFunction="1"', at_line + ".*switching function"),
-            ('usesPeriodic="0"', 'usesPeriodic="1"', at_line + "HarmonicBondForce with usesPeriodic"),
-            ('exceptionsUsePeriodic="0"', 'exceptionsUsePeriodic="1"', at_line + ".*exceptionsUsePeriodic"),
+            ('method="2"', 'method="3"', at_line + r".*\(Ewald\)"),
+            ('useSwitchingFunction="0"', 'useSwitchingFunction="1"', "switching distance is -1"),
             ('includeDirectSpace="1"', 'includeDirectSpace="0"', at_line + ".*includeDirectSpace"),
             (
                 "<ParticleOffsets/>",
                 '<ParticleOffsets><Offset q="1"/></ParticleOffsets>',
                 at_line + ".*parameter offsets",
             ),
-            ('<Particle mass="12"/>', '<Particle mass="0"><OutOfPlaneSite/></Particle>', at_line + ".*OutOfPlaneSite"),
+            ('<Particle mass="12"/>', '<Particle mass="0"><SymmetrySite/></Particle>', at_line + ".*SymmetrySite"),
             ('version="4"', 'version="5"', at_line + "version 5 of NonbondedForce"),
             ("<Bond ", '<Bond order="2" ', at_line + "the attribute order"),
             ("<Bond ", "<Spring ", at_line + "<Spring> inside <Bonds>"),
@@ -53,6 +52,27 @@ class BadFiles(ProgramTest):
                 self.assertIn(old, CASE["system"])
                 self.assert_refused(self.evaluate(CASE["system"].replace(old, new, 1), CASE["state"]), cause)
 
+    def test_other_forces(self):
+        for name, old, new, cause in (
+            ("PmeFromFile", 'nx="12"', 'nx="5"', "PME grid is 5 x 11 x 14"),
+            ("PmeFromFile", 'nx="12"', 'nx="2000000000"', "PME grid .* may have 268435456"),
+            ("PmeFromFile", 'alpha="2.9"', 'alpha="-1"', "alpha is -1"),
+            ("PmeFromTolerance", 'ewaldTolerance=".001"', 'ewaldTolerance="0"', "tolerance is 0"),
+            ("PmeFromTolerance", 'ewaldTolerance=".001"', 'ewaldTolerance="1e-300"', "PME grid"),
+            ("PmeFromFile", '<Map size="3"', '<Map size="4"', "map 0 has size 4 and 9 energies"),
+            ("PmeFromFile", 'map="0"', 'map="1"', r"xml:\d+: .*names map 1"),
+            ("SitesInSolvent", 'p1="46"', 'p1="45"', "atom 45 depends on a circle"),
+            ("SitesInSolvent", 'p1="46"', 'p1="50"', "virtual site 0 names atom 50"),
+            ("SitesInSolvent", ' wc=".6"', "", "lacks the attribute wc"),
+            ("SitesInSolvent", ' wc=".6"', ' wc=".6" w4="1"', "the attribute w4"),
+            ("SitesInSolvent", 'r=".9"', 'r="0"', "solvated particle 21 has radius 0"),
+        ):
+            with self.subTest(new=new):
+                case = reference(name)
+                self.assertIn(old, case["system"])
+                self.assert_refused(self.evaluate(case["system"].replace(old, new, 1), case["state"]), cause)
+        self.assert_refused(self.evaluate(CASE["system"], CASE["state"], "--pme-grid", 8, 8, 8), "does not use PME")
+
     def test_states(self):
         positions = re.findall(r"<Position .*?/>", CASE["state"])
         for old, new, cause in (
@@ -73,7 +93,7 @@ class BadFiles(ProgramTest):
         self.assert_refused(self.evaluate(system[:3000], state), "truncated")
         self.assert_refused(self.evaluate(gzip.compress(system.encode())[:-20], state), "truncated")
         self.assert_refused(self.evaluate("", state), "not XML")
-        self.assert_refused(self.evaluate(system, "ATOM      1  N"), "not XML")
+        self.assert_refused(self.evaluate(system, "ATOM      1  N"), "truncated")
         self.assert_refused(run("eval", "no-such-file.xml", "."), "no-such-file.xml: No such file")
         self.assert_refused(
             self.evaluate(system, state, "--hvp", self.write("v.txt", "1 2 3\n1 2\n")), r"v\.txt:2: .*2 numbers"

@@ -9,10 +9,12 @@ import unittest
 from pathlib import Path
 
 PROGRAM = sys.argv.pop(1)
+DATA = Path(__file__).parents[1] / "data"
+REFERENCES = sorted(path.name.removesuffix(".json.gz") for path in DATA.glob("*.json.gz"))
 
 
 def reference(name):
-    return json.loads(gzip.decompress((Path(__file__).parents[1] / "data" / f"{name}.json.gz").read_bytes()))
+    return json.loads(gzip.decompress((DATA / f"{name}.json.gz").read_bytes()))
 
 
 def run(*arguments):

@@ -1,11 +1,14 @@
 """The program's results against OpenMM's."""
 
 import gzip
+import itertools
 import json
 import math
+import os
 import unittest
+from unittest import mock
 
-from program import ProgramTest, reference, run
+from program import REFERENCES, ProgramTest, reference, run
 
 
 def flat(rows):
@@ -16,33 +19,40 @@ class References(ProgramTest):
     def assert_close(self, actual, expected, tolerance):
         self.assertLessEqual(math.dist(actual, expected), tolerance * math.hypot(*expected))
 
+    def assert_agrees(self, case, precision, *options):
+        # The references for derivatives are finite differences, good to about 1e-6.
+        exact, differenced = (1e-11, 2e-6) if precision == "double" else (1e-4, 1e-4)
+        direction = self.write("direction.txt", "\n".join(" ".join(map(str, row)) for row in case["direction"]))
+        got = self.results(case["system"], case["state"], "--precision", precision, "--hvp", direction, *options)
+        self.assertEqual(got["terms"].keys(), case["terms"].keys())
+        self.assert_close([got["terms"][term] for term in case["terms"]], list(case["terms"].values()), exact)
+        self.assert_close(flat(got["forces"]), flat(case["forces"]), exact)
+        self.assert_close(flat(got["hvp"]), flat(case["hvp"]), differenced)
+        if "--virial" in options:
+            self.assert_close(flat(got["virial"]), flat(case["virial"]), differenced)
+        if "--parameter-gradients" in options:
+            self.assertEqual(got["parameter_gradients"].keys(), case["parameter_gradients"].keys())
+            for name, column in case["parameter_gradients"].items():
+                known = [pair for pair in zip(got["parameter_gradients"][name], column) if pair[1] is not None]
+                with self.subTest(parameter=name):
+                    self.assert_close([ours for ours, _ in known], [theirs for _, theirs in known], differenced)
+
     def test_small_systems(self):
-        # The references for derivatives are central differences, good to about 1e-6.
-        for name in ("NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic"):
-            for precision, exact, differenced in (("double", 1e-11, 2e-6), ("single", 1e-4, 1e-4)):
-                with self.subTest(name=name, precision=precision):
-                    case = reference(name)
-                    direction = self.write(
-                        "direction.txt", "\n".join(" ".join(map(str, row)) for row in case["direction"])
-                    )
-                    got = self.results(
-                        case["system"],
-                        case["state"],
-                        "--precision",
-                        precision,
-                        "--parameter-gradients",
-                        "--hvp",
-                        direction,
-                    )
-                    self.assertEqual(got["terms"].keys(), case["terms"].keys())
-                    self.assert_close(
-                        [got["terms"][term] for term in case["terms"]], list(case["terms"].values()), exact
-                    )
-                    self.assert_close(flat(got["forces"]), flat(case["forces"]), exact)
-                    self.assert_close(flat(got["hvp"]), flat(case["hvp"]), differenced)
-                    self.assertEqual(got["parameter_gradients"].keys(), case["parameter_gradients"].keys())
-                    for parameter, column in case["parameter_gradients"].items():
-                        self.assert_close(got["parameter_gradients"][parameter], column, differenced)
+        everything = ("--virial", "--parameter-gradients")
+        for name, precision in itertools.product(REFERENCES, ("double", "single")):
+            for options in (("--virial",), everything, (*everything, "--deterministic")):
+                with self.subTest(name=name, precision=precision, options=options):
+                    self.assert_agrees(reference(name), precision, *options)
+
+    def test_the_same_bits_on_any_number_of_threads(self):
+        for name in ("SitesInSolvent", "PmeFromFile", "PmeFromTolerance"):
+            case = reference(name)
+            options = ("--deterministic", "--precision", "single", "--virial", "--parameter-gradients")
+            runs = []
+            for threads in "125":
+                with mock.patch.dict(os.environ, OMP_NUM_THREADS=threads):
+                    runs.append(self.results(case["system"], case["state"], *options) | {"seconds": None})
+            self.assertEqual(runs[1:], runs[:-1])
 
     def test_main_job(self):
         finished = run()

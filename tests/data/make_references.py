@@ -1,104 +1,120 @@
-"""Writes the small systems beside this file, with results from OpenMM's Reference platform. Needs openmm and numpy."""
+"""Writes the systems of systems.py beside this file, with results from OpenMM's Reference platform.
+
+Derivatives other than forces are central differences of fourth order. Needs openmm and numpy.
+"""
 
 import gzip
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import openmm as mm
+from systems import BOX, SYSTEMS
 
-ATOMS = 45
-FIELDS = {
-    "HarmonicBondForce.Bond": ("Bond", {"d": 2, "k": 3}),
-    "HarmonicAngleForce.Angle": ("Angle", {"a": 3, "k": 4}),
-    "PeriodicTorsionForce.Torsion": ("Torsion", {"phase": 5, "k": 6}),
-    "NonbondedForce.Particle": ("Particle", {"q": 0, "sig": 1, "eps": 2}),
-    "NonbondedForce.Exception": ("Exception", {"q": 2, "sig": 3, "eps": 4}),
+PARAMETERS = {
+    "HarmonicBondForce.Bond": "d k",
+    "HarmonicAngleForce.Angle": "a k",
+    "PeriodicTorsionForce.Torsion": "phase k",
+    "RBTorsionForce.Torsion": "c0 c1 c2 c3 c4 c5",
+    "CMAPTorsionForce.Energy": "e",
+    "NonbondedForce.Particle": "q sig eps",
+    "NonbondedForce.Exception": "q sig eps",
+    "GBSAOBCForce.Particle": "q r scale",
 }
+CLASSES = [name.split(".")[0] for name in PARAMETERS]
 
 
-def build(method, rng):
-    system = mm.System()
-    system.setDefaultPeriodicBoxVectors((2.2, 0, 0), (0.9, 2.1, 0), (-0.7, 1.0, 2.3))
-    bonds, angles, torsions, nonbonded = (
-        mm.HarmonicBondForce(),
-        mm.HarmonicAngleForce(),
-        mm.PeriodicTorsionForce(),
-        mm.NonbondedForce(),
-    )
-    nonbonded.setNonbondedMethod(method)
-    nonbonded.setCutoffDistance(1.0)
-    nonbonded.setReactionFieldDielectric(30)
-    for _ in range(ATOMS):
-        system.addParticle(12)
-        nonbonded.addParticle(rng.uniform(-0.5, 0.5), rng.uniform(0.2, 0.35), rng.uniform(0.1, 1))
-    for i in range(0, 16, 2):
-        bonds.addBond(i, i + 1, rng.uniform(0.4, 0.6), rng.uniform(100, 200))
-        angles.addAngle(i, i + 1, i + 5, rng.uniform(1, 2), rng.uniform(10, 20))
-        torsions.addTorsion(i, i + 1, i + 5, i + 20, int(rng.integers(1, 5)), rng.uniform(-3, 3), rng.uniform(1, 5))
-        nonbonded.addException(i, i + 1, rng.uniform(-0.1, 0.1), rng.uniform(0.2, 0.3), rng.uniform(0.1, 0.5))
-    system.addConstraint(30, 31, 0.5)
-    for group, force in enumerate((bonds, angles, torsions, nonbonded)):
-        force.setForceGroup(group)
-        system.addForce(force)
-    system.addForce(mm.CMMotionRemover())
-    system.addForce(mm.AndersenThermostat(300, 1))
-    if method == mm.NonbondedForce.CutoffPeriodic:
-        system.addForce(mm.MonteCarloBarostat(1, 300))
-    return system
-
-
-def state_of(system, positions, groups=-1):
+def state_of(system, positions, groups=-1, box=BOX):
     context = mm.Context(system, mm.VerletIntegrator(0.001), mm.Platform.getPlatformByName("Reference"))
+    context.setPeriodicBoxVectors(*box)
     context.setPositions(positions)
+    context.computeVirtualSites()
     return context.getState(getEnergy=True, getForces=True, getPositions=True, getVelocities=True, groups=groups)
 
 
-def energy_of(*arguments):
-    return state_of(*arguments).getPotentialEnergy()._value
+def energy_of(*arguments, **options):
+    return state_of(*arguments, **options).getPotentialEnergy()._value
 
 
-def forces_of(*arguments):
-    return state_of(*arguments).getForces(asNumpy=True)._value
+def forces_of(system, positions):
+    forces = state_of(system, positions).getForces(asNumpy=True)._value
+    return forces * [[not system.isVirtualSite(atom)] for atom in range(len(forces))]
 
 
-def parameter_gradients(system, positions, step=1e-5):
+def slope(function, step):
+    return (8 * (function(step) - function(-step)) - function(2 * step) + function(-2 * step)) / (12 * step)
+
+
+def places_in(root):
+    """Yields each parameter's name, element and attribute."""
+    for force in root.iter("Force"):
+        for element in force.iter():
+            name = f"{force.get('type')}.{element.tag}"
+            for attribute in PARAMETERS.get(name, "").split():
+                yield f"{name}.{attribute}", element, attribute
+    for site in root.findall("Particles/Particle/*"):
+        for attribute in site.attrib:
+            if not attribute[1:].isdigit() or attribute[0] == "w":
+                yield f"System.{site.tag}.{attribute}", site, attribute
+
+
+def parameter_gradients(system, positions):
+    """None stands where OpenMM refuses the step, as it does for the weights of local coordinates and an ε of 0."""
+    root = ElementTree.fromstring(mm.XmlSerializer.serialize(system))
     gradients = {}
-    for name, (item, attributes) in FIELDS.items():
-        force = next(f for f in system.getForces() if type(f).__name__ == name.split(".")[0])
-        get, put = getattr(force, f"get{item}Parameters"), getattr(force, f"set{item}Parameters")
-        for attribute, place in attributes.items():
-            column = gradients[f"{name}.{attribute}"] = []
-            for index in range(getattr(force, f"getNum{item}s")()):
-                values = [getattr(value, "_value", value) for value in get(index)]
-                energies = []
-                for shift in (step, -step, 0):
-                    put(index, *values[:place], values[place] + shift, *values[place + 1 :])
-                    energies.append(energy_of(system, positions))
-                column.append((energies[0] - energies[1]) / (2 * step))
+    for name, element, attribute in places_in(root):
+        value = element.get(attribute)
+
+        def moved(shift, element=element, attribute=attribute, value=value):
+            element.set(attribute, repr(float(value) + shift))
+            return energy_of(mm.XmlSerializer.deserialize(ElementTree.tostring(root, "unicode")), positions)
+
+        # A weight multiplies a whole position, so it takes a shorter step.
+        step = 5e-6 if name.startswith("System") else 1e-4
+        try:
+            gradients.setdefault(name, []).append(slope(moved, step))
+        except mm.OpenMMException:
+            gradients[name].append(None)
+        element.set(attribute, value)
     return gradients
 
 
+def virial_of(system, positions):
+    virial = np.zeros((3, 3))
+    for i, j in zip(*np.tril_indices(3), strict=True):
+
+        def strained(amount, i=i, j=j):
+            strain = np.eye(3)
+            strain[i, j] += amount
+            return energy_of(system, positions @ strain, box=BOX @ strain)
+
+        virial[i, j] = virial[j, i] = -slope(strained, 2e-6)
+    return virial
+
+
+def case_of(system, positions, direction):
+    groups = {}
+    for force in system.getForces():
+        if (name := type(force).__name__) in CLASSES:
+            force.setForceGroup(groups.setdefault(name, CLASSES.index(name)))
+    return {
+        "system": mm.XmlSerializer.serialize(system),
+        "state": mm.XmlSerializer.serialize(state_of(system, positions)),
+        "direction": direction.tolist(),
+        "terms": {name: energy_of(system, positions, {group}) for name, group in groups.items()},
+        "forces": forces_of(system, positions).tolist(),
+        "hvp": (-slope(lambda step: forces_of(system, positions + step * direction), 2e-6)).tolist(),
+        "virial": virial_of(system, positions).tolist(),
+        "parameter_gradients": parameter_gradients(system, positions),
+    }
+
+
 def main():
-    for name in ("NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic"):
+    for name, build in SYSTEMS.items():
         rng = np.random.default_rng(len(name))
-        system = build(getattr(mm.NonbondedForce, name), rng)
-        grid = np.array([(i, j, k) for i in range(4) for j in range(4) for k in range(4)])[:ATOMS]
-        positions = 0.52 * grid + rng.uniform(-0.08, 0.08, (ATOMS, 3)) - 3
-        direction = rng.normal(size=(ATOMS, 3))
-        step = 1e-6
-        product = (
-            forces_of(system, positions - step * direction) - forces_of(system, positions + step * direction)
-        ) / (2 * step)
-        case = {
-            "system": mm.XmlSerializer.serialize(system),
-            "state": mm.XmlSerializer.serialize(state_of(system, positions)),
-            "direction": direction.tolist(),
-            "terms": {type(system.getForce(g)).__name__: energy_of(system, positions, {g}) for g in range(4)},
-            "forces": forces_of(system, positions).tolist(),
-            "hvp": product.tolist(),
-            "parameter_gradients": parameter_gradients(system, positions),
-        }
+        system, positions = build(rng)
+        case = case_of(system, positions, rng.normal(size=positions.shape))
         Path(__file__).with_name(f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(case).encode(), mtime=0))
 
 

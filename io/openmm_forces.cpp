@@ -1,0 +1,215 @@
+// The elements and attributes of each class of force.
+#include <fmt/core.h>
+
+#include <adjoin/io/openmm_common.hpp>
+#include <adjoin/io/openmm_forces.hpp>
+#include <algorithm>
+#include <array>
+
+namespace adjoin::io::detail {
+namespace {
+
+using molecular::NonbondedMethod;
+using molecular::System;
+
+constexpr std::array<std::string_view, 7> forces_without_energy{"CMMotionRemover",
+                                                                "AndersenThermostat",
+                                                                "MonteCarloBarostat",
+                                                                "MonteCarloAnisotropicBarostat",
+                                                                "MonteCarloMembraneBarostat",
+                                                                "MonteCarloFlexibleBarostat",
+                                                                "RPMDMonteCarloBarostat"};
+
+// Whether the element is an `item` in the force's `list`.
+bool is_item(const Element& element, std::string_view list, std::string_view item) {
+  return element.depth() == force_depth + 2 && element.ancestor(force_depth + 1) == list && element.name() == item;
+}
+
+void require_list(const Element& element, std::initializer_list<std::string_view> lists) {
+  if (element.depth() != force_depth + 1 || std::ranges::find(lists, element.name()) == lists.end())
+    element.fail_unexpected();
+}
+
+template <int Arity, class Term>
+void add_term(const Element& element, molecular::TermList<Arity, Term>& list, const Term& term, bool periodic) {
+  constexpr std::array plain{"p1", "p2", "p3", "p4"};
+  constexpr std::array two_dihedrals{"a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4"};
+  Vec<int, Arity> atoms{};
+  for (int k = 0; k < Arity; ++k) atoms[k] = element.integer(Arity == 8 ? two_dihedrals.at(k) : plain.at(k));
+  list.atoms.push_back(atoms);
+  list.terms.push_back(term);
+  list.periodic.push_back(periodic);
+}
+
+// Returns whether its terms are periodic.
+bool open_bonded(const Element& force) {
+  force.allow_only({"type", "version", "name", "forceGroup", "usesPeriodic"});
+  require_version(force, force.text("type"), 2);
+  return force.integer("usesPeriodic", 0) != 0;
+}
+
+// Several forces of one class are joined, in the file's order.
+template <class List, class ReadTerm>
+ElementVisitor bonded(const Element& force, std::optional<List>& terms, std::string_view list, std::string_view item,
+                      ReadTerm read_term) {
+  const bool periodic = open_bonded(force);
+  List& all = terms ? *terms : terms.emplace();
+  return [&all, list, item, read_term, periodic](const Element& element) {
+    if (!is_item(element, list, item)) return require_list(element, {list});
+    add_term(element, all, read_term(element), periodic);
+  };
+}
+
+ElementVisitor correction_maps(const Element& force, System& system) {
+  const bool periodic = open_bonded(force);
+  molecular::CorrectionMaps& all = system.cmap ? *system.cmap : system.cmap.emplace();
+  return [&all, periodic, earlier = static_cast<int>(all.maps.size())](const Element& element) {
+    if (is_item(element, "Maps", "Map")) {
+      element.allow_only({"size"});
+      all.maps.push_back({element.integer("size"), {}});
+    } else if (element.depth() == force_depth + 3 && element.ancestor(force_depth + 2) == "Map" &&
+               element.name() == "Energy") {
+      element.allow_only({"e"});
+      all.maps.back().energies.push_back(element.real("e"));
+    } else if (is_item(element, "Torsions", "Torsion")) {
+      element.allow_only({"map", "a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4"});
+      const int map = element.integer("map");
+      if (const int own = static_cast<int>(all.maps.size()) - earlier; map < 0 || map >= own)
+        element.fail(fmt::format("the torsion names map {}, and {} maps come before it in its force", map, own));
+      add_term(element, all.torsions, earlier + map, periodic);
+    } else {
+      require_list(element, {"Maps", "Torsions"});
+    }
+  };
+}
+
+NonbondedMethod method_of(const Element& force, bool has_pme) {
+  constexpr std::array names{"NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic", "Ewald", "PME", "LJPME"};
+  const int method = force.integer("method");
+  if (method >= 0 && method <= 2) return static_cast<NonbondedMethod>(method);
+  if (method == 4 && has_pme) return NonbondedMethod::pme;
+  force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are",
+                         force.text("type"), method,
+                         method > 0 && method < std::ssize(names) ? names.at(method) : "unknown",
+                         has_pme ? ", CutoffPeriodic and PME" : " and CutoffPeriodic"));
+}
+
+ElementVisitor implicit_solvent(const Element& force, System& system) {
+  force.allow_only({"type", "version", "name", "forceGroup", "method", "cutoff", "soluteDielectric",
+                    "solventDielectric", "surfaceAreaEnergy"});
+  require_version(force, "GBSAOBCForce", 2);
+  if (system.implicit_solvent) force.fail("a second GBSAOBCForce is not supported");
+  molecular::ImplicitSolvent& result = system.implicit_solvent.emplace();
+  result.method = method_of(force, false);
+  result.cutoff = force.real("cutoff");
+  result.solute_dielectric = force.real("soluteDielectric");
+  result.solvent_dielectric = force.real("solventDielectric");
+  if (force.integer("version") > 1) result.surface_energy = force.real("surfaceAreaEnergy");
+  return [&result](const Element& element) {
+    if (!is_item(element, "Particles", "Particle")) return require_list(element, {"Particles"});
+    element.allow_only({"q", "r", "scale"});
+    result.particles.push_back({element.real("q"), element.real("r"), element.real("scale")});
+  };
+}
+
+// OpenMM takes the grid from the file only together with alpha.
+molecular::PmeSettings pme_of(const Element& force) {
+  molecular::PmeSettings pme{force.real("ewaldTolerance"), force.find("alpha") ? force.real("alpha") : 0, {}};
+  if (pme.alpha != 0) pme.grid = {force.integer("nx"), force.integer("ny"), force.integer("nz")};
+  return pme;
+}
+
+ElementVisitor nonbonded(const Element& force, System& system) {
+  force.allow_only({"type",
+                    "version",
+                    "name",
+                    "forceGroup",
+                    "recipForceGroup",
+                    "method",
+                    "cutoff",
+                    "rfDielectric",
+                    "dispersionCorrection",
+                    "useSwitchingFunction",
+                    "switchingDistance",
+                    "exceptionsUsePeriodic",
+                    "includeDirectSpace",
+                    "ewaldTolerance",
+                    "alpha",
+                    "nx",
+                    "ny",
+                    "nz",
+                    "ljAlpha",
+                    "ljnx",
+                    "ljny",
+                    "ljnz"});
+  require_version(force, "NonbondedForce", 4);
+  if (system.nonbonded) force.fail("a second NonbondedForce is not supported");
+  molecular::Nonbonded& result = system.nonbonded.emplace();
+  result.method = method_of(force, true);
+  result.cutoff = force.real("cutoff");
+  result.dielectric = force.real("rfDielectric");
+  result.dispersion_correction = force.integer("dispersionCorrection") != 0;
+  if (force.integer("includeDirectSpace", 1) == 0)
+    force.fail("NonbondedForce with includeDirectSpace=\"0\" (leaving out the direct space) is not supported");
+  // OpenMM ignores each of these where it cannot apply.
+  if (result.method != NonbondedMethod::no_cutoff && force.integer("useSwitchingFunction", 0) != 0)
+    result.switching_distance = force.real("switchingDistance");
+  if (result.method == NonbondedMethod::pme) result.pme = pme_of(force);
+  const bool periodic = molecular::detail::is_periodic(result.method) && force.integer("exceptionsUsePeriodic", 0) != 0;
+
+  return [&result, periodic](const Element& element) {
+    if (is_item(element, "Particles", "Particle")) {
+      element.allow_only({"q", "sig", "eps"});
+      result.particles.push_back({element.real("q"), element.real("sig"), element.real("eps")});
+    } else if (is_item(element, "Exceptions", "Exception")) {
+      element.allow_only({"p1", "p2", "q", "sig", "eps"});
+      add_term(element, result.exceptions, {element.real("q"), element.real("sig"), element.real("eps")}, periodic);
+    } else if (element.depth() > force_depth + 1 && element.ancestor(force_depth + 1).ends_with("Offsets")) {
+      element.fail(fmt::format("NonbondedForce with parameter offsets (<{}>) is not supported",
+                               element.ancestor(force_depth + 1)));
+    } else if (!is_item(element, "GlobalParameters", "Parameter")) {
+      require_list(element, {"Particles", "Exceptions", "GlobalParameters", "ParticleOffsets", "ExceptionOffsets"});
+    }
+  };
+}
+
+}  // namespace
+
+ElementVisitor open_force(const Element& force, System& system) {
+  const std::string_view type = force.text("type");
+  if (type == "HarmonicBondForce") {
+    return bonded(force, system.bonds, "Bonds", "Bond", [](const Element& bond) {
+      bond.allow_only({"p1", "p2", "d", "k"});
+      return molecular::HarmonicBond<double>{bond.real("d"), bond.real("k")};
+    });
+  }
+  if (type == "HarmonicAngleForce") {
+    return bonded(force, system.angles, "Angles", "Angle", [](const Element& angle) {
+      angle.allow_only({"p1", "p2", "p3", "a", "k"});
+      return molecular::HarmonicAngle<double>{angle.real("a"), angle.real("k")};
+    });
+  }
+  if (type == "PeriodicTorsionForce") {
+    return bonded(force, system.torsions, "Torsions", "Torsion", [](const Element& torsion) {
+      torsion.allow_only({"p1", "p2", "p3", "p4", "periodicity", "phase", "k"});
+      return molecular::PeriodicTorsion<double>{torsion.integer("periodicity"), torsion.real("phase"),
+                                                torsion.real("k")};
+    });
+  }
+  if (type == "RBTorsionForce") {
+    return bonded(force, system.rb_torsions, "Torsions", "Torsion", [](const Element& torsion) {
+      torsion.allow_only({"p1", "p2", "p3", "p4", "c0", "c1", "c2", "c3", "c4", "c5"});
+      molecular::RyckaertBellemansTorsion<double> term{};
+      for (int k = 0; k < 6; ++k) term.c[k] = torsion.real(fmt::format("c{}", k));
+      return term;
+    });
+  }
+  if (type == "CMAPTorsionForce") return correction_maps(force, system);
+  if (type == "GBSAOBCForce") return implicit_solvent(force, system);
+  if (type == "NonbondedForce") return nonbonded(force, system);
+  if (std::ranges::find(forces_without_energy, type) != forces_without_energy.end())
+    return [](const Element& /*inside*/) {};
+  force.fail(fmt::format("{} is not supported", shown(type)));
+}
+
+}  // namespace adjoin::io::detail

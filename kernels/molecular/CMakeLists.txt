@@ -1,0 +1,19 @@
+set(adjoin_BACKEND ${ADJOIN_BACKEND})
+include(${PROJECT_SOURCE_DIR}/cmake/adjoinFft.cmake)
+set(machine gpu)
+if(ADJOIN_BACKEND_OPENMP)
+  set(machine host)
+endif()
+
+# The slowest to compile come first.
+adjoin_library(molecular field/solvent_single.cpp field/solvent_double.cpp field/nonbonded_single.cpp field/nonbonded_double.cpp
+               field/bonded.cpp field/mesh.cpp field/sites.cpp field/evaluation.cpp neighbor_list.cpp
+               ${PROJECT_SOURCE_DIR}/backends/${machine}/fft.cpp)
+target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
+adjoin_compile_kernels(adjoin_molecular)
+adjoin_use_host_vectors(adjoin_molecular)
+if(ADJOIN_BACKEND_OPENMP)
+  target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()
+adjoin_host_sources(molecular molecular box.cpp system.cpp system_checks.cpp parameters.cpp tail.cpp neighbor_checks.cpp
+                    field/model.cpp force_field.cpp)

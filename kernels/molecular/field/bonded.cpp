@@ -1,0 +1,216 @@
+// Every kind of bonded term, and the exceptions, in one launch.
+#include <adjoin/kernels/molecular/field/maps.hpp>
+#include <adjoin/kernels/molecular/terms.hpp>
+
+namespace adjoin::molecular::detail {
+namespace {
+
+template <class S>
+struct BondedTerms : InSubgroups {
+  static constexpr const char* label = "adjoin::molecular::force_field::bonded";
+  using Plain = PlainOf<S>;
+
+  Span<const Chunk> chunks;
+  Span<const TermRow> rows;
+  Span<const MapPlace> maps;
+  Span<const S> map_coefficients;
+  Span<const Vec3<S>> positions;
+  Span<const S> parameters;
+  ParameterGradients<S> parameter_gradients;
+  Images<Plain> images;
+  Index atom_count;
+  Index first_charge;
+  Plain ewald_alpha;
+
+  // Which term an item has.
+  struct Place {
+    int frame;
+    Chunk chunk;
+    int lane;
+    Index row;
+  };
+
+  template <int Arity>
+  struct Outcome {
+    S energy;
+    Points<S, Arity> gradient;
+  };
+
+  template <int Arity>
+  ADJOIN_INLINE Points<S, Arity> points_of(const TermRow& row, int frame) const {
+    Points<S, Arity> points;
+    unrolled<Arity>([&](int k) ADJOIN_LAMBDA { points[k] = positions[frame * atom_count + row.atoms[k]]; });
+    if (row.periodic) join(images, points);
+    return points;
+  }
+
+  template <template <class> class Term>
+  ADJOIN_INLINE Term<S> term_at(const Place& place) const {
+    return TermsIn<Term<S>>{parameters, place.chunk.columns}[place.lane];
+  }
+
+  // The energy of the term, and its derivatives in `input`.
+  template <int Capacity, class Term, class Input, class Energy>
+  ADJOIN_INLINE auto differentiate(const Place& place, const Term& term, const Input& input,
+                                   const Energy& energy) const {
+    const auto [value, by_term, by_input] = value_and_gradient<Capacity>(energy, term, input);
+    parameter_gradients.store(place.frame, place.chunk.columns, place.lane, by_term);
+    return std::pair<S, Input>{value, by_input};
+  }
+
+  template <class Term, int Arity>
+  ADJOIN_INLINE Outcome<Arity> of_points(const Place& place, const Term& term, const Points<S, Arity>& points) const {
+    const auto [energy, gradient] = differentiate<28 + (Differentiable<S> ? kink_entries : 0)>(
+        place, term, points, [](const auto& own, const auto& at) ADJOIN_LAMBDA { return term_energy(own, at); });
+    return {energy, gradient};
+  }
+
+  // The mesh knows of no exceptions, so what it gives their pairs is taken back.
+  ADJOIN_INLINE Outcome<2> exception(const Place& place, const TermRow& row, const Points<S, 2>& points,
+                                     const auto& site_gradients) const {
+    using adjoin::detail::vanishes;
+    const auto term = term_at<PairException>(place);
+    Outcome<2> outcome{};
+    if (parameter_gradients.wanted() || !vanishes(term.charge_product) || !vanishes(term.epsilon)) {
+      const auto [energy, gradient] = differentiate<28>(place, term, points,
+                                                        [](const auto& own, const auto& at)
+                                                            ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
+      outcome = {energy, gradient};
+    }
+    if (ewald_alpha == 0) return outcome;
+    const Vec3<S> apart = points[0] - points[1];
+    const auto [field, slope] = value_and_derivative(
+        [&](const auto& r2) ADJOIN_LAMBDA { return -erf_over_distance(ewald_alpha, r2); }, norm2(apart));
+    const Plain root = adjoin::sqrt(Plain(coulomb_constant));
+    const S first = root * parameters[first_charge + row.atoms[0]];
+    const S second = root * parameters[first_charge + row.atoms[1]];
+    outcome.energy += first * second * field;
+    outcome.gradient[0] += 2 * first * second * slope * apart;
+    outcome.gradient[1] -= 2 * first * second * slope * apart;
+    if (parameter_gradients.wanted()) {
+      site_gradients.add(row.atoms[0], Particle<S>{second * field, 0, 0});
+      site_gradients.add(row.atoms[1], Particle<S>{first * field, 0, 0});
+    }
+    return outcome;
+  }
+
+  // Each of a CMAP torsion's two items has the slope in its own dihedral, and the first has the rest.
+  ADJOIN_INLINE std::pair<S, S> correction(const Place& place, int map, const S& angle,
+                                           const auto& map_gradients) const {
+    const bool second = place.lane % 2 == 1;
+    const S other = coordinate_of(points_of<4>(rows[place.row ^ 1], place.frame));
+    S energy = 0;
+    S slope = 0;
+    for_map_patch(maps[map], angle, other, second,
+                  [&](int entry, const S& weight, const S& weight_slope) ADJOIN_LAMBDA {
+                    energy += weight * map_coefficients[entry];
+                    slope += weight_slope * map_coefficients[entry];
+                    if (parameter_gradients.wanted() && !second)
+                      map_gradients.add(place.frame * map_coefficients.size() + entry, weight);
+                  });
+    return {second ? S(0) : energy, slope};
+  }
+
+  ADJOIN_INLINE Outcome<4> torsion(const Place& place, int number, const Points<S, 4>& points,
+                                   const auto& map_gradients) const {
+    const auto geometry =
+        value_and_gradient<16>([](const auto& at) ADJOIN_LAMBDA { return coordinate_of(at); }, points);
+    const S angle = std::get<0>(geometry);
+    const auto of_angle = [](const auto& term, const auto& theta) ADJOIN_LAMBDA { return term.energy(theta); };
+    std::pair<S, S> energy_and_slope;
+    if (place.chunk.cell == torsion_cell) {
+      auto term = term_at<PeriodicTorsion>(place);
+      term.periodicity = number;
+      energy_and_slope = differentiate<12>(place, term, angle, of_angle);
+    } else if (place.chunk.cell == rb_torsion_cell) {
+      energy_and_slope = differentiate<24>(place, term_at<RyckaertBellemansTorsion>(place), angle, of_angle);
+    } else {
+      energy_and_slope = correction(place, number, angle, map_gradients);
+    }
+    return {energy_and_slope.first, scaled(std::get<1>(geometry), energy_and_slope.second)};
+  }
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+                                auto map_gradients) const {
+    const int frame = EachFrame{rows.size()}.frame_of(group.group_index());
+    const Index number = group.group_index() - frame * chunks.size();
+    const Chunk chunk = chunks[number];
+    auto energies = group.private_value(S{});
+    auto virials = group.private_value(Virial<S>{});
+    group.each([&](auto item) {
+      if (item.lane() >= chunk.size) return;
+      const Place place{frame, chunk, item.lane(), number * tile_size + item.lane()};
+      const TermRow row = rows[place.row];
+      const auto deliver = [&]<int Arity>(const Points<S, Arity>& points, const Outcome<Arity>& outcome) ADJOIN_LAMBDA {
+        energies[item] = outcome.energy;
+        // Most exceptions are mere exclusions.
+        if (Arity == 2 && !Differentiable<S> && outcome.gradient[0] == Vec3<S>{}) return;
+        unrolled<Arity>([&](int k)
+                            ADJOIN_LAMBDA { gradients.add(frame * atom_count + row.atoms[k], outcome.gradient[k]); });
+        if (!ledger.wants_virial()) return;
+        unrolled<Arity - 1>([&](int k) ADJOIN_LAMBDA {
+          accumulate(virials[item], virial_of(points[k + 1] - points[0], outcome.gradient[k + 1]));
+        });
+      };
+      if (chunk.cell == bond_cell || chunk.cell == nonbonded_cell) {
+        const auto points = points_of<2>(row, frame);
+        deliver(points, chunk.cell == bond_cell ? of_points(place, term_at<HarmonicBond>(place), points)
+                                                : exception(place, row, points, site_gradients));
+      } else if (chunk.cell == angle_cell) {
+        const auto points = points_of<3>(row, frame);
+        deliver(points, of_points(place, term_at<HarmonicAngle>(place), points));
+      } else {
+        const auto points = points_of<4>(row, frame);
+        deliver(points, torsion(place, row.number, points, map_gradients));
+      }
+    });
+    post(group, ledger.of(chunk.cell), frame, energies);
+    if (ledger.wants_virial()) post(group, ledger, frame, virials);
+  }
+};
+
+}  // namespace
+
+template <class S>
+void prepare_maps(const Pass<S>& pass) {
+  const Index entries = pass.model->map_of_entry.size();
+  if (entries == 0) return;
+  solve_maps<S>(pass, Span<S, 2>(pass.work->map_coefficients.data(), 1, entries),
+                Span<const S, 2>(pass.parameters.data() + pass.model->first_map_entry, 1, entries));
+}
+
+template <class S>
+void add_bonded(const Pass<S>& pass) {
+  Queue& queue = *pass.queue;
+  const Model& model = *pass.model;
+  Work<S>& work = *pass.work;
+  const bool by_parameters = pass.parameter_gradients.wanted();
+  const BondedTerms<S> kernel{{},
+                              model.chunks,
+                              model.term_rows,
+                              model.maps,
+                              work.map_coefficients,
+                              pass.positions,
+                              pass.parameters,
+                              pass.parameter_gradients,
+                              Images<PlainOf<S>>(model.periodic ? Boundary(pass.box) : std::nullopt),
+                              model.atom_count,
+                              model.pairs ? model.pairs->particles.first : 0,
+                              static_cast<PlainOf<S>>(model.ewald_alpha())};
+  launch(queue, kernel, model.frames * model.term_rows.size(), pass.ledger(unused_cell), work.gradient.adder(),
+         work.site_gradients.adder(by_parameters && model.ewald_alpha() != 0), work.map_gradients.adder(by_parameters));
+
+  const Indices<2> extents{model.frames, model.map_of_entry.size()};
+  if (!by_parameters || extents[1] == 0) return;
+  work.map_gradients.settle(queue);
+  solve_maps<S>(pass,
+                {pass.parameter_gradients.values.data() + model.first_map_entry, extents, {model.parameter_count, 1}},
+                Span<const S, 2>(work.map_gradients.values().data(), extents[0], extents[1]));
+}
+
+#define ADJOIN_DETAIL_INSTANTIATE(S)          \
+  template void prepare_maps(const Pass<S>&); \
+  template void add_bonded(const Pass<S>&);
+ADJOIN_DETAIL_FOR_EACH_SCALAR(ADJOIN_DETAIL_INSTANTIATE)
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,52 @@
+// A force field's kernels, as the code that launches none sees them. They are compiled once for each of four scalars:
+// float, double, and the dual number of each.
+#pragma once
+
+#include <adjoin/ad/dual.hpp>
+#include <adjoin/kernels/molecular/field/model.hpp>
+
+namespace adjoin::molecular::detail {
+
+// Where an evaluation in the scalar S stores its results, as flat lists. What is empty is not wanted.
+template <class S>
+struct Outputs {
+  using Total = std::conditional_t<Differentiable<S>, Dual<double>, double>;
+
+  Span<Total> energies;
+  Span<Vec3<S>> forces;
+  Span<Total> virials;
+  Span<S> parameter_gradients;
+};
+
+template <class S>
+struct Inputs {
+  Span<const Vec3<S>> positions;
+  Span<const S> parameters;
+  Box box;
+  bool same_parameters;  // As in the last evaluation, so that what follows from them alone is known.
+  bool parameters_vary;  // Whether they may have tangents.
+};
+
+template <class S>
+struct Work;
+
+// It keeps all that evaluations need beside the model, so that the steady state allocates nothing.
+template <class S>
+class Evaluator {
+ public:
+  Evaluator(Queue& queue, const Model& model);
+  void run(Queue& queue, Model& model, const Inputs<S>& inputs, const Outputs<S>& outputs);
+
+ private:
+  std::shared_ptr<Work<S>> work_;
+};
+
+// `tangents` may be empty.
+template <class Real>
+void make_duals(Queue& queue, Span<Dual<Real>> duals, Span<const Real> values, Span<const Real> tangents);
+
+// Either of `values` and `tangents` may be empty. The tangents are multiplied by `factor`.
+template <class Real>
+void split_duals(Queue& queue, Span<Real> values, Span<Real> tangents, Span<const Dual<Real>> duals, Real factor);
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,56 @@
+// The influence function of smooth particle mesh Ewald (Essmann and others, J. Chem. Phys. 103, 8577).
+#pragma once
+
+#include <adjoin/kernels/molecular/field/pass.hpp>
+
+namespace adjoin::molecular::detail {
+
+// The rows of the box's inverse transpose: a position's dot product with each counts turns along one box vector.
+inline Box reciprocal_of(const Box& box) {
+  return {cross(box.b, box.c) / box.volume(), cross(box.c, box.a) / box.volume(), cross(box.a, box.b) / box.volume()};
+}
+
+// The energy is half the sum over all modes of the influence times the squared size of the charges' transform.
+struct Influence {
+  Box reciprocal;
+  double volume;
+  double alpha;
+  Vec3<int> size;
+  Span<const double> moduli;
+
+  // Of the modes that a real transform keeps.
+  [[nodiscard]] Index count() const { return Index{size[0]} * size[1] * (size[2] / 2 + 1); }
+
+  ADJOIN_INLINE Vec3<int> mode_at(Index index) const {
+    return adjoin::detail::unflatten(static_cast<int>(index), Vec{size[0], size[1], size[2] / 2 + 1});
+  }
+
+  // With what it gives the virial. Mode 0 has the background that makes a net charge neutral.
+  ADJOIN_INLINE EnergyAndVirial<double> of_mode(const Vec3<int>& mode) const {
+    constexpr double pi = std::numbers::pi;
+    const auto signed_mode = [&](int d)
+                                 ADJOIN_LAMBDA { return mode[d] < (size[d] + 1) / 2 ? mode[d] : mode[d] - size[d]; };
+    const Vec3<double> m =
+        signed_mode(0) * reciprocal.a + signed_mode(1) * reciprocal.b + signed_mode(2) * reciprocal.c;
+    const double m2 = adjoin::norm2(m);
+    const double damping = adjoin::power<2>(pi / alpha);
+    const double splines = moduli[mode[0]] * moduli[size[0] + mode[1]] * moduli[size[0] + size[1] + mode[2]];
+    const double value =
+        coulomb_constant / (pi * volume) * (m2 == 0 ? -damping : adjoin::exp(-damping * m2) / (m2 * splines));
+    const Virial<double> along = detail::virial_of(m, m2 == 0 ? m : 2 * value * (1 / m2 + damping) * m);
+    return {value, SumFields{}(along, Virial<double>{value, value, value, 0, 0, 0})};
+  }
+
+  // A real transform treats a mode and its opposite as one. On the last plane of a skewed box their influences differ.
+  ADJOIN_INLINE EnergyAndVirial<double> operator()(const Vec3<int>& mode) const {
+    Vec3<int> opposite{};
+    bool differ = false;
+    adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA {
+      opposite[d] = mode[d] == 0 ? 0 : size[d] - mode[d];
+      differ = differ || 2 * mode[d] == size[d];
+    });
+    return differ ? adjoin::scaled(SumFields{}(of_mode(mode), of_mode(opposite)), 0.5) : of_mode(mode);
+  }
+};
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,225 @@
+// The reciprocal part of particle mesh Ewald: spread the charges, convolve them, and gather the potential.
+//
+// The convolution is linear and symmetric, so it is its own adjoint, and a dual number's two parts go through it as two
+// grids.
+#include <adjoin/kernels/molecular/field/influence.hpp>
+#include <adjoin/kernels/molecular/field/spline.hpp>
+
+namespace adjoin::molecular::detail {
+namespace {
+
+template <class S>
+constexpr int grid_count = sizeof(S) / sizeof(PlainOf<S>);
+
+// Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
+template <class S, class Visit>
+ADJOIN_INLINE void across_grids(S& value, int index, int grid_size, const Visit& visit) {
+  adjoin::detail::for_each_plain(
+      [&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); }, value);
+}
+
+// Where the atoms lie on the grid. They are taken in the neighbour list's order, which keeps near ones together.
+template <class S>
+struct AtomsOnGrid {
+  Span<const int> order;
+  Span<const Vec3<S>> positions;
+  Span<const S> charges;
+  Lattice<PlainOf<S>> reciprocal;
+  Vec3<int> size;
+
+  struct Axis {
+    Spline<S, spline_order> spline;
+    Vec<int, spline_order> offsets;
+  };
+
+  ADJOIN_INLINE int points() const { return size[0] * size[1] * size[2]; }
+
+  template <int D>
+  ADJOIN_INLINE Axis axis(const Vec3<S>& x) const {
+    const auto& row = D == 0 ? reciprocal.a : (D == 1 ? reciprocal.b : reciprocal.c);
+    const int stride = D == 0 ? size[1] * size[2] : (D == 1 ? size[2] : 1);
+    const GridPlace<S> place = place_on_grid(dot(x, row), size[D]);
+    Axis result{spline_at<spline_order>(place.t), {}};
+    unrolled<spline_order>([&](int k) ADJOIN_LAMBDA {
+      result.offsets[k] = (place.cell + k < size[D] ? place.cell + k : place.cell + k - size[D]) * stride;
+    });
+    return result;
+  }
+};
+
+// On a GPU, neighbouring items share an atom and take neighbouring points, so that their atomics fall together.
+template <class S>
+struct Spread : AtomsOnGrid<S> {
+  static constexpr const char* label = "adjoin::molecular::force_field::spread";
+  static constexpr int items_per_atom = on_gpu ? spline_order : 1;
+  static constexpr int points_per_item = spline_order / items_per_atom;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto grids) const {
+    const int atom = this->order[item.index() / items_per_atom];
+    const S charge = this->charges[atom];
+    if (adjoin::detail::vanishes(charge)) return;
+    const Vec3<S> position = this->positions[atom];
+    const auto x = this->template axis<0>(position);
+    const auto y = this->template axis<1>(position);
+    auto z = this->template axis<2>(position);
+    unrolled<items_per_atom>([&](int k) ADJOIN_LAMBDA {
+      if (k != item.index() % items_per_atom) return;
+      z.spline.weights[0] = z.spline.weights[k];
+      z.offsets[0] = z.offsets[k];
+    });
+    ADJOIN_DETAIL_UNROLL_ON_GPU
+    for (int i = 0; i < spline_order; ++i) {
+      ADJOIN_DETAIL_UNROLL_ON_GPU
+      for (int j = 0; j < spline_order; ++j) {
+        const S row = charge * x.spline.weights[i] * y.spline.weights[j];
+        unrolled<points_per_item>([&](int k) ADJOIN_LAMBDA {
+          const S share = row * z.spline.weights[k];
+          across_grids(share, x.offsets[i] + y.offsets[j] + z.offsets[k], this->points(),
+                       [&](PlainOf<S> part, int index) ADJOIN_LAMBDA { grids.add(index, part); });
+        });
+      }
+    }
+  }
+};
+
+struct TabulateInfluence {
+  static constexpr const char* label = "adjoin::molecular::force_field::influence";
+  Influence influence;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto table) const {
+    table.store(item.index(), influence(influence.mode_at(item.index())).energy);
+  }
+};
+
+template <class S>
+struct MeshVirial : InSubgroups {
+  static constexpr const char* label = "adjoin::molecular::force_field::mesh_virial";
+  Influence influence;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto spectra) const {
+    using Total = InDouble<S>;
+    auto virials = group.private_value(Virial<Total>{});
+    group.each([&](auto item) {
+      Vec<Total, 2> amplitude{};
+      unrolled<2>([&](int k) ADJOIN_LAMBDA {
+        across_grids(amplitude[k], static_cast<int>(item.index()), static_cast<int>(item.range()[0]),
+                     [&](double& part, int index) ADJOIN_LAMBDA { part = spectra[index][k]; });
+      });
+      const Vec3<int> mode = influence.mode_at(item.index());
+      const double share = mode[2] == 0 || 2 * mode[2] == influence.size[2] ? 0.5 : 1;
+      virials[item] = scaled(convert<Virial<Total>>(influence(mode).virial), share * norm2(amplitude));
+    });
+    post(group, ledger, 0, virials);
+  }
+};
+
+struct Convolve {
+  static constexpr const char* label = "adjoin::molecular::force_field::convolve";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto spectra, auto table) const {
+    const auto factor = table[item.index()];
+    for (Index at = item.index(); at < spectra.size(); at += table.size()) spectra.store(at, spectra[at] * factor);
+  }
+};
+
+// The potential at each atom, less that of its own cloud, gives the energy and both gradients.
+template <class S>
+struct Gather : AtomsOnGrid<S>, InSubgroups {
+  static constexpr const char* label = "adjoin::molecular::force_field::gather";
+  PlainOf<S> own_potential;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+                                auto grids) const {
+    auto energies = group.private_value(S{});
+    group.each([&](auto item) {
+      const int atom = this->order[item.index()];
+      const S charge = this->charges[atom];
+      if (adjoin::detail::vanishes(charge) && site_gradients.size() == 0) return;
+      const Vec3<S> position = this->positions[atom];
+      const auto x = this->template axis<0>(position);
+      const auto y = this->template axis<1>(position);
+      const auto z = this->template axis<2>(position);
+      S potential = -own_potential * charge;
+      Vec3<S> slopes{};
+      ADJOIN_DETAIL_UNROLL_ON_GPU
+      for (int i = 0; i < spline_order; ++i) {
+        Vec3<S> plane{};  // The value, and its slopes in y and z.
+        ADJOIN_DETAIL_UNROLL_ON_GPU
+        for (int j = 0; j < spline_order; ++j) {
+          Vec<S, spline_order> row{};
+          unrolled<spline_order>([&](int k) ADJOIN_LAMBDA {
+            across_grids(row[k], x.offsets[i] + y.offsets[j] + z.offsets[k], this->points(),
+                         [&](PlainOf<S>& part, int index) ADJOIN_LAMBDA { part = grids[index]; });
+          });
+          const S value = dot(row, z.spline.weights);
+          plane += Vec3<S>{value * y.spline.weights[j], value * y.spline.slopes[j],
+                           dot(row, z.spline.slopes) * y.spline.weights[j]};
+        }
+        potential += plane[0] * x.spline.weights[i];
+        slopes +=
+            Vec3<S>{plane[0] * x.spline.slopes[i], plane[1] * x.spline.weights[i], plane[2] * x.spline.weights[i]};
+      }
+      const auto& [a, b, c] = this->reciprocal;
+      const Vec3<S> field =
+          slopes[0] * this->size[0] * a + slopes[1] * this->size[1] * b + slopes[2] * this->size[2] * c;
+      energies[item] = charge * potential / 2;
+      gradients.store(atom, gradients[atom] + charge * field);
+      if (site_gradients.size() == 0) return;
+      Particle<S> by_site = site_gradients[atom];
+      by_site.charge += potential / adjoin::sqrt(PlainOf<S>(coulomb_constant));
+      site_gradients.store(atom, by_site);
+    });
+    post(group, ledger, 0, energies);
+  }
+};
+
+template <class S>
+typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence) {
+  Queue& queue = *pass.queue;
+  auto& mesh = pass.work->mesh;
+  if (!mesh) {
+    adjoin::detail::RealFft<PlainOf<S>> fft(queue, influence.size, grid_count<S>, pass.model->deterministic);
+    const auto grids = fft.grids();
+    mesh = {std::move(fft), {queue, grids, pass.model->deterministic}, {queue, influence.count()}, std::nullopt};
+  }
+  if (mesh->box != pass.box) launch(queue, TabulateInfluence{influence}, influence.count(), mesh->influence);
+  mesh->box = pass.box;
+  return *mesh;
+}
+
+}  // namespace
+
+template <class S>
+void add_reciprocal(const Pass<S>& pass) {
+  using Plain = PlainOf<S>;
+  const double alpha = pass.model->ewald_alpha();
+  if (!pass.model->pairs || alpha == 0) return;
+  Queue& queue = *pass.queue;
+  Model::Pairs& pairs = *pass.model->pairs;
+  const Influence influence{reciprocal_of(pass.box), pass.box.volume(), alpha, pairs.settings.pme.grid,
+                            pairs.spline_moduli};
+  auto& mesh = mesh_of(pass, influence);
+  const Index count = pass.positions.size();
+  const AtomsOnGrid<S> atoms{pairs.neighbors.state().order, pass.positions,
+                             pass.parameters.rows(pairs.particles.first, count),
+                             convert<Lattice<Plain>>(influence.reciprocal), influence.size};
+
+  clear(queue, mesh.fft.grids());
+  launch(queue, Spread<S>{atoms}, count * Spread<S>::items_per_atom, mesh.grids.adder());
+  mesh.grids.settle(queue);
+  mesh.fft.forward(queue);
+  if (pass.virial)
+    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.ledger(nonbonded_cell),
+           read_only(mesh.fft.spectra()));
+  launch(queue, Convolve{}, influence.count(), mesh.fft.spectra(), read_only(mesh.influence));
+  mesh.fft.backward(queue);
+  const Gather<S> gather{atoms, {}, static_cast<Plain>(2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant)};
+  launch(queue, gather, count, pass.ledger(nonbonded_cell), pass.work->gradient.values(),
+         pass.parameter_gradients.wanted() ? pass.work->site_gradients.values() : Span<Particle<S>>(),
+         read_only(mesh.fft.grids()));
+}
+
+#define ADJOIN_DETAIL_INSTANTIATE(S) template void add_reciprocal(const Pass<S>&);
+ADJOIN_DETAIL_FOR_EACH_SCALAR(ADJOIN_DETAIL_INSTANTIATE)
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,54 @@
+// A force field's Lennard-Jones and Coulomb pairs. Each precision instantiates them in a source file of its own.
+#pragma once
+
+#include <adjoin/kernels/molecular/field/pass.hpp>
+#include <adjoin/kernels/molecular/pairs.hpp>
+
+namespace adjoin::molecular::detail {
+
+// The two cases that most work in single precision is, without their tests at run time.
+template <bool Ewald>
+struct Unswitched : LennardJonesCoulomb<float> {
+  ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {
+    return lennard_jones(r2, first, second) + first.charge * second.charge * (Ewald ? screened(r2) : in_field(r2));
+  }
+};
+
+template <class Plain>
+LennardJonesCoulomb<Plain> potential_of(const Nonbonded& settings) {
+  using Potential = LennardJonesCoulomb<Plain>;
+  if (settings.method == NonbondedMethod::no_cutoff) return {};
+  Potential potential = settings.method == NonbondedMethod::pme
+                            ? Potential::ewald(settings.cutoff, settings.pme.alpha)
+                            : Potential::reaction_field(settings.cutoff, settings.dielectric);
+  if (settings.switching_distance)
+    potential.fade = Switch<Plain>::between(*settings.switching_distance, settings.cutoff);
+  return potential;
+}
+
+template <class S>
+void add_nonbonded(const Pass<S>& pass) {
+  using Plain = PlainOf<S>;
+  if (!pass.model->pairs) return;
+  Model::Pairs& pairs = *pass.model->pairs;
+  const auto traverse = [&](const auto& potential, const auto& particles, const auto& site_gradients) {
+    detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
+                     pass.work->gradient.adder(), site_gradients, pairs.neighbors.state(),
+                     pass.boundary(pairs.settings.method), 1);
+  };
+  const auto potential = detail::potential_of<Plain>(pairs.settings);
+  if (pass.parameter_gradients.wanted() || pass.parameters_vary) {
+    return traverse(potential, TermsIn<Particle<S>>{pass.parameters, pairs.particles},
+                    pass.work->site_gradients.adder());
+  }
+  const TermsIn<Particle<Plain>, S> constants{pass.parameters, pairs.particles};
+  if constexpr (std::same_as<S, float>) {
+    if (potential.fade.inverse_width == 0) {
+      return potential.alpha == 0 ? traverse(Unswitched<false>{potential}, constants, Unwanted{})
+                                  : traverse(Unswitched<true>{potential}, constants, Unwanted{});
+    }
+  }
+  traverse(potential, constants, Unwanted{});
+}
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,210 @@
+// One evaluation of a force field: what its stages share, and the stages themselves.
+#pragma once
+
+#include <adjoin/backends/fft.hpp>
+#include <adjoin/kernels/molecular/dispersion.hpp>
+#include <adjoin/kernels/molecular/field/evaluation.hpp>
+#include <adjoin/kernels/molecular/field/totals.hpp>
+#include <adjoin/kernels/molecular/tiles.hpp>
+
+namespace adjoin::molecular::detail {
+
+// The ledger of a force field; see `OneCell`.
+template <class Cells>
+struct Ledger {
+  static constexpr bool for_every_lane = false;
+  Cells cells;
+  int stripes;
+  Cell cell;
+  bool virial;
+
+  ADJOIN_INLINE bool wants_virial() const { return virial; }
+  ADJOIN_INLINE Ledger of(Cell other) const { return {cells, stripes, other, virial}; }
+
+  template <class Value>
+  ADJOIN_INLINE void add(Index source, int frame, const Value& value) const {
+    Index at =
+        (Index{frame} * stripes + (source & (stripes - 1))) * cell_count + (RealNumber<Value> ? cell : virial_cell);
+    adjoin::detail::for_each_scalar([&](const auto& part) ADJOIN_LAMBDA { cells.add(at++, part); }, value);
+  }
+};
+
+struct MakeLedger {
+  MakeAdder<double> adder;
+  int stripes;
+  Cell cell;
+  bool virial;
+
+  template <class View>
+  ADJOIN_INLINE Ledger<Adder<View>> operator()(const View& view) const {
+    return {adder(view), stripes, cell, virial};
+  }
+};
+
+// Calls `visit(place, real)` for each real of term i.
+template <class Term, class Visit>
+ADJOIN_INLINE void for_each_column(const Columns& columns, Index i, Term& term, const Visit& visit) {
+  Index place = columns.first + i;
+  adjoin::detail::for_each_scalar(
+      [&]<class Field>([[maybe_unused]] Field& field) ADJOIN_LAMBDA {
+        if constexpr (RealNumber<std::remove_const_t<Field>>) {
+          visit(place, field);
+          place += columns.count;
+        }
+      },
+      term);
+}
+
+// Terms that lie in the flat parameters, to be read like an array. Their reals may drop the parameters' tangents.
+template <class Term, class S = real_t<Term>>
+struct TermsIn {
+  using Value = Term;
+  Span<const S> parameters;
+  Columns columns;
+
+  ADJOIN_INLINE Index size() const { return columns.count; }
+
+  ADJOIN_INLINE Term operator[](Index i) const {
+    Term term{};
+    detail::for_each_column(columns, i, term, [&]<class Real>(Index place, Real& real) ADJOIN_LAMBDA {
+      if constexpr (std::same_as<Real, S>)
+        real = parameters[place];
+      else
+        real = adjoin::stop_gradient(parameters[place]);
+    });
+    return term;
+  }
+};
+
+// The gradient in the flat parameters, for all frames. Each entry is stored by the one item that owns it.
+template <class S>
+struct ParameterGradients {
+  Span<S> values;
+  Index per_frame;
+
+  ADJOIN_INLINE bool wanted() const { return values.size() > 0; }
+  ADJOIN_INLINE S& at(Index frame, Index place) const { return values.data()[frame * per_frame + place]; }
+
+  template <class Term>
+  ADJOIN_INLINE void store(Index frame, const Columns& columns, Index i, const Term& gradient) const {
+    if (wanted())
+      detail::for_each_column(columns, i, gradient,
+                              [&](Index place, const S& real) ADJOIN_LAMBDA { at(frame, place) = real; });
+  }
+};
+
+// The base of kernels whose groups are one sub-group, so that they can `post` to a ledger.
+struct InSubgroups {
+  static constexpr int group_shape = tile_size;
+  static constexpr int subgroup_width = tile_size;
+};
+
+// A launch of such a kernel over `count` things in each frame, where no group spans two frames.
+struct EachFrame {
+  Index count;
+
+  ADJOIN_INLINE Index groups() const { return adjoin::detail::ceil_div(count, tile_size); }
+  [[nodiscard]] Index range(Index frames) const { return frames * groups() * tile_size; }
+  ADJOIN_INLINE int frame_of(Index group) const { return group < groups() ? 0 : static_cast<int>(group / groups()); }
+
+  // Calls `body(item, k)` for each thing k of the group.
+  template <class Group, class Body>
+  ADJOIN_INLINE void each(const Group& group, const Body& body) const {
+    const Index first = (group.group_index() - frame_of(group.group_index()) * groups()) * tile_size;
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      if (first + item.lane() < count) body(item, first + item.lane());
+    });
+  }
+};
+
+// Of an atom in an implicit solvent: what it hides others with, and what it is charged with.
+template <class Real>
+struct Sphere {
+  Real weight;
+  Real radius;
+  Real scaled_radius;
+  ADJOIN_FIELDS(weight, radius, scaled_radius)
+};
+
+template <class Real>
+struct BornIon {
+  Real charge;
+  Real radius;
+  ADJOIN_FIELDS(charge, radius)
+};
+
+template <class S>
+struct Work {
+  // Both are zero between evaluations, unless one was cut short by an exception.
+  Totals<InDouble<S>> cells;
+  Totals<PaddedVec3<S>> gradient;
+  bool sums_are_zero = false;
+
+  // These follow from the parameters.
+  bool prepared = false;
+  Array<S> map_coefficients;
+  Array<std::byte> moment_room;
+  Span<const Moments<InDouble<S>>> moments;
+
+  // The rest are made when they are first needed.
+  Array<Vec3<S>> placed_positions;
+  Totals<Particle<S>> site_gradients;
+  Totals<S> map_gradients;
+  Array<S> half_solved_maps;
+
+  struct Mesh {
+    adjoin::detail::RealFft<PlainOf<S>> fft;
+    Totals<PlainOf<S>> grids;
+    Array<PlainOf<S>> influence;
+    Boundary box;  // Of the influence function.
+  };
+  std::optional<Mesh> mesh;
+
+  struct Solvent {
+    Array<Sphere<S>> spheres;
+    Totals<Sphere<S>> by_spheres;
+    Array<BornIon<S>> ions;
+    Totals<BornIon<S>> by_ions;
+    Array<S> integrals;
+  };
+  std::optional<Solvent> solvent;
+};
+
+template <class S>
+struct Pass : Inputs<S> {
+  Queue* queue;
+  Model* model;
+  Work<S>* work;
+  ParameterGradients<S> parameter_gradients;
+  bool virial;
+
+  [[nodiscard]] auto ledger(Cell cell) const {
+    const auto cells = adjoin::privatized(work->cells.values());
+    return adjoin::detail::Composed<MakeLedger, std::remove_const_t<decltype(cells)>>{
+        {{work->cells.bins()}, model->stripes, cell, virial}, cells};
+  }
+
+  [[nodiscard]] Boundary boundary(NonbondedMethod method) const {
+    return detail::is_periodic(method) ? Boundary(this->box) : std::nullopt;
+  }
+};
+
+#define ADJOIN_DETAIL_FOR_EACH_SCALAR(DO) DO(float) DO(double) DO(Dual<float>) DO(Dual<double>)
+
+// The stages, in their order. Each is instantiated beside its definition.
+template <class S>
+void place_sites(const Pass<S>& pass, Span<Vec3<S>> positions);
+template <class S>
+void prepare_maps(const Pass<S>& pass);
+template <class S>
+void add_nonbonded(const Pass<S>& pass);
+template <class S>
+void add_reciprocal(const Pass<S>& pass);
+template <class S>
+void add_bonded(const Pass<S>& pass);
+template <class S>
+void add_solvent(const Pass<S>& pass);
+template <class S>
+void spread_sites(const Pass<S>& pass);
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,82 @@
+// Arrays that kernels add to, in the quick way or exactly, by a choice that is made at run time.
+#pragma once
+
+#include <adjoin/backends/language/composed.hpp>
+#include <adjoin/kernels/molecular/evaluate.hpp>
+
+namespace adjoin::molecular::detail {
+
+template <class Plain>
+ADJOIN_DETAIL_APART void add_exactly(ExactSum<Plain>* bin, Plain term) {
+  bin->add(term);
+}
+
+template <class View>
+struct Adder {
+  using Value = typename View::Value;
+  using Plain = PlainOf<real_t<Value>>;
+  View quick;
+  ExactSum<Plain>* bins;  // One for each plain number of the array, or null.
+
+  template <class Term>
+  ADJOIN_INLINE void add(Index at, const Term& term) const {
+    const auto value = adjoin::convert<Value>(term);
+    if (bins == nullptr) return quick.add(at, value);
+    ExactSum<Plain>* bin = bins + at * Index{sizeof(typename View::Element) / sizeof(Plain)};
+    adjoin::detail::for_each_plain([&](Plain part) ADJOIN_LAMBDA { detail::add_exactly(bin++, part); }, value);
+  }
+};
+
+template <class Plain>
+struct MakeAdder {
+  ExactSum<Plain>* bins;
+
+  template <class View>
+  ADJOIN_INLINE Adder<View> operator()(const View& view) const {
+    return {view, bins};
+  }
+};
+
+// Adds the bins to the values, and empties them.
+template <class Plain>
+void settle_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins);
+
+// Call `settle` between adding to it and reading it.
+template <class T>
+class Totals {
+ public:
+  using Plain = PlainOf<real_t<T>>;
+  static constexpr Index parts = sizeof(T) / sizeof(Plain);
+
+  Totals() = default;
+  Totals(Queue& queue, Span<T> values, bool exact)
+      : values_(values), bins_(adjoin::zeros<ExactSum<Plain>>(queue, exact ? values.size() * parts : 0)) {}
+  Totals(Queue& queue, Index size, bool exact) : Totals(queue, Array<T>(queue, size), exact) {}
+
+  [[nodiscard]] Span<T> values() const { return values_; }
+  [[nodiscard]] ExactSum<Plain>* bins() { return bins_.size() > 0 ? bins_.data() : nullptr; }
+
+  // The argument of a launch. One that is not `used` costs nothing.
+  [[nodiscard]] auto adder(bool used = true) {
+    const auto array = adjoin::privatized(used ? values_ : Span<T>());
+    return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{{bins()}, array};
+  }
+
+  void settle(Queue& queue) {
+    detail::settle_bins(queue, Span<Plain>(reinterpret_cast<Plain*>(values_.data()), bins_.size()), bins_.span());
+  }
+
+  void clear(Queue& queue) {
+    adjoin::clear(queue, values_);
+    adjoin::clear(queue, bins_);
+  }
+
+ private:
+  Totals(Queue& queue, Array<T> owned, bool exact) : Totals(queue, owned.span(), exact) { owned_ = std::move(owned); }
+
+  Array<T> owned_;
+  Span<T> values_;
+  Array<ExactSum<Plain>> bins_;
+};
+
+}  // namespace adjoin::molecular::detail

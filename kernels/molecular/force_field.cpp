@@ -1,0 +1,202 @@
+// Checks the arguments of a force field's evaluations, and takes derivatives along a direction in dual numbers.
+#include <adjoin/kernels/molecular/field/evaluation.hpp>
+
+namespace adjoin::molecular {
+namespace {
+
+// The reals of an array of vectors or structs.
+template <class Real, class T>
+Span<Real> reals_of(Span<T> values) {
+  return {reinterpret_cast<Real*>(values.data()), values.size() * Index{sizeof(T) / sizeof(Real)}};
+}
+
+template <class T>
+Span<T> room_in(Queue& queue, Array<T>& array, Index size) {
+  if (array.size() < size) array = Array<T>(queue, size);
+  return array.span().rows(0, size);
+}
+
+void require_size_or_none(const char* operation, const char* name, Index actual, Index needed) {
+  if (actual != 0) require_size(operation, name, actual, needed);
+}
+
+}  // namespace
+
+template <Precision Real>
+struct ForceField<Real>::State {
+  using S = Dual<Real>;
+
+  struct Duals {
+    detail::Evaluator<S> evaluator;
+    Array<Vec3<S>> positions;
+    Array<S> parameters;
+    bool has_own_parameters = false;  // With no tangents.
+    Array<Dual<double>> energies{};
+    Array<Vec3<S>> forces{};
+    Array<Dual<double>> virials{};
+    Array<S> parameter_gradients{};
+  };
+
+  detail::Model model;
+  Array<Real> parameters;
+  detail::Evaluator<Real> evaluator;
+  bool used_own_parameters = false;
+  std::optional<Duals> duals;
+  detail::ForceScratch<Real> scratch;
+
+  State(Queue& queue, const System& system, const ForceFieldOptions& options)
+      : model(queue, system, options), evaluator(queue, model) {
+    const std::vector<double> values = parameters_of(system);
+    parameters = to_device(queue, std::vector<Real>(values.begin(), values.end()));
+  }
+
+  void check(const char* name, const Results<Real>& results) const {
+    require_size_or_none(name, "the array of energies", results.energies.size(), model.frames);
+    require_size_or_none(name, "the array of forces", results.forces.size(), model.frames * model.atom_count);
+    require_size_or_none(name, "the array of virials", results.virials.size(), model.frames);
+    require_size_or_none(name, "the array of parameter gradients", results.parameter_gradients.size(),
+                         model.frames * model.parameter_count);
+  }
+
+  void check(const char* name, Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box) const {
+    require_size(name, "the array of positions", positions.size(), model.frames * model.atom_count);
+    require_size(name, "the array of parameters", values.size(), model.parameter_count);
+    if (!model.periodic) return;
+    check_box(box);
+    if (model.pairs && detail::is_periodic(model.pairs->settings.method)) check_box(box, model.pairs->settings.cutoff);
+    if (model.solvent && detail::is_periodic(model.solvent->settings.method))
+      check_box(box, model.solvent->settings.cutoff);
+  }
+};
+
+template <Precision Real>
+ForceField<Real>::ForceField(Queue& queue, const System& system, const ForceFieldOptions& options)
+    : state_(std::make_unique<State>(queue, system, options)) {}
+
+template <Precision Real>
+ForceField<Real>::ForceField(ForceField&& other) noexcept = default;
+
+template <Precision Real>
+ForceField<Real>& ForceField<Real>::operator=(ForceField&& other) noexcept = default;
+
+template <Precision Real>
+ForceField<Real>::~ForceField() = default;
+
+template <Precision Real>
+void ForceField<Real>::evaluate(Queue& queue, const Results<Real>& results, Span<const Vec3<Real>> positions,
+                                const Box& box) {
+  evaluate_at(queue, results, positions, parameters(), box);
+}
+
+template <Precision Real>
+void ForceField<Real>::differentiate(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
+                                     Span<const Vec3<Real>> positions, const Box& box,
+                                     const Direction<Real>& direction) {
+  differentiate_at(queue, results, changes, positions, parameters(), box, direction, 1);
+}
+
+template <Precision Real>
+void ForceField<Real>::hessian_product(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> direction,
+                                       Span<const Vec3<Real>> positions, const Box& box) {
+  constexpr const char* name = "adjoin::molecular::ForceField::hessian_product";
+  require_size(name, "the product", product.size(), frames() * atom_count());
+  require_size(name, "the direction", direction.size(), frames() * atom_count());
+  differentiate_at(queue, {}, {.forces = product}, positions, parameters(), box, {.positions = direction}, -1);
+}
+
+template <Precision Real>
+void ForceField<Real>::evaluate_at(Queue& queue, const Results<Real>& results, Span<const Vec3<Real>> positions,
+                                   Span<const Real> values, const Box& box) {
+  constexpr const char* name = "adjoin::molecular::ForceField::evaluate";
+  State& state = *state_;
+  state.check(name, results);
+  state.check(name, positions, values, box);
+  const bool own = values.data() == state.parameters.data();
+  const bool same = std::exchange(state.used_own_parameters, false) && own;
+  state.evaluator.run(queue, state.model, {positions, values, box, same, false},
+                      {reals_of<double>(results.energies), results.forces, reals_of<double>(results.virials),
+                       results.parameter_gradients});
+  state.used_own_parameters = own;
+}
+
+template <Precision Real>
+void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
+                                        Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
+                                        const Direction<Real>& direction, Real factor) {
+  using S = Dual<Real>;
+  constexpr const char* name = "adjoin::molecular::ForceField::differentiate";
+  State& state = *state_;
+  state.check(name, results);
+  state.check(name, changes);
+  state.check(name, positions, values, box);
+  require_size_or_none(name, "the direction of the positions", direction.positions.size(), positions.size());
+  require_size_or_none(name, "the direction of the parameters", direction.parameters.size(), values.size());
+  if (!state.duals) state.duals = {{queue, state.model}, {queue, positions.size()}, {queue, values.size()}};
+  auto& duals = *state.duals;
+
+  const bool vary = direction.parameters.size() > 0;
+  const bool own = values.data() == state.parameters.data() && !vary;
+  const bool same = std::exchange(duals.has_own_parameters, false) && own;
+  if (!same) detail::make_duals<Real>(queue, duals.parameters, values, direction.parameters);
+  detail::make_duals(queue, reals_of<S>(duals.positions.span()), reals_of<const Real>(positions),
+                     reals_of<const Real>(direction.positions));
+
+  const auto room = [&](auto& array, auto member, Index reals) {
+    return room_in(queue, array, reals * std::max((results.*member).size(), (changes.*member).size()));
+  };
+  using R = Results<Real>;
+  const detail::Outputs<S> outputs{room(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
+                                   room(duals.forces, &R::forces, 1), room(duals.virials, &R::virials, 6),
+                                   room(duals.parameter_gradients, &R::parameter_gradients, 1)};
+  duals.evaluator.run(queue, state.model, {duals.positions, duals.parameters, box, same, vary}, outputs);
+  duals.has_own_parameters = own;
+
+  const auto split = [&]<class Plain>(Span<Dual<Plain>> output, auto member) {
+    detail::split_duals<Plain>(queue, reals_of<Plain>(results.*member), reals_of<Plain>(changes.*member), output,
+                               factor);
+  };
+  split(outputs.energies, &R::energies);
+  split(reals_of<S>(outputs.forces), &R::forces);
+  split(outputs.virials, &R::virials);
+  split(outputs.parameter_gradients, &R::parameter_gradients);
+}
+
+template <Precision Real>
+Span<const Real> ForceField<Real>::parameters() const {
+  return state_->parameters;
+}
+
+template <Precision Real>
+void ForceField<Real>::set_parameters(Queue& queue, Span<const Real> values) {
+  require_size("adjoin::molecular::ForceField::set_parameters", "the array of parameters", values.size(),
+               state_->parameters.size());
+  state_->used_own_parameters = false;
+  if (state_->duals) state_->duals->has_own_parameters = false;
+  copy(queue, state_->parameters, values);
+}
+
+template <Precision Real>
+Index ForceField<Real>::atom_count() const {
+  return state_->model.atom_count;
+}
+
+template <Precision Real>
+Index ForceField<Real>::frames() const {
+  return state_->model.frames;
+}
+
+template <Precision Real>
+void ForceField<Real>::invalidate_neighbors() {
+  if (auto& pairs = state_->model.pairs) pairs->neighbors.invalidate();
+  if (auto& solvent = state_->model.solvent) solvent->neighbors.invalidate();
+}
+
+template <Precision Real>
+detail::ForceScratch<Real>& ForceField<Real>::scratch() {
+  return state_->scratch;
+}
+
+template class ForceField<float>;
+template class ForceField<double>;
+
+}  // namespace adjoin::molecular
