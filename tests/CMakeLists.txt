@@ -1,5 +1,5 @@
 find_package(Catch2 3 REQUIRED)
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 
 # adjoin_add_test(<name> <label> COMMAND ...): a test that runs kernels. On a GPU backend it takes the label and the lock
@@ -43,7 +43,7 @@ adjoin_test_program(ad ad adjoin::adjoin ad/rules.cpp ad/packs.cpp ad/launches.c
 adjoin_test_program(random random adjoin::adjoin random/answers.cpp random/statistics.cpp random/dropout.cpp)
 adjoin_test_program(hostile random adjoin::adjoin random/hostile_before.cpp random/hostile_after.cpp)
 if(ADJOIN_BUILD_MOLECULAR)
-  adjoin_test_program(molecular molecular adjoin::molecular molecular/terms.cpp molecular/pairs.cpp molecular/in_programs.cpp)
+  adjoin_test_program(molecular molecular adjoin::molecular molecular/terms.cpp molecular/pairs.cpp molecular/field.cpp molecular/in_programs.cpp)
 endif()
 if(ADJOIN_BUILD_APP)
   foreach(part IN ITEMS references bad_files)

@@ -33,7 +33,8 @@ class References(ProgramTest):
         if "--parameter-gradients" in options:
             self.assertEqual(got["parameter_gradients"].keys(), case["parameter_gradients"].keys())
             for name, column in case["parameter_gradients"].items():
-                known = [pair for pair in zip(got["parameter_gradients"][name], column) if pair[1] is not None]
+                pairs = zip(got["parameter_gradients"][name], column, strict=True)
+                known = [pair for pair in pairs if pair[1] is not None]
                 with self.subTest(parameter=name):
                     self.assert_close([ours for ours, _ in known], [theirs for _, theirs in known], differenced)
 

@@ -1,7 +1,7 @@
 // Forces as operations of a differentiated program.
 #include <adjoin/molecular.hpp>
 
-#include "../support.hpp"
+#include "systems.hpp"
 
 namespace adjoin::molecular {
 namespace {
@@ -39,6 +39,36 @@ TEST_CASE("a descent along the forces has derivatives in its start and its param
     INFO(check.message);
     CHECK(check.passed);
   }
+}
+
+TEST_CASE("a whole force field in a program has derivatives in its positions and its tied parameters") {
+  const System system = sample_system(NonbondedMethod::pme, 3);
+  ForceField<double> field(queue(), system);
+  std::vector<int> groups(field.parameters().size(), -1);
+  for (const Column& column : parameter_columns(system)) {
+    if (column.name == "NonbondedForce.Particle.sig") std::fill_n(groups.begin() + column.first, column.count, 0);
+    if (column.name == "HarmonicBondForce.Bond.k") std::fill_n(groups.begin() + column.first, column.count, 1);
+  }
+  const Ties ties(queue(), groups);
+  auto values = to_device<double>(queue(), {0.15, 120});
+  auto parameters = to_device(queue(), parameters_of(system));
+  auto x = to_device(queue(), sample_positions(3));
+  auto energy = zeros<double>(queue(), 1);
+  auto forces = zeros<Vec3<double>>(queue(), x.size());
+  const auto program = [&](auto& q) {
+    ties.apply(q, parameters, values);
+    add_forces(q, field, energy, forces, x, parameters, system.box);
+  };
+  const GradientCheckOptions tight{.step = 1e-6, .tolerance = 1e-6};
+  for (const GradientCheck& check :
+       {check_gradient(queue(), program, energy, values, tight), check_gradient(queue(), program, forces, x, tight)}) {
+    INFO(check.message);
+    CHECK(check.passed);
+  }
+
+  ties.collect(queue(), values, to_device(queue(), std::vector<double>(groups.size(), 0.5)));
+  CHECK(to_host(queue(), values) == std::vector<double>{sample_atoms / 2.0, 1});
+  test::check_throws<ArgumentError>([&] { const Ties bad(queue(), std::vector{0, -2}); }, {"parameter 1", "group -2"});
 }
 
 }  // namespace

@@ -26,24 +26,29 @@ struct Gentle {
   }
 };
 
-// The energy, the gradient in the particles, and that in the positions.
+// The same for the traversal that takes a pair at a time, as a GPU does.
+struct Branching : Gentle {
+  static constexpr bool branches = true;
+};
+
+// The energy, the gradient in the particles, that in the positions, and the virial.
 template <class Potential, class Particle, class Source>
 std::vector<double> evaluate(const Potential& potential, const Points& x, const std::vector<Particle>& particles,
                              Source&& source, const Boundary& boundary) {
-  auto energy = zeros<double>(queue(), 1);
+  auto energy = zeros<EnergyAndVirial<double>>(queue(), 1);
   auto d_x = zeros<Vec3<double>>(queue(), x.size());
   auto d_particles = zeros<Particle>(queue(), x.size());
   add_pairs(queue(), potential, energy, Duplicated{to_device(queue(), x), d_x},
             Duplicated{to_device(queue(), particles), d_particles}, source, boundary);
   std::vector<double> results = reals_of(energy);
   for (const auto& part : {reals_of(d_particles), reals_of(d_x)})
-    results.insert(results.end(), part.begin(), part.end());
+    results.insert(results.end() - 6, part.begin(), part.end());
   return results;
 }
 
 std::vector<double> serial(double cutoff, const Points& x, const std::vector<double>& w, const Pairs& pairs,
                            const Boundary& boundary) {
-  std::vector<double> results(1 + 4 * x.size());
+  std::vector<double> results(1 + 4 * x.size() + 6);
   for (const auto& [i, j] : pairs) {
     Vec3<double> apart = x[i] - x[j];
     if (boundary) {
@@ -56,6 +61,9 @@ std::vector<double> serial(double cutoff, const Points& x, const std::vector<dou
     results[0] += w[i] * w[j] * (1 + r2);
     results[1 + i] += w[j] * (1 + r2);
     results[1 + j] += w[i] * (1 + r2);
+    auto virial = results.end() - 6;
+    for (const auto& [a, b] : Pairs{{0, 0}, {1, 1}, {2, 2}, {0, 1}, {0, 2}, {1, 2}})
+      *virial++ -= 2 * w[i] * w[j] * apart[a] * apart[b];
     for (std::size_t d = 0; d < 3; ++d) {
       results[1 + x.size() + 3UL * i + d] += 2 * w[i] * w[j] * apart[static_cast<int>(d)];
       results[1 + x.size() + 3UL * j + d] -= 2 * w[i] * w[j] * apart[static_cast<int>(d)];
@@ -93,8 +101,10 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
       NeighborList list(queue(), count, to_device(queue(), excluded), cutoff, 0.2);
       Points x = random_points(count, seed, 12);
       const auto check = [&](auto&& source) {
-        check_close(evaluate(Gentle{cutoff}, x, weights, source, boundary), serial(cutoff, x, weights, kept, boundary),
-                    1e-9);
+        const std::vector<double> expected = serial(cutoff, x, weights, kept, boundary);
+        check_close(evaluate(Gentle{cutoff}, x, weights, source, boundary), expected, 1e-9);
+        if constexpr (std::same_as<decltype(source), NeighborList&>)
+          check_close(evaluate(Branching{{cutoff}}, x, weights, source, boundary), expected, 1e-9);
       };
       check(list);
       check(to_device(queue(), kept));
@@ -127,6 +137,30 @@ TEST_CASE("a skewed box finds its one pair, and a new box is noticed") {
   test::check_throws<IndexError>([&] { const NeighborList bad(queue(), 2, to_device(queue(), Pairs{{0, 5}}), 1); },
                                  {"exclusion 0 names atom 5"});
   CHECK(evaluate(Gentle{1.5}, x, weights, list, skewed)[0] == 2.25);
+}
+
+struct Cramped : Gentle {
+  static constexpr int tape_capacity = 5;
+};
+
+TEST_CASE("a potential that outgrows its tape is refused") {
+  NeighborList list(queue(), 2, {}, 1);
+  test::check_throws<DerivativeError>(
+      [&] { evaluate(Cramped{{1}}, {{}, {0.5, 0, 0}}, std::vector<double>{1, 1}, list, std::nullopt); },
+      {"more than 5 entries", "tape_capacity"});
+}
+
+// With σ = 1 and ε = 1, 8 π N² / V (1 / (9 rc⁹) - 1 / (3 rc³)); it is linear in each of N like ε.
+TEST_CASE("the dispersion correction of like atoms") {
+  const auto particles = to_device(queue(), std::vector<Particle<double>>(100, {0, 1, 1}));
+  auto gradient = zeros<Particle<double>>(queue(), 100);
+  auto cell = zeros<EnergyAndVirial<double>>(queue(), 1);
+  DispersionCorrection(2).add(queue(), cell, Duplicated{particles, gradient}, 500);
+  const double twelfth = 160 * std::numbers::pi / (9 * 512);
+  const double sixth = 160 * std::numbers::pi / (3 * 8);
+  const double energy = twelfth - sixth;
+  check_close(reals_of(cell), {energy, energy, energy, energy, 0, 0, 0}, 1e-13);
+  check_close(reals_of(gradient.span().rows(7, 1)), {0, (12 * twelfth - 6 * sixth) / 100, energy / 100}, 1e-13);
 }
 
 TEST_CASE("an epsilon of zero spoils no other gradient") {

@@ -35,21 +35,16 @@ TEST_CASE("a straight angle has no force, and a nearly straight one has its full
   check_close({std::hypot(bent[9], bent[10], bent[11])}, {1.570696}, 1e-6);
 }
 
-template <class Real>
-struct Morse {
-  Real depth;
-  Real width;
-  ADJOIN_FIELDS(depth, width)
-
-  ADJOIN_INLINE auto energy(const auto& r) const { return depth * power<2>(1 - adjoin::exp(-width * (r - 1))); }
-};
-
-TEST_CASE("a user's potential gets its derivatives") {
-  const double decay = std::exp(-0.5);
-  const double slope = 2 * 3 * (1 - decay) * decay;
-  check_close(evaluate<double>({{0, 0, 0}, {0, 2, 0}}, Vec{0, 1}, Morse<double>{3, 0.5}),
-              {3 * (1 - decay) * (1 - decay), (1 - decay) * (1 - decay), slope, 0, slope / 2, 0, 0, -slope / 2, 0},
-              1e-14);
+TEST_CASE("a straight angle across the box has its curvature") {
+  using Real = Dual<double>;
+  const auto x = to_device<Vec3<Real>>(queue(), {{6, Real(0, 1), 0}, {0, 0, 0}, {-1, 0, -10}});
+  auto energy = zeros<Real>(queue(), 1);
+  auto gradient = zeros<Vec3<Real>>(queue(), 3);
+  add_terms(queue(), energy, Duplicated{x, gradient}, to_device<Vec<int, 3>>(queue(), {{0, 1, 2}}),
+            to_device<HarmonicAngle<double>>(queue(), {{pi, 1}}), rectangular_box(5, 5, 5));
+  const auto rows = to_host(queue(), gradient);
+  check_close({to_host(queue(), energy)[0].value, rows[0][1].value, rows[0][1].tangent[0], rows[1][1].tangent[0]},
+              {0, 0, 1, -2}, 1e-14);
 }
 
 TEST_CASE("an excluded pair may coincide") {
@@ -61,7 +56,7 @@ TEST_CASE("an atom that does not exist is named") {
   queue();
   for (const int atom : {2, -1}) {
     test::check_throws<IndexError>(
-        [&] { evaluate<double>({{0, 0, 0}, {0, 2, 0}}, Vec{0, atom}, Morse<double>{3, 0.5}); },
+        [&] { evaluate<double>({{0, 0, 0}, {0, 2, 0}}, Vec{0, atom}, PairException<double>{3, 0.5, 1}); },
         {"term 0 names atom " + std::to_string(atom), "2 atoms"});
   }
 }

@@ -1,0 +1,69 @@
+// Four potentials of a user's own. Each is an energy and its parameters; the derivatives are Adjoin's.
+#pragma once
+
+#include <adjoin/molecular.hpp>
+
+// A bond: depth (1 - exp(-width (r - length)))²
+template <class Real>
+struct Morse {
+  Real depth, width, length;
+  ADJOIN_FIELDS(depth, width, length)
+
+  ADJOIN_INLINE auto energy(const auto& r) const {
+    return depth * adjoin::power<2>(1 - adjoin::exp(-width * (r - length)));
+  }
+};
+
+// A bond that cannot pass its reach: -k/2 reach² ln(1 - (r / reach)²)
+template <class Real>
+struct Fene {
+  Real k, reach;
+  ADJOIN_FIELDS(k, reach)
+
+  ADJOIN_INLINE auto energy(const auto& r) const {
+    return -k / 2 * reach * reach * adjoin::log1p(-adjoin::power<2>(r / reach));
+  }
+};
+
+// A pair: a exp(-b r) - c / r⁶, where a and c are the geometric means of the two atoms', and b is their mean.
+struct Buckingham {
+  template <class Real>
+  struct Atom {
+    Real a, b, c;
+    ADJOIN_FIELDS(a, b, c)
+  };
+
+  double cutoff;
+
+  template <class Real>
+  ADJOIN_INLINE Atom<Real> site(const Atom<Real>& atom) const {
+    return {adjoin::sqrt(atom.a), atom.b / 2, adjoin::sqrt(atom.c)};
+  }
+
+  ADJOIN_INLINE auto energy(const auto& r2, const auto& i, const auto& j) const {
+    return i.a * j.a * adjoin::exp(-(i.b + j.b) * adjoin::sqrt(r2)) - i.c * j.c / adjoin::power<3>(r2);
+  }
+};
+
+// A pair that stays finite at r = 0: 4 ε λ (1/s² - 1/s), where s = (1 - λ) / 2 + (r/σ)⁶ and λ is the product of the
+// atoms'.
+struct SoftCore {
+  template <class Real>
+  struct Atom {
+    Real lambda, sigma, epsilon;
+    ADJOIN_FIELDS(lambda, sigma, epsilon)
+  };
+
+  double cutoff;
+
+  template <class Real>
+  ADJOIN_INLINE Atom<Real> site(const Atom<Real>& atom) const {
+    return {atom.lambda, atom.sigma / 2, 2 * adjoin::sqrt(atom.epsilon)};
+  }
+
+  ADJOIN_INLINE auto energy(const auto& r2, const auto& i, const auto& j) const {
+    const auto lambda = i.lambda * j.lambda;
+    const auto inverse = 1 / ((1 - lambda) / 2 + adjoin::power<3>(r2 / adjoin::power<2>(i.sigma + j.sigma)));
+    return i.epsilon * j.epsilon * lambda * inverse * (inverse - 1);
+  }
+};
