@@ -29,14 +29,34 @@ struct Overwritten {
   Shadow shadow;
 };
 
+template <class View>
+class InactiveView;
+template <class View>
+struct TangentsOnlyView;
+
 template <class Argument>
 struct Inactive {
+  template <class View>
+  using SeenAs = InactiveView<View>;
   Argument argument;
 };
 
 template <class Argument>
 struct TangentsOnly {
+  template <class View>
+  using SeenAs = TangentsOnlyView<View>;
   Argument argument;
+};
+
+// An array to whose elements only one item adds, though they need not be its own.
+template <class SpanType>
+struct Unshared {
+  SpanType span;
+};
+
+template <class SpanType>
+struct Binding<Unshared<SpanType>> : ArrayBinding<SpanType, Sharing::worker> {
+  Binding(const Unshared<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
 };
 
 template <class T, template <class...> class Template>
@@ -111,6 +131,8 @@ auto styled_like(const S& span) {
     return adjoin::privatized(span);
   else if constexpr (is_a<Model, Uniform>)
     return adjoin::uniform(span);
+  else if constexpr (is_a<Model, Unshared>)
+    return Unshared<S>{span};
   else if constexpr (is_a<Model, SumInto>)
     return adjoin::sum_into(span);
   else
@@ -144,13 +166,16 @@ class InactiveView : public View {
   }
 };
 
-template <class Argument>
-struct Binding<Inactive<Argument>> : Binding<Argument> {
-  Binding(const Inactive<Argument>& inactive, Request& request) : Binding<Argument>(inactive.argument, request) {}
+// A wrapper that names a `SeenAs` is bound as its argument is, and only changes the view.
+template <template <class> class Wrapper, class Argument>
+  requires requires { typename Wrapper<Argument>::template SeenAs<Argument>; }
+struct Binding<Wrapper<Argument>> : Binding<Argument> {
+  Binding(const Wrapper<Argument>& wrapper, Request& request) : Binding<Argument>(wrapper.argument, request) {}
 
   template <class Form>
   ADJOIN_INLINE auto view(typename Binding<Argument>::State& state, const Context<Form>& context) const {
-    return InactiveView<ViewOf<Argument, Form>>(Binding<Argument>::view(state, context));
+    using View = typename Wrapper<Argument>::template SeenAs<ViewOf<Argument, Form>>;
+    return View(Binding<Argument>::view(state, context));
   }
 };
 

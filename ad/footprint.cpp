@@ -15,6 +15,18 @@ bool overlap(const Footprint& a, const Footprint& b) {
   return shift < a.width || shift + b.width > a.period;
 }
 
+namespace {
+
+bool mirrors(const Footprint& a, const Footprint& b, const Footprint& a_shadow, const Footprint& b_shadow) {
+  if (a.begin == b.begin && a.layout == b.layout)
+    return a_shadow.begin == b_shadow.begin && a_shadow.layout == b_shadow.layout;
+  // A shadow of several directions has wider elements.
+  return (b.begin - a.begin) * a_shadow.element_bytes == (b_shadow.begin - a_shadow.begin) * a.element_bytes &&
+         a.layout == a_shadow.layout && b.layout == b_shadow.layout;
+}
+
+}  // namespace
+
 std::uint64_t check_aliasing(std::string_view label, std::span<const Footprint> footprints) {
   std::uint64_t aliased = 0;
   for (const Footprint& a : footprints) {
@@ -25,8 +37,10 @@ std::uint64_t check_aliasing(std::string_view label, std::span<const Footprint> 
                                           a.argument + 1, b.argument + 1));
       }
       if (a.is_shadow != b.is_shadow || (a.is_shadow && a.is_read_only && b.is_read_only)) continue;
-      const bool same_owner = a.is_own && b.is_own && a.begin == b.begin && a.end == b.end;
-      if (a.is_shadow && ((a.adds_plainly && !same_owner) || a.argument == b.argument)) {
+      const bool alike = a.begin == b.begin && a.end == b.end && a.layout == b.layout;
+      const bool races =
+          (a.adds_plainly && !(a.is_own && b.is_own && alike)) || (a.is_gathered && b.is_gathered && !alike);
+      if (a.is_shadow && (races || a.is_overwritten || a.argument == b.argument)) {
         throw DerivativeError(
             fmt::format("{}: the shadows of arguments {} and {} overlap, and their updates would race", label,
                         a.argument + 1, b.argument + 1));
@@ -48,8 +62,10 @@ void check_tangent_aliasing(std::string_view label, std::span<const Footprint> f
       const bool other_is_tangent = other.is_shadow && j > 0;
       const Footprint& other_values = other_is_tangent ? footprints[j - 1] : other;
       const bool harmless = values.is_read_only && other_values.is_read_only;
-      if (i == j || harmless || overlap(tangents, other) == (other_is_tangent && overlap(values, other_values)))
-        continue;
+      if (i == j || harmless) continue;
+      // Where values overlap, their tangents must do so element for element.
+      const bool shared = other_is_tangent && overlap(values, other_values);
+      if (shared ? mirrors(values, other_values, tangents, other) : !overlap(tangents, other)) continue;
       throw DerivativeError(fmt::format(
           "{}: arguments {} and {} share memory in a way that their tangents do not; if both are only read, mark them "
           "read_only",

@@ -3,6 +3,7 @@
 
 #include <adjoin/core/span.hpp>
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <span>
 #include <string_view>
@@ -16,10 +17,14 @@ struct Footprint {
   bool is_read_only = false;
   bool adds_plainly = false;
   bool is_own = false;
+  bool is_gathered = false;  // Plainly, in a launch that only other stencils share.
+  bool is_overwritten = false;
   const std::byte* begin = nullptr;
   const std::byte* end = nullptr;
   Index period = 0;  // It touches only the first `width` bytes of each `period`.
   Index width = 0;
+  Index element_bytes = 0;
+  std::array<Index, 4> layout{};  // The strides, in elements.
 };
 
 bool overlap(const Footprint& a, const Footprint& b);
@@ -35,10 +40,12 @@ template <class T, class Layout>
 Footprint footprint_of(const BasicSpan<T, Layout>& span, Footprint footprint = {}) {
   constexpr auto size = static_cast<Index>(sizeof(T));
   footprint.is_read_only = std::is_const_v<T>;
+  footprint.element_bytes = size;
   if (span.size() == 0) return footprint;
   footprint.begin = footprint.end = reinterpret_cast<const std::byte*>(span.data());
   for (int d = 0; d < Layout::rank; ++d) {
     const Index step = span.strides()[d] * size;
+    footprint.layout[d] = span.extent(d) > 1 ? span.strides()[d] : 0;
     (step < 0 ? footprint.begin : footprint.end) += step * (span.extent(d) - 1);
     if (span.extent(d) > 1) footprint.period = std::max(footprint.period, std::abs(step));
   }

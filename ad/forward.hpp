@@ -186,21 +186,12 @@ struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
   static constexpr bool is_readable = false;
   View tangents;
 
+  ADJOIN_INLINE explicit TangentsOnlyView(const View& view) : tangents(view) {}
+
   ADJOIN_INLINE auto extents() const { return tangents.extents(); }
   ADJOIN_INLINE At own_position() const { return tangents.own_position(); }
   ADJOIN_INLINE void store(const At& at, const Value& value) const { tangents.store(at, Codec::tangents_of(value)); }
   ADJOIN_INLINE void add(const At& at, const Value& value) const { tangents.add(at, Codec::tangents_of(value)); }
-};
-
-template <class Argument>
-struct Binding<TangentsOnly<Argument>> : Binding<Argument> {
-  Binding(const TangentsOnly<Argument>& shadow, Request& request) : Binding<Argument>(shadow.argument, request) {}
-
-  template <class Form>
-  ADJOIN_INLINE TangentsOnlyView<ViewOf<Argument, Form>> view(typename Binding<Argument>::State& state,
-                                                              const Context<Form>& context) const {
-    return {{}, Binding<Argument>::view(state, context)};
-  }
 };
 
 }  // namespace detail

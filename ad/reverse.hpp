@@ -73,7 +73,8 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
         queue, kernel, range, control, detail::group_argument<KeepSums, Real>(arguments, label)...);
   } else if constexpr ((IsStencil<Arguments> || ...)) {
     static_assert(!KeepSums, "adjoin: reverse_and_sum takes no stencil; use launch and reverse");
-    detail::gather_stencils<Real, Plain>(queue, kernel, range, control, arguments...);
+    detail::gather_stencils<Real, typename PointsOf<Star<0>, Arguments...>::Type, Plain>(
+        queue, kernel, range, control, detail::gather_argument(arguments, label, range.extents)...);
     if constexpr ((changes_its_shadow<Arguments> || ...)) {
       detail::reverse_items<Real, Plain>(queue, kernel, range, control, detail::without_stencil(arguments, label)...);
     }

@@ -1,14 +1,15 @@
-// The adjoint of a stencil as a gather: each element runs the kernel for every item that could have read it.
+// Stencils: their shapes, and the launch that gathers their adjoints.
 #pragma once
 
-#include <adjoin/ad/reverse_arguments.hpp>
+#include <adjoin/ad/gather.hpp>
 
 namespace adjoin {
 
 /// The centre, and up to `Radius` steps along each axis: 7 points for radius 1 in three dimensions.
 template <int Radius>
-  requires(Radius >= 0)
 struct Star {
+  static_assert(Radius >= 0, "adjoin: a stencil's radius is at least 0");
+
   static constexpr int count(int rank) { return 1 + 2 * Radius * rank; }
 
   template <int Rank>
@@ -19,12 +20,21 @@ struct Star {
     }
     return result;
   }
+
+  template <int Rank>
+  ADJOIN_INLINE static constexpr bool contains(const Indices<Rank>& step) {
+    int moved = 0;
+    adjoin::unrolled<Rank>(
+        [&](int d) ADJOIN_LAMBDA { moved += step[d] == 0 ? 0 : (step[d] < -Radius || step[d] > Radius ? 2 : 1); });
+    return moved <= 1;
+  }
 };
 
 /// All points up to `Radius` steps away in every dimension: 27 for radius 1 in three dimensions.
 template <int Radius>
-  requires(Radius >= 0)
 struct Cube {
+  static_assert(Radius >= 0, "adjoin: a stencil's radius is at least 0");
+
   static constexpr int count(int rank) { return rank == 0 ? 1 : (2 * Radius + 1) * count(rank - 1); }
 
   template <int Rank>
@@ -33,9 +43,21 @@ struct Cube {
     for (int d = 0; d < Rank; ++d, k /= 2 * Radius + 1) result[d] = (k + Radius) % (2 * Radius + 1) - Radius;
     return result;
   }
+
+  template <int Rank>
+  ADJOIN_INLINE static constexpr bool contains(const Indices<Rank>& step) {
+    bool inside = true;
+    adjoin::unrolled<Rank>([&](int d) ADJOIN_LAMBDA { inside = inside && step[d] >= -Radius && step[d] <= Radius; });
+    return inside;
+  }
 };
 
 namespace detail {
+
+template <int A, int B>
+Star<(A > B ? A : B)> covering(Star<A>, Star<B>);
+template <template <int> class First, int A, template <int> class Second, int B>
+Cube<(A > B ? A : B)> covering(First<A>, Second<B>);
 
 template <class Points, class SpanType>
 struct Stencil {
@@ -63,22 +85,15 @@ inline constexpr bool changes_its_shadow<Duplicated<Primal, Shadow>> =
 template <class View>
 struct SilentView : View {
   static constexpr bool is_silent = true;
+
+  ADJOIN_INLINE explicit SilentView(const View& view) : View(view) {}
 };
 
 template <class Argument>
 struct Silent {
+  template <class View>
+  using SeenAs = SilentView<View>;
   Argument argument;
-};
-
-template <class Argument>
-struct Binding<Silent<Argument>> : Binding<Argument> {
-  Binding(const Silent<Argument>& silent, Request& request) : Binding<Argument>(silent.argument, request) {}
-
-  template <class Form>
-  ADJOIN_INLINE SilentView<ViewOf<Argument, Form>> view(typename Binding<Argument>::State& state,
-                                                        const Context<Form>& context) const {
-    return {Binding<Argument>::view(state, context)};
-  }
 };
 
 template <class Shadow>
@@ -100,16 +115,21 @@ auto without_stencil(const Argument& argument, std::string_view label) {
   }
 }
 
-template <class Argument>
-auto gather_argument(const Argument& argument, std::string_view label) {
+template <class Argument, int Rank>
+auto gather_argument(const Argument& argument, std::string_view label, [[maybe_unused]] const Indices<Rank>& range) {
   if constexpr (IsStencil<Argument>) {
+    static_assert(decltype(detail::bare_span(argument))::rank == Rank,
+                  "adjoin: a stencil must have the rank of the range");
     constexpr bool overwritten = is_a<decltype(argument.shadow), Overwritten>;
     detail::require_shadow_shape(label, argument.primal, argument.shadow);
+    const auto extents = detail::bare_span(argument).extents();
+    detail::require_shape(label, "an argument marked stencil()", detail::extents_of(extents),
+                          detail::extents_of(range));
     const auto values = detail::for_reading(argument.primal);
     if constexpr (overwritten)
-      return detail::shadowed<Role::overwritten>(values, detail::accumulating_like<Own<void*>>(argument.shadow.shadow));
+      return detail::shadowed<Role::overwritten>(values, argument.shadow.shadow);
     else
-      return detail::shadowed<Role::gathered>(values, detail::accumulating_like<Own<void*>>(argument.shadow));
+      return detail::shadowed<Role::gathered>(values, detail::accumulating_like<Unshared<void*>>(argument.shadow));
   } else if constexpr (!is_a<Argument, Duplicated> || IsSum<Argument>) {
     return detail::reverse_argument<false>(argument, label);
   } else if constexpr (IsArray<Argument>) {
@@ -124,120 +144,27 @@ auto gather_argument(const Argument& argument, std::string_view label) {
   }
 }
 
-// The item at another position of the range.
-template <class Form>
-struct ItemAt : Item<Form> {
-  Indices<Form::rank> position;
-
-  ADJOIN_INLINE ItemAt(const Item<Form>& other, const Indices<Form::rank>& at)
-      : Item<Form>(other.at(at)), position(at) {}
-  ADJOIN_INLINE Indices<Form::rank> indices() const { return position; }
-  ADJOIN_INLINE Index index() const { return detail::flatten(position, this->range()); }
+// The least shape that covers those of all the stencils.
+template <class Points, class... Arguments>
+struct PointsOf {
+  using Type = Points;
 };
+template <class Points, class First, class... Rest>
+struct PointsOf<Points, First, Rest...> : PointsOf<Points, Rest...> {};
+template <class Points, IsStencil First, class... Rest>
+struct PointsOf<Points, First, Rest...>
+    : PointsOf<decltype(detail::covering(Points{}, typename CoreOf<First>::Shape{})), Rest...> {};
 
-// The shadow of a stencil during one such run. It keeps what flows to the element that is gathering.
-template <class Points, class V, int Rank>
-struct Collector {
-  using Element = V;
-  using Value = V;
-  static constexpr bool is_readable = false;
-  V* total;
-  bool* strayed;
-  Indices<Rank> target;
-  Indices<Rank> reader;
-
-  ADJOIN_INLINE void add(const Position<Rank>& position, const V& adjoint) const {
-    const Indices<Rank> at{position};
-    if (at == target) adjoin::accumulate(*total, adjoint);
-    if (!(reader == target)) return;
-    bool declared = false;
-    adjoin::unrolled<Points::count(Rank)>(
-        [&](int k) ADJOIN_LAMBDA { declared = declared || at == reader + Points::template offset<Rank>(k); });
-    *strayed = *strayed || !declared;
-  }
-};
-
-// Other arguments pass through.
-template <class Points, class View>
-struct Gatherer {
-  View view;
-
-  template <class At>
-  ADJOIN_INLINE View for_run(const At& /*target*/, const At& /*reader*/) {
-    return view;
-  }
-  ADJOIN_INLINE void finish(const Reporter& /*reporter*/, int /*position*/) const {}
-};
-
-template <class Points, Role R, class Primal, class Shadow>
-  requires(R == Role::gathered || R == Role::overwritten)
-struct Gatherer<Points, Shadowed<R, Primal, Shadow>> {
-  using Value = typename Shadow::Value;
-  Shadowed<R, Primal, Shadow> views;
-  Value total = detail::filled_with<Value>(-0.0);
-  bool strayed = false;
-
-  ADJOIN_INLINE Shadowed<Role::input, Primal, Collector<Points, Value, Primal::rank>> for_run(
-      const Indices<Primal::rank>& target, const Indices<Primal::rank>& reader) {
-    return {{views.first, {__builtin_addressof(total), &strayed, target, reader}}};
-  }
-
-  ADJOIN_INLINE void finish(const Reporter& reporter, int position) const {
-    if (strayed) reporter[outside_stencil].report(position + 1);
-    const Value result = strayed ? detail::not_a_number<Value>() : total;
-    if constexpr (R == Role::overwritten)
-      views.second.store(views.second.own_position(), result);
-    else
-      views.second.add(views.second.own_position(), result);
-  }
-};
-
-template <class Kernel, class Real, class Points, int Capacity>
-struct GatherStencils : NamedAfter<Kernel> {
-  Kernel kernel;
-
-  template <class Form, class... Views>
-  ADJOIN_KERNEL void operator()(const Item<Form>& item, const ReverseControl& control, const Views&... views) const {
-    gather(item, control, Gatherer<Points, Views>{views}...);
-  }
-
-  template <class Form, class... Gatherers>
-  ADJOIN_INLINE void gather(const Item<Form>& item, const ReverseControl& control, Gatherers&&... gatherers) const {
-    constexpr int rank = Form::rank;
-    const Indices<rank> target = item.indices();
-    adjoin::unrolled<Points::count(rank)>([&](auto k) ADJOIN_LAMBDA {
-      constexpr Indices<rank> offset = Points::template offset<rank>(decltype(k)::value);
-      const Indices<rank> reader = target - offset;
-      bool exists = true;
-      adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA {
-        exists = exists && (offset[d] > 0 ? reader[d] >= 0 : offset[d] == 0 || reader[d] < item.range()[d]);
-      });
-      if (exists)
-        detail::reverse_item<Real>(LocalRoom<Capacity, decltype(k)>{}, kernel, ItemAt<Form>(item, reader), control,
-                                   gatherers.for_run(target, reader)...);
-    });
-    int position = 0;
-    (gatherers.finish(control.reporter, position++), ...);
-  }
-};
-
-template <class... Arguments>
-struct PointsOf;
-template <class First, class... Rest>
-struct PointsOf<First, Rest...> : PointsOf<Rest...> {};
-template <IsStencil First, class... Rest>
-struct PointsOf<First, Rest...> {
-  using Type = typename CoreOf<First>::Shape;
-};
-
-// A read outside the first stencil's points is reported for any of them.
-template <class Real, class Form, class Kernel, class... Arguments>
-void gather_stencils(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, ReverseControl control,
-                     const Arguments&... arguments) {
-  using Gather = GatherStencils<Kernel, Real, typename PointsOf<Arguments...>::Type, tape_capacity_of<Kernel>>;
-  control.may_grow = false;
-  detail::launch_as<Form>(queue, Gather{{}, kernel}, range, control,
-                          detail::gather_argument(arguments, detail::label_of<NamedAfter<Kernel>>())...);
+template <class Real, class Points, class Form, class Kernel, class... Arguments>
+void gather_stencils(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range,
+                     const ReverseControl& control, const Arguments&... arguments) {
+  using Gather = GatherStencils<Kernel, Real, (gathered_reals<ViewOf<Arguments, Form>> + ...), Points, Form>;
+  const Grid<Form::rank> grid = detail::plan_grid<Form, Kernel>(queue, detail::label_of<Gather>(), range);
+  // A host's item takes a whole stretch of a row, so the kernel's groups would be too large for it.
+  NDRange<Form::rank> shares = on_gpu ? range : NDRange{range.extents};
+  shares.extents[Gather::axis] = detail::ceil_div(range.extents[Gather::axis], Gather::share);
+  detail::launch_as<std::conditional_t<on_gpu, Form, FormOf<Gather, Form::rank, false>>>(
+      queue, Gather{{}, kernel, grid, control.reporter, control.aliased}, shares, arguments...);
 }
 
 }  // namespace detail
@@ -245,7 +172,7 @@ void gather_stencils(Queue& queue, const Kernel& kernel, const NDRange<Form::ran
 /// Says that the array has the shape of the range, and that an item reads it only at the given points around its own
 /// position: `stencil<Star<1>>(u)`. Under `reverse` its adjoint is then a gather, with no atomics.
 template <class Points, ArrayLike A>
-  requires requires { Points::count(1); }
+  requires requires { detail::covering(Points{}, Points{}); }
 auto stencil(A&& array) {
   return detail::Stencil<Points, decltype(adjoin::read_only(array))>{adjoin::read_only(array)};
 }

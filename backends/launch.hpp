@@ -141,6 +141,28 @@ inline std::byte* host_workspace(Queue& queue, Workspace which, Index& bytes, in
   return QueueAccess::workspace(queue, which, bytes * workers);
 }
 
+template <class Form>
+inline constexpr Vec<int, Form::rank> fixed_shape_of = Form::fixed_shape();
+
+template <class Form, class Kernel>
+inline constexpr GroupNeeds needs_of{
+    {fixed_shape_of<Form>.components, Form::fixed_size > 0 ? std::size_t{Form::rank} : 0},
+    Form::width,
+    Form::groups_per_worker,
+    Form::phased,
+    groups_in_turn<Kernel>};
+
+// Cuts a range into groups. Throws LaunchError.
+template <class Form, class Kernel>
+Grid<Form::rank> plan_grid(const Queue& queue, const std::string& label, const NDRange<Form::rank>& range) {
+  Grid<Form::rank> grid{range.extents, {}, {}, 0, {}};
+  grid.group_count = detail::plan_groups(queue, label, needs_of<Form, Kernel>, detail::extents_of(range.extents),
+                                         range.has_group_shape ? detail::extents_of(range.group_shape) : Extents{},
+                                         grid.shape.components, grid.groups.components);
+  for (int d = 1; d < Form::rank; ++d) grid.divisors[d] = Divisor(grid.groups[d]);
+  return grid;
+}
+
 template <class Form, class Kernel, class... Arguments>
 void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, const Arguments&... arguments) {
   static_assert(std::is_trivially_copyable_v<Kernel>,
@@ -151,23 +173,12 @@ void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& ra
   constexpr int max_threads =
       (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;
   const std::string& label = detail::label_of<Kernel>();
-  const Vec<int, rank> fixed = Form::fixed_shape();
-  const GroupNeeds needs{{fixed.components, Form::fixed_size > 0 ? std::size_t{rank} : 0},
-                         Form::width,
-                         Form::groups_per_worker,
-                         Form::phased,
-                         groups_in_turn<Kernel>};
-
-  Grid<rank> grid{range.extents, {}, {}, 0, {}};
-  grid.group_count = detail::plan_groups(queue, label, needs, detail::extents_of(range.extents),
-                                         range.has_group_shape ? detail::extents_of(range.group_shape) : Extents{},
-                                         grid.shape.components, grid.groups.components);
-  for (int d = 1; d < rank; ++d) grid.divisors[d] = Divisor(grid.groups[d]);
+  const Grid<rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
   Request request{label, detail::extents_of(range.extents)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};
   Resources& resources = request.resources;
-  const Schedule schedule =
-      detail::plan_workers(queue, label, needs, resources, grid.group_count, detail::product(grid.shape));
+  const Schedule schedule = detail::plan_workers(queue, label, needs_of<Form, Kernel>, resources, grid.group_count,
+                                                 detail::product(grid.shape));
   if (schedule.workers == 0) return;
 
   std::byte* const local_memory =

@@ -41,12 +41,23 @@ struct HeatByHand {
                                        seed(i, j, k - 1) + seed(i, j, k + 1));
   }
 
+  // Where every neighbour is an interior point there is nothing to test, and the loop is vectorised.
+  ADJOIN_INLINE static void gather_inside(float* __restrict to, const float* __restrict from) {
+    for (int k = 2; k < side - 2; ++k) {
+      to[k] = 0.4F * from[k] + 0.1F * (from[k - side * side] + from[k + side * side] + from[k - side] + from[k + side] +
+                                       from[k - 1] + from[k + 1]);
+    }
+  }
+
   // A GPU thread takes a point, and a host thread a row.
   ADJOIN_INLINE void operator()(int at) const {
     if constexpr (on_gpu) {
       gather(at / side / side, at / side % side, at % side);
+    } else if (const int i = at / side, j = at % side; i < 2 || j < 2 || i >= side - 2 || j >= side - 2) {
+      for (int k = 0; k < side; ++k) gather(i, j, k);
     } else {
-      for (int k = 0; k < side; ++k) gather(at / side, at % side, k);
+      gather_inside(d_u + Index{at} * side, d_next + Index{at} * side);
+      for (const int k : {0, 1, side - 2, side - 1}) gather(i, j, k);
     }
   }
 };

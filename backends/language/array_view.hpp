@@ -14,8 +14,16 @@ enum class Sharing {
   crowd,   // Any item, and mostly many at once.
   group,   // The items of its group.
   none,    // Nobody: each item keeps to its own element.
-  worker   // Nobody: it lies in the worker's private copy.
+  worker   // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
 };
+
+template <int Rank>
+ADJOIN_INLINE Position<Rank> as_position(const Indices<Rank>& at) {
+  if constexpr (Rank == 1)
+    return at[0];
+  else
+    return at;
+}
 
 // What the arguments of a running launch share.
 template <class Form>
@@ -113,13 +121,18 @@ class ArrayView {
   // For `reverse`, which links adjoints by their addresses.
   ADJOIN_INLINE Element* address(const Position& at) const { return span_.address(Indices<rank>{at}); }
 
+  // The element at `origin + step`. Reads at constant steps share the work of finding the origin.
+  ADJOIN_INLINE const Value read_near(const Indices<rank>& origin, const Indices<rank>& step) const
+    requires(!ADJOIN_BOUNDS_CHECK && Shared == Sharing::device && !Form::phased)
+  {
+    const Element whole = span_.address(origin)[span_.layout().offset(step)];
+    return whole;
+  }
+
   // The element that belongs to the running item.
   ADJOIN_INLINE Position own_position() const {
     static_assert(rank == Form::rank, "adjoin: the array must have the rank of the range");
-    if constexpr (rank == 1)
-      return context_.cursor->item[0];
-    else
-      return context_.cursor->item;
+    return detail::as_position(context_.cursor->item);
   }
 
  private:

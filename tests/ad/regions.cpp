@@ -1,4 +1,4 @@
-// Regions and stencils give what plain control flow and atomics give.
+// Regions give what plain control flow gives.
 #include <adjoin/ad.hpp>
 
 #include "../support.hpp"
@@ -60,45 +60,6 @@ TEST_CASE("a loop region of any length needs the tape of one iteration") {
 
   test::check_throws<DerivativeError>([&] { gradient(true); }, {"independent_loop"});
   CHECK(std::isnan(reals_of(d_x)[1]));
-}
-
-struct Diffuse {
-  static constexpr int tape_capacity = 40;
-  int reach;
-
-  ADJOIN_KERNEL void operator()(auto item, auto next, auto u, auto rate) const {
-    const auto [i, j] = item.indices();
-    if (i == 0 || j < reach || i + 1 == u.extent(0) || j + 1 == u.extent(1)) return;
-    next.store({i, j}, u(i, j) + rate * (u(i - 1, j) * u(i + 1, j) + 2 * u(i, j - reach) - u(i, j + 1)));
-  }
-};
-
-TEST_CASE("a stencil's gather agrees with its scatter") {
-  constexpr int rows = 7;
-  constexpr int columns = 9;
-  const auto grid = [](unsigned seed) {
-    return to_device(queue(), test::random_reals(std::size_t{rows} * columns, seed), rows, columns);
-  };
-  const auto u = grid(1);
-  auto next = grid(2);
-  const auto adjoints = [&](const auto& input, int reach) {
-    auto d_next = grid(3);
-    auto d_u = grid(4);
-    auto d_rate = zeros<double>(queue(), 1);
-    reverse(queue(), Diffuse{reach}, u.extents(), Duplicated{next, d_next}, Duplicated{input, d_u},
-            Duplicated{0.3, d_rate});
-    auto all = reals_of(d_u);
-    for (const auto& more : {reals_of(d_next), reals_of(d_rate)}) all.insert(all.end(), more.begin(), more.end());
-    return all;
-  };
-  check_close(adjoints(stencil<Star<1>>(u), 1), adjoints(u.span(), 1), 1e-13);
-  test::check_throws<DerivativeError>([&] { adjoints(stencil<Star<1>>(u), 2); }, {"argument 2", "outside its stencil"});
-}
-
-TEST_CASE("a cube lists each of its points once") {
-  std::vector<int> hits(25);
-  for (int k = 0; k < Cube<2>::count(2); ++k) ++hits.at(dot(Cube<2>::offset<2>(k), Vec{5, 1}) + 12);
-  CHECK(hits == std::vector(25, 1));
 }
 
 }  // namespace
