@@ -15,7 +15,7 @@ template <class T>
 using Wide = std::conditional_t<NarrowFloat<T>, float, T>;
 
 template <class T>
-concept PlainNumber = Arithmetic<T> || NarrowFloat<T>;
+concept PlainNumber = (Arithmetic<T> || NarrowFloat<T>) && sizeof(T) <= 8;
 
 // Where the value that a segment's total joins comes from.
 enum class Origin { destination, initial, identity };

@@ -28,15 +28,23 @@ struct GatherWords {
                                 Targets targets) const {
     const Place place = spread(item.index());
     const auto row = [&](int k) ADJOIN_LAMBDA { return place.row + k * spread.rows(); };
-    Index sources[depth];
-    Word words[depth] = {};
-    adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { sources[k] = row(k) < to.count ? targets.list[row(k)] : -1; });
-    adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA {
-      if (is_below(sources[k], from.count)) words[k] = from(sources[k], place.column);
-    });
-    adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA {
-      if (row(k) < to.count && targets.admit({row(k), place.column}, sources[k])) to(row(k), place.column) = words[k];
-    });
+    if (row(depth - 1) < to.count) {
+      const auto sources = targets.list.several<depth>(row);
+      bool valid = from.data != nullptr;
+      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { valid &= is_below(sources[k], targets.limit); });
+      if (valid) {
+        Word words[depth];
+        adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { words[k] = from(sources[k], place.column); });
+        adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { to(row(k), place.column) = words[k]; });
+        return;
+      }
+    }
+    ADJOIN_UNROLL_BY(1)
+    for (Index own = place.row; own < to.count; own += spread.rows()) {
+      const Index source = targets.list[own];
+      if (targets.admit({own, place.column}, source))
+        to(own, place.column) = from.data != nullptr ? from(source, place.column) : Word{};
+    }
   }
 };
 
@@ -49,7 +57,7 @@ struct GatherRuns {
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, Index length, Rows<Word> to, Rows<const Word> from,
                                 Targets targets) const {
-    const Index first = item.index() * length;
+    Index first = item.index() * length;
     const Index end = adjoin::min(first + length, to.count);
     const auto each_row = [&](const auto& move) ADJOIN_LAMBDA {
       constexpr int ahead = 16;
@@ -64,6 +72,11 @@ struct GatherRuns {
     };
     const Index bytes = to.columns * Index{sizeof(Word)};
     if (to.columns == 1) {
+      // The usual case has a loop of its own, since each instruction counts here.
+      if (!targets.list.wide && to.row_stride == 1 && from.row_stride == 1) {
+        const auto* const list = static_cast<const std::int32_t*>(targets.list.data);
+        for (; first < end && is_below(list[first], targets.limit); ++first) to.data[first] = from.data[list[first]];
+      }
       each_row([](Word* target, const Word* source) ADJOIN_LAMBDA { std::memcpy(target, source, sizeof(Word)); });
     } else if (to.columns <= 4) {
       // Two pairs that may overlap.

@@ -39,6 +39,12 @@ struct ScatterSize {
   template <std::integral... Extents>
     requires(sizeof...(Extents) >= 1 && sizeof...(Extents) <= 4)
   constexpr ScatterSize(Extents... sizes) : rank(sizeof...(Extents)), extents{static_cast<Index>(sizes)...} {}
+
+  template <int Rank>
+    requires(Rank <= 4)
+  constexpr ScatterSize(const Indices<Rank>& sizes) : rank(Rank) {
+    for (int d = 0; d < Rank; ++d) extents[d] = sizes[d];
+  }
 };
 
 // NOLINTBEGIN(readability-redundant-member-init): without them, naming only some options draws a warning.

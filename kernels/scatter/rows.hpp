@@ -17,6 +17,17 @@ struct IndexList {
     return wide ? static_cast<const std::int64_t*>(data)[i] : static_cast<const std::int32_t*>(data)[i];
   }
 
+  // The entries at `position(0)`, `position(1)`, and so on. With one branch for all, no load waits for another.
+  template <int Count, class Position>
+  ADJOIN_INLINE Vec<Index, Count> several(const Position& position) const {
+    Vec<Index, Count> entries;
+    const auto load = [&](const auto* list) ADJOIN_LAMBDA {
+      adjoin::unrolled<Count>([&](int k) ADJOIN_LAMBDA { entries[k] = list[position(k)]; });
+    };
+    wide ? load(static_cast<const std::int64_t*>(data)) : load(static_cast<const std::int32_t*>(data));
+    return entries;
+  }
+
   ADJOIN_INLINE void store(Index i, Index value) const {
     if (wide)
       static_cast<std::int64_t*>(data)[i] = value;
@@ -29,6 +40,10 @@ ADJOIN_INLINE bool is_below(Index index, Index limit) {
   return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(limit);
 }
 
+// N neighbouring columns. A single one keeps its own alignment, which may be less than a Vec's.
+template <class T, int N>
+using Bundle = std::conditional_t<N == 1, std::array<T, 1>, Vec<T, N>>;
+
 template <class T>
 struct Rows {
   T* data = nullptr;
@@ -37,13 +52,14 @@ struct Rows {
   Index row_stride = columns;
   Index column_stride = 1;
 
-  ADJOIN_INLINE T& operator()(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
+  ADJOIN_INLINE T* address(Index row, Index column) const { return data + (row * row_stride + column * column_stride); }
+  ADJOIN_INLINE T& operator()(Index row, Index column) const { return *address(row, column); }
 
   // The N elements from column `N * pack` on, to be moved as one.
   template <int N>
   ADJOIN_INLINE auto& at(Index row, Index pack) const {
-    using Pack = std::conditional_t<std::is_const_v<T>, const Vec<std::remove_const_t<T>, N>, Vec<T, N>>;
-    return reinterpret_cast<Pack&>(N == 1 ? (*this)(row, pack) : data[row * row_stride + pack * N]);
+    using Pack = std::conditional_t<std::is_const_v<T>, const Bundle<std::remove_const_t<T>, N>, Bundle<T, N>>;
+    return *reinterpret_cast<Pack*>(N == 1 ? address(row, pack) : data + (row * row_stride + pack * N));
   }
 
   [[nodiscard]] bool has_packs_of(int length) const {
@@ -131,6 +147,7 @@ struct SegmentTree : Segments {
     offsets_ = offsets;
   }
 
+  ADJOIN_INLINE const IndexList& order() const { return order_; }
   [[nodiscard]] IndexList targets() const { return targets_; }
 
   ADJOIN_INLINE static Index span(int level) { return Index{1} << (level_bits * level); }

@@ -20,9 +20,9 @@ ADJOIN_INLINE void each_column(const Body& body) {
 // Folds stretches of the sorted rows, N columns at a time.
 template <class Fold, int N>
 struct Folder {
-  using Totals = Vec<typename Fold::Total, N>;
+  using Totals = Bundle<typename Fold::Total, N>;
   // The loads that an item has under way at once.
-  static constexpr int depth = on_gpu && sizeof(Totals) <= 32 ? 4 : 2;
+  static constexpr int depth = sizeof(typename Fold::Total) <= 16 ? 4 : 1;
 
   Fold fold;
   SegmentTree tree;
@@ -61,23 +61,31 @@ struct Folder {
 
   ADJOIN_INLINE void take_rows(Totals& totals, Index first, Index end, Index column) const {
     ADJOIN_UNROLL_BY(1)
-    for (Index at = first; at < end; at += depth) {
-      Index rows[depth];
-      Vec<typename Fold::Source, N> values[depth];
-      // Past the end it loads the last row again, which the cache holds, so that no branch parts the loads.
-      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { rows[k] = tree.row(adjoin::min(at + k, end - 1)); });
-      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA { values[k] = source.template at<N>(rows[k], column); });
-      adjoin::unrolled<depth>([&](int k) ADJOIN_LAMBDA {
-        if (at + k >= end) return;
-        if (!on_gpu && at + k + 32 < tree.rows) detail::prefetch(&source.template at<N>(tree.row(at + k + 32), column));
-        scattering::each_column<N>(
-            [&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], fold.lift(values[k][j], rows[k])); });
-      });
+    for (; first + depth <= end; first += depth) take<depth>(totals, first, column);
+    if (depth > 2 && first + 2 <= end) {
+      take<2>(totals, first, column);
+      first += 2;
     }
+    if (depth > 1 && first < end) take<1>(totals, first, column);
+  }
+
+  // Any condition in here would have the compiler put off a load until the one before it has arrived.
+  template <int Count>
+  ADJOIN_INLINE void take(Totals& totals, Index first, Index column) const {
+    const auto rows = tree.order().template several<Count>([&](int k) ADJOIN_LAMBDA { return first + k; });
+    Bundle<typename Fold::Source, N> values[Count];
+    adjoin::unrolled<Count>([&](int k) ADJOIN_LAMBDA {
+      if (!on_gpu && first + k + 32 < tree.rows) detail::prefetch(source.address(tree.row(first + k + 32), column * N));
+      values[k] = source.template at<N>(rows[k], column);
+    });
+    scattering::each_column<N>([&](int j) ADJOIN_LAMBDA {
+      adjoin::unrolled<Count>(
+          [&](int k) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], fold.lift(values[k][j], rows[k])); });
+    });
   }
 
   ADJOIN_INLINE void take_blocks(Totals& totals, Index first, Index count, Index column) const {
-    ADJOIN_UNROLL_BY(2)
+    ADJOIN_UNROLL_BY(4)
     for (Index block = first; block < first + count; ++block) {
       const Totals partial = partials(block, column);
       scattering::each_column<N>([&](int j) ADJOIN_LAMBDA { totals[j] = fold.combine(totals[j], partial[j]); });
@@ -128,9 +136,9 @@ struct BySegments {
     }
   }
 
-  ADJOIN_INLINE void finish(Vec<Result, N>& cells, const Vec<typename Fold::Total, N>& totals,
+  ADJOIN_INLINE void finish(Bundle<Result, N>& cells, const Bundle<typename Fold::Total, N>& totals,
                             const Ending& ending) const {
-    Vec<Result, N> results;
+    Bundle<Result, N> results;
     scattering::each_column<N>([&](int j) ADJOIN_LAMBDA { results[j] = start.value; });
     if (start.origin == Origin::destination) results = cells;
     if (ending.length > 0)

@@ -10,15 +10,17 @@ namespace adjoin::detail::scattering {
 template <class Fold>
 ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]] const typename Fold::Total& total) {
   using Total = typename Fold::Total;
-  if constexpr (PlainNumber<Total> && sizeof(Total) <= 8) {
+  if constexpr (PlainNumber<Total>) {
     return detail::bit_cast<Word<Total>>(total) == detail::bit_cast<Word<Total>>(fold.neutral());
   } else if constexpr (part_count<Total> > 0 && !Fold::adds) {
     bool same = true;
     const Total neutral = fold.neutral();
     detail::for_each_scalar(
         [&]<class S>([[maybe_unused]] const S& a, [[maybe_unused]] const S& b) ADJOIN_LAMBDA {
-          if constexpr (Scalar<S>)
+          if constexpr (Differentiable<S>)
             same = same && detail::vanishes(a - b);
+          else if constexpr (Arithmetic<S>)
+            same = same && a == b;
           else
             same = false;
         },
@@ -68,20 +70,24 @@ inline constexpr int batch_depth = 4;
 template <class Fold, int N>
 struct Batch {
   Index column;
-  Index targets[batch_depth];  // -1 where there is nothing.
-  Vec<typename Fold::Total, N> values[batch_depth];
+  Vec<Index, batch_depth> targets;  // -1 where there is nothing.
+  Bundle<typename Fold::Total, N> values[batch_depth];
 
   ADJOIN_INLINE Batch(const Fold& fold, const Spread& spread, Index item,
                       const Rows<const typename Fold::Source>& source, const Targets& all) {
     const Place place = spread(item);
     const auto row = [&](int k) ADJOIN_LAMBDA { return place.row + k * spread.rows(); };
+    const auto present = [&](int k) ADJOIN_LAMBDA { return adjoin::min(row(k), source.count - 1); };
     column = place.column;
+    Bundle<typename Fold::Source, N> packs[batch_depth];
+    adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA { packs[k] = source.template at<N>(present(k), column); });
+    targets = all.list.several<batch_depth>(present);
+    bool valid = row(batch_depth - 1) < source.count;
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
-      const Index present = adjoin::min(row(k), source.count - 1);
-      targets[k] = all.list[present];
-      const auto pack = source.template at<N>(present, column);
-      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { values[k][j] = fold.lift(pack[j], present); });
+      valid &= scattering::is_below(targets[k], all.limit);
+      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { values[k][j] = fold.lift(packs[k][j], row(k)); });
     });
+    if (valid) return;
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
       if (row(k) >= source.count || !all.admit({row(k), column}, targets[k])) targets[k] = -1;
     });
@@ -103,7 +109,7 @@ struct ByAtomics {
     Batch<Fold, N> batch(fold, spread, item.index(), source, targets);
     if constexpr (SelectsNumbers<Fold>) drop_losers(batch);
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
-      if (batch.targets[k] >= 0) deliver(&totals.template at<N>(batch.targets[k], batch.column), batch.values[k]);
+      if (batch.targets[k] >= 0) deliver(totals.address(batch.targets[k], batch.column * N), batch.values[k]);
     });
   }
 
@@ -112,7 +118,8 @@ struct ByAtomics {
     constexpr Scope cached = on_gpu ? Scope::group : Scope::device;
     Total held[batch_depth] = {};
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
-      if (batch.targets[k] >= 0) held[k] = AtomicRef<Total, cached>(&totals(batch.targets[k], batch.column)).load();
+      if (batch.targets[k] >= 0)
+        held[k] = AtomicRef<Total, cached>(totals.address(batch.targets[k], batch.column)).load();
     });
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
       const Total best = fold.combine(held[k], batch.values[k][0]);
@@ -121,17 +128,18 @@ struct ByAtomics {
     });
   }
 
-  ADJOIN_INLINE void deliver(Vec<Total, N>* cells, Vec<Total, N> values) const {
-    const auto take = [&](Vec<Total, N>& own, const Vec<Total, N>& other) ADJOIN_LAMBDA {
+  ADJOIN_INLINE void deliver(Total* cell, Bundle<Total, N> values) const {
+    auto* const cells = reinterpret_cast<Bundle<Total, N>*>(cell);
+    const auto take = [&](Bundle<Total, N>& own, const Bundle<Total, N>& other) ADJOIN_LAMBDA {
       adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA { own[j] = fold.combine(own[j], other[j]); });
     };
-    if (row_lanes > 0 && detail::lanes_collide(cells, row_lanes) && !detail::aggregate(cells, values, take)) return;
+    if (row_lanes > 0 && detail::lanes_collide(cell, row_lanes) && !detail::aggregate(cells, values, take)) return;
     if constexpr (N > 1)
-      AtomicRef<Vec<Total, N>>(cells).add(values);
+      AtomicRef<Bundle<Total, N>>(cells).add(values);
     else if constexpr (SelectsNumbers<Fold> && std::floating_point<Total>)
-      scattering::select_by_bits<typename Fold::Extreme>(cells->components, values[0]);
+      scattering::select_by_bits<typename Fold::Extreme>(cell, values[0]);
     else
-      scattering::update(fold, AtomicRef<Total>(cells->components), values[0]);
+      scattering::update(fold, AtomicRef<Total>(cell), values[0]);
   }
 };
 
@@ -150,7 +158,7 @@ struct ByRawAtomics {
     if (dense.size() > 0)
       dense.add(target * destination.columns + place.column, value);
     else
-      AtomicRef<T>(&destination(target, place.column)).add(value);
+      AtomicRef<T>(destination.address(target, place.column)).add(value);
   }
 };
 
@@ -189,7 +197,7 @@ struct ByLocalMemory {
       Total total = local[cell * tables + (cell & (tables - 1))];
       for (int k = 1; k < tables; ++k) total = fold.combine(total, local[cell * tables + ((cell + k) & (tables - 1))]);
       if (!scattering::is_neutral(fold, total))
-        scattering::update(fold, AtomicRef<Total>(&totals(cell / columns, cell % columns)), total);
+        scattering::update(fold, AtomicRef<Total>(totals.address(cell / columns, cell % columns)), total);
     });
   }
 };
@@ -209,7 +217,7 @@ struct ByCopies {
   ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<const Source> source, Targets targets) const {
     Rows<Total> totals = first;
     if (item.index() > 0) {
-      totals = {&copies(item.index() - 1, 0), first.count, first.columns};
+      totals = {copies.address(item.index() - 1, 0), first.count, first.columns};
       for (Index cell = 0; cell < copies.columns; ++cell) totals.data[cell] = fold.neutral();
     }
     const Index share = detail::ceil_div(source.count, item.range()[0]);
@@ -222,6 +230,12 @@ struct ByCopies {
 
   ADJOIN_INLINE void take_elements(const Rows<Total>& totals, const Rows<const Source>& source, const Targets& targets,
                                    Index row, Index end) const {
+    // The usual case has a loop of its own, since each instruction counts here.
+    if (!targets.list.wide && totals.row_stride == 1 && source.row_stride == 1) {
+      const auto* const list = static_cast<const std::int32_t*>(targets.list.data);
+      for (; row < end && scattering::is_below(list[row], targets.limit); ++row)
+        totals.data[list[row]] = fold.combine(totals.data[list[row]], fold.lift(source.data[row], row));
+    }
     for (; row < end; ++row) {
       const Index target = targets.list[row];
       if (targets.admit({row, 0}, target))
@@ -234,8 +248,8 @@ struct ByCopies {
     constexpr int ahead = 16;
     for (; row < end; ++row) {
       if (const Index next = row + ahead; next < end && scattering::is_below(targets.list[next], totals.count)) {
-        detail::prefetch(&totals(targets.list[next], 0), totals.columns * Index{sizeof(Total)});
-        detail::prefetch(&source(next, 0), source.columns * Index{sizeof(Source)});
+        detail::prefetch(totals.address(targets.list[next], 0), totals.columns * Index{sizeof(Total)});
+        detail::prefetch(source.address(next, 0), source.columns * Index{sizeof(Source)});
       }
       const Index target = targets.list[row];
       if (!targets.admit({row, 0}, target)) continue;
@@ -259,14 +273,14 @@ struct Finish {
     const Index row = item.indices()[0];
     Result& cell = destination(row, item.indices()[1]);
     Result result = start.of(cell);
-    for (Index copy = 0; copy < copies.count; ++copy) {
-      auto& total = copies(0, item.index());
-      const auto& own = copies(copy, item.index());
-      if (copy > 0 && !scattering::is_neutral(fold, own)) total = fold.combine(total, own);
-    }
-    if (copies.count > 0 && !scattering::is_neutral(fold, copies(0, item.index()))) {
+    if (copies.count > 0) {
+      auto total = copies(0, item.index());
+      for (Index copy = 1; copy < copies.count; ++copy) {
+        const auto& own = copies(copy, item.index());
+        if (!scattering::is_neutral(fold, own)) total = fold.combine(total, own);
+      }
       const Ending ending{row, Fold::counts ? lengths[row] : 1, start.origin};
-      if (ending.length > 0) result = fold.finish(result, copies(0, item.index()), ending);
+      if (ending.length > 0 && !scattering::is_neutral(fold, total)) result = fold.finish(result, total, ending);
     }
     cell = result;
   }
