@@ -22,6 +22,7 @@ foreach(name IN ITEMS gather_hessian scatter_operators message_passing)
   adjoin_example(${name} scatter)
   # Their arrays are tiny, and each operator brings all its strategies to be compiled.
   target_compile_options(example_${name} PRIVATE -O0)
+  set_tests_properties(example.${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
 if(ADJOIN_BUILD_MOLECULAR)
   add_subdirectory(molecular)
