@@ -14,6 +14,7 @@ namespace adjoin {
   RULE(exp, y)                                                       \
   RULE(fast_exp, y)                                                  \
   RULE(fast_inverse, -y* y)                                          \
+  RULE(fast_rsqrt, P(-0.5) * y * y * y)                              \
   RULE(exp2, P(std::numbers::ln2) * y)                               \
   RULE(expm1, adjoin::exp(x))                                        \
   RULE(log, 1 / x)                                                   \

@@ -8,40 +8,120 @@ namespace bench {
 namespace {
 
 using namespace adjoin;
+using namespace adjoin::molecular;
 
-void evaluate(Queue& queue, const std::filesystem::path& system_folder) {
-  const std::string name = system_folder.stem();
-  const molecular::System system = io::read_system(system_folder / "system.xml.gz");
-  const io::Coordinates coordinates = io::read_state(system_folder / "state.xml.gz");
-  const molecular::Box box = coordinates.box.value_or(system.box);
-  std::vector<Vec3<float>> positions;
-  positions.reserve(coordinates.positions.size());
-  for (const auto& position : coordinates.positions) positions.push_back(convert<Vec3<float>>(position));
-  const auto x = to_device(queue, positions);
-  molecular::ForceField<float> field(queue, system);
-  Array<molecular::Energies> energies(queue, 1);
-  Array<Vec3<float>> forces(queue, x.size());
-  Array<float> gradient(queue, field.parameters().size());
+struct Case {
+  System system;
+  std::vector<Vec3<double>> positions;
+};
 
-  report(name + " forces", "adjoin", median_ms(queue, [&] { field.evaluate(queue, {energies, forces}, x, box); }));
-  save(system_folder.parent_path() / (name + ".forces"), reals_of(queue, forces));
-  report(name + " forces and parameter gradients", "adjoin",
-         median_ms(queue, [&] { field.evaluate(queue, {energies, forces, {}, gradient}, x, box); }));
-  report(name + " Hessian product", "adjoin",
-         median_ms(queue, [&] { field.hessian_product(queue, forces, x, x, box); }));
-  report(name + " forces with a new list", "adjoin", median_ms(queue, [&] {
-           field.invalidate_neighbors();
-           field.evaluate(queue, {energies, forces}, x, box);
-         }));
+Case read_case(const std::filesystem::path& folder) {
+  io::Coordinates coordinates = io::read_state(folder / "state.xml.gz");
+  Case read{io::read_system(folder / "system.xml.gz"), std::move(coordinates.positions)};
+  read.system.box = coordinates.box.value_or(read.system.box);
+  return read;
 }
 
-void run(Queue& queue, const std::string& folder) {
+// A case on the device.
+struct Run {
+  Queue queue;
+  Box box;
+  ForceField<float> field;
+  Array<Vec3<float>> x;
+  Array<Energies> energies;
+  Array<Vec3<float>> forces;
+
+  Run(Queue& on, const Case& given)
+      : queue(on), box(given.system.box), field(on, given.system), energies(on, 1), forces(on, given.positions.size()) {
+    std::vector<Vec3<float>> positions;
+    positions.reserve(given.positions.size());
+    for (const auto& position : given.positions) positions.push_back(convert<Vec3<float>>(position));
+    x = to_device(queue, positions);
+  }
+
+  void evaluate(Span<float> gradient = {}) { field.evaluate(queue, {energies, forces, {}, gradient}, x, box); }
+};
+
+void derivatives(Queue& queue, const std::filesystem::path& folder) {
+  const std::string name = folder.stem();
+  Run run(queue, read_case(folder));
+  Array<float> gradient(queue, run.field.parameters().size());
+  const double forces_ms = median_ms(queue, [&] { run.evaluate(); });
+  report(name + " forces", "adjoin", forces_ms);
+  save(folder.parent_path() / (name + ".forces"), reals_of(queue, run.forces));
+  const auto against_forces = [&](const char* work, double ms) {
+    report(name + work, "adjoin", ms);
+    report(name + work, "our forces", forces_ms);
+  };
+  against_forces(" forces and parameter gradients", median_ms(queue, [&] { run.evaluate(gradient); }));
+  against_forces(" Hessian product",
+                 median_ms(queue, [&] { run.field.hessian_product(queue, run.forces, run.x, run.x, run.box); }));
+  against_forces(" rebuilding the list", median_ms(queue, [&] {
+                                           run.field.invalidate_neighbors();
+                                           run.evaluate();
+                                         }) - forces_ms);
+}
+
+template <int Arity, class Term>
+void append(TermList<Arity, Term>& to, const TermList<Arity, Term>& list, int first_atom) {
+  for (Vec<int, Arity> atoms : list.atoms) {
+    for (int& atom : atoms.components) atom += first_atom;
+    to.atoms.push_back(atoms);
+  }
+  to.terms.insert(to.terms.end(), list.terms.begin(), list.terms.end());
+  to.periodic.insert(to.periodic.end(), list.periodic.begin(), list.periodic.end());
+}
+
+// Copies of a rectangular box of bonds, angles, torsions and PME, on copies of its grid.
+Case tiled(const Case& one, const Vec3<int>& copies) {
+  const System& system = one.system;
+  if (!system.bonds || !system.angles || !system.torsions || !system.nonbonded)
+    throw ArgumentError("the scaling benchmark takes a system of bonds, angles, torsions and PME");
+  Case all = one;
+  System& whole = all.system;
+  for (int copy = 1; copy < copies[0] * copies[1] * copies[2]; ++copy) {
+    const auto first = static_cast<int>(all.positions.size());
+    const Vec3<double> shift = system.box.translation(adjoin::detail::unflatten(copy, copies));
+    for (const auto& position : one.positions) all.positions.push_back(position + shift);
+    whole.masses.insert(whole.masses.end(), system.masses.begin(), system.masses.end());
+    // NOLINTBEGIN(bugprone-unchecked-optional-access): they are copies of those above.
+    std::ranges::copy(system.nonbonded->particles, std::back_inserter(whole.nonbonded->particles));
+    append(*whole.bonds, *system.bonds, first);
+    append(*whole.angles, *system.angles, first);
+    append(*whole.torsions, *system.torsions, first);
+    append(whole.nonbonded->exceptions, system.nonbonded->exceptions, first);
+  }
+  whole.nonbonded->pme = resolved_pme(*system.nonbonded, system.box);
+  for (int d = 0; d < 3; ++d) whole.nonbonded->pme.grid[d] *= copies[d];
+  // NOLINTEND(bugprone-unchecked-optional-access)
+  whole.box = {copies[0] * system.box.a, copies[1] * system.box.b, copies[2] * system.box.c};
+  return all;
+}
+
+void scaling(Queue& queue, const std::filesystem::path& folder) {
+  const std::string name = folder.stem().string() + " tiled 2 x 2 x 3";
+  const Case one = read_case(folder);
+  const auto measure = [&](const char* by, const Case& given) {
+    const Index before = allocated_bytes();
+    Run run(queue, given);
+    const auto atoms = static_cast<double>(run.x.size());
+    report(name + ", ms for a million atoms", by, median_ms(queue, [&] { run.evaluate(); }) * 1e6 / atoms);
+    report(name + ", bytes for an atom", by, static_cast<double>(allocated_bytes() - before) / atoms);
+    return reals_of(queue, run.forces.span().rows(run.x.size() - one.system.atom_count(), one.system.atom_count()));
+  };
+  const std::vector<double> forces = measure("one copy", one);
+  require_close(name, measure("adjoin", tiled(one, {2, 2, 3})), forces, 1e-3);
+}
+
+template <auto Measure>
+void on_each_system(Queue& queue, const std::string& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".system") evaluate(queue, entry.path());
+    if (entry.path().extension() == ".system") Measure(queue, entry.path());
   }
 }
 
-const Suite suite("molecular", run);
+const Suite molecular_suite("molecular", on_each_system<derivatives>);
+const Suite scaling_suite("scaling", on_each_system<scaling>);
 
 }  // namespace
 }  // namespace bench

@@ -13,6 +13,7 @@ target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
 adjoin_compile_kernels(adjoin_molecular)
 adjoin_use_host_vectors(adjoin_molecular)
 if(ADJOIN_BACKEND_OPENMP)
+  # These kernels are inlined and vectorised as they are written, and -O3 only takes longer.
   target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
 adjoin_host_sources(molecular molecular box.cpp system.cpp system_checks.cpp parameters.cpp tail.cpp neighbor_checks.cpp

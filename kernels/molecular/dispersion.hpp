@@ -63,19 +63,20 @@ struct SumMoments {
   static constexpr int subgroup_width = 32;
   static constexpr int most_groups = 256;
 
+  template <class Sum, class Value>
+  ADJOIN_INLINE static Sum share(const Value& value) {
+    if constexpr (std::same_as<Value, Sum>)
+      return value;
+    else
+      return detail::moments_of(static_cast<real_t<Sum>>(value.sigma), static_cast<real_t<Sum>>(value.epsilon));
+  }
+
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto sums, auto source) const {
     using Sum = typename decltype(sums)::Value;
-    using Real = real_t<Sum>;
     auto own = group.private_value(Sum{});
     group.each([&](auto item) {
-      for (Index k = item.index(); k < source.size(); k += item.range()[0]) {
-        const auto value = source[k];
-        if constexpr (requires { value.mixed; })
-          adjoin::accumulate(own[item], value);
-        else
-          adjoin::accumulate(own[item],
-                             detail::moments_of(static_cast<Real>(value.sigma), static_cast<Real>(value.epsilon)));
-      }
+      for (Index k = item.index(); k < source.size(); k += item.range()[0])
+        adjoin::accumulate(own[item], share<Sum>(source[k]));
     });
     const Sum total = group.reduce(own, SumFields{});
     group.once([&] { sums.store(group.group_index(), total); });

@@ -27,7 +27,7 @@ ADJOIN_INLINE Real screening(const Real& x) {
 
 template <class Plain, class Real>
 ADJOIN_INLINE Real erfc_over_distance(Plain alpha, const Real& r2) {
-  const Real inverse = adjoin::rsqrt(r2);
+  const Real inverse = adjoin::fast_rsqrt(r2);
   return detail::screening(alpha * r2 * inverse) * inverse;
 }
 

@@ -7,8 +7,6 @@ namespace adjoin::molecular {
 namespace detail {
 namespace {
 
-constexpr int curve_bits = 10;
-
 // Counts each atom's exclusions, and on a second launch, given where they start, lists them.
 struct ListExclusions {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::exclusions";
@@ -26,7 +24,7 @@ struct ListExclusions {
 
 // The distance along the Hilbert curve, by Skilling's method (AIP Conf. Proc. 707, 2004): undo each level's rotations
 // and reflections from the top down, then read the interleaved bits as a Gray code.
-ADJOIN_INLINE std::uint32_t hilbert_index(Vec3<std::uint32_t> cell) {
+ADJOIN_INLINE std::uint32_t hilbert_index(Vec3<std::uint32_t> cell, int curve_bits) {
   for (std::uint32_t bit = 1U << (curve_bits - 1); bit > 1; bit /= 2) {
     adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA {
       const std::uint32_t differing = (cell[0] ^ cell[d]) & (bit - 1);
@@ -55,6 +53,7 @@ struct PlaceOnCurve {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::keys";
   Box box;
   double span;  // Space wider than the curve wraps around it, which costs speed at worst.
+  int curve_bits;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto keys, auto order, auto positions) const {
     const Vec3<double> x = positions[item.index()];
@@ -64,7 +63,7 @@ struct PlaceOnCurve {
       const double fraction = scaled[d] - adjoin::floor(scaled[d]);
       cell[d] = fraction < 1 ? static_cast<std::uint32_t>(fraction * (1 << curve_bits)) : 0;
     }
-    keys.store(item.index(), hilbert_index(cell));
+    keys.store(item.index(), hilbert_index(cell, curve_bits));
     order.store(item.index(), item.index());
   }
 };
@@ -151,7 +150,11 @@ void sort_into_blocks(Queue& queue, ListState& state, const Box& box, const Tree
   // A curve that just covers the box never leaves it. One much wider than the cutoff would be too coarse.
   const double widest = std::max({box.a[0], box.b[1], box.c[2]});
   const double span = widest > 0 ? std::min(widest, 256 * state.cutoff) : 256 * state.cutoff;
-  launch(queue, PlaceOnCurve{box, span}, state.atom_count, state.keys, state.order, read_only(state.positions));
+  // The sort takes time with each bit, so cells are just small enough for the cutoff and for the number of atoms.
+  const double cells = std::max(8 * span / state.cutoff, 2 * std::cbrt(static_cast<double>(state.atom_count)));
+  const int curve_bits = std::clamp(static_cast<int>(std::ceil(std::log2(cells))), 1, 10);
+  launch(queue, PlaceOnCurve{box, span, curve_bits}, state.atom_count, state.keys, state.order,
+         read_only(state.positions));
   sort_by_key(queue, state.keys, state.order, 3 * curve_bits);
   launch(queue, FormBlocks{box, state.cutoff}, state.anchors.size(), state.anchors, state.offsets, state.slots,
          state.bounds, read_only(state.order), read_only(state.positions),
@@ -176,7 +179,7 @@ void rebuild(Queue& queue, ListState& state, const Boundary& boundary) {
                              static_cast<float>(state.cutoff + state.skin)};
   while (true) {
     clear(queue, state.counter);
-    launch(queue, search, state.anchors.size(), state.neighbors, state.counter, local<SortedAtom<float>, tile_size>(),
+    launch(queue, search, state.anchors.size(), state.neighbors, state.counter, local<float, 3, tile_size>(),
            local<Neighbor, Index{2} * tile_size>());
     state.tile_count = to_host(queue, state.counter)[0];
     if (state.tile_count * tile_size <= state.neighbors.size()) break;

@@ -26,10 +26,21 @@ struct Tree {
 ADJOIN_INLINE float squared_gap(const Bounds& a, const Bounds& b) {
   float sum = 0;
   adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA {
-    sum += adjoin::power<2>(adjoin::max(adjoin::max(a.low[d] - b.high[d], b.low[d] - a.high[d]), 0));
+    const float below = a.low[d] - b.high[d];
+    const float above = b.low[d] - a.high[d];
+    const float gap = below > above ? below : above;
+    sum += adjoin::power<2>(gap > 0 ? gap : 0);
   });
   return sum;
 }
+
+struct Union {
+  ADJOIN_INLINE std::uint64_t operator()(std::uint64_t a, std::uint64_t b) const { return a | b; }
+  template <class T>
+  ADJOIN_INLINE T identity() const {
+    return 0;
+  }
+};
 
 struct FindNeighbors {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::search";
@@ -97,22 +108,33 @@ struct FindNeighbors {
     }
   }
 
+  // Most blocks have no atom that one of the group's excludes, and looking is slow. Those that have one set a bit here.
+  ADJOIN_INLINE static std::uint64_t bit_of_block(int slot) { return std::uint64_t{1} << (slot / tile_size % 64); }
+
+  ADJOIN_INLINE std::uint64_t blocks_excluded_by(int atom) const {
+    std::uint64_t bits = 0;
+    if (atom < 0) return bits;
+    for (int k = exclusions.starts[atom]; k < exclusions.starts[atom + 1]; ++k)
+      bits |= bit_of_block(slots[exclusions.partners[k]]);
+    return bits;
+  }
+
   // The atoms of the block that the atom in `slot`, moved by `shift`, interacts with. Each pair belongs to its later
   // slot.
-  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const auto& own_atoms,
-                                      float range2) const {
+  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const Bounds& own,
+                                      const auto& own_atoms, float range2, std::uint64_t excluded_blocks) const {
     const auto [anchor, atom] = anchors[slot];
     const Vec3<float> position = anchor + shift;
-    if (atom < 0 || squared_gap({position, position}, bounds[block]) > range2) return 0;
+    if (atom < 0 || squared_gap({position, position}, own) > range2) return 0;
     std::uint32_t mask = 0;
-    ADJOIN_UNROLL
+    ADJOIN_DETAIL_UNROLL_ON_GPU
     for (int i = 0; i < tile_size; ++i) {
-      const Vec3<float> apart = own_atoms[i].position - position;
-      mask |= adjoin::dot(apart, apart) <= range2 ? 1U << i : 0;
+      const Vec3<float> apart = Vec{own_atoms(0, i), own_atoms(1, i), own_atoms(2, i)} - position;
+      mask |= static_cast<std::uint32_t>(adjoin::dot(apart, apart) <= range2) << i;
     }
     if (slot / tile_size == block) mask &= (1U << (slot % tile_size)) - 1;
-    return mask == 0 ? 0
-                     : mask & ~exclusions.in_block(atom, block, [&](int other) ADJOIN_LAMBDA { return slots[other]; });
+    if (mask == 0 || (excluded_blocks & bit_of_block(slot)) == 0) return mask;
+    return mask & ~exclusions.in_block(atom, block, [&](int other) ADJOIN_LAMBDA { return slots[other]; });
   }
 
   // Tiles are counted even where there is no room for them, so that the host learns how much it must make.
@@ -121,7 +143,13 @@ struct FindNeighbors {
     const auto block = static_cast<int>(group.group_index());
     const Bounds own = bounds[block];
     const float range = padded_reach(own);
-    group.each([&](auto item) { own_atoms.store(item.lane(), anchors[item.index()]); });
+    auto excluded_by_lane = group.private_value(std::uint64_t{});
+    group.each([&](auto item) {
+      const SortedAtom<float> anchor = anchors[item.index()];
+      adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { own_atoms.store({d, item.lane()}, anchor.position[d]); });
+      excluded_by_lane[item] = blocks_excluded_by(anchor.atom);
+    });
+    const std::uint64_t excluded = group.reduce(excluded_by_lane, Union{});
 
     int count = 0;
     const auto flush = [&]() ADJOIN_LAMBDA {
@@ -145,7 +173,7 @@ struct FindNeighbors {
       for_blocks_near(group, {own.low - shift, own.high - shift}, range * range, [&](int other) ADJOIN_LAMBDA {
         auto masks = group.private_value(0U);
         const std::uint32_t found = votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-          masks[item] = mask_of(other * tile_size + item.lane(), shift, block, own_atoms, range * range);
+          masks[item] = mask_of(other * tile_size + item.lane(), shift, block, own, own_atoms, range * range, excluded);
           return masks[item] != 0;
         });
         group.each([&](auto item) ADJOIN_LAMBDA {

@@ -105,7 +105,7 @@ struct Switch {
   ADJOIN_INLINE Real operator()(const Real& r2) const {
     const auto fade = [this]<class T>(const T& at) ADJOIN_LAMBDA -> T {
       if (inverse_width == 0) return 1;
-      const T beyond = (at * adjoin::rsqrt(at) - start) * inverse_width;
+      const T beyond = (at * adjoin::fast_rsqrt(at) - start) * inverse_width;
       const T t = adjoin::select(beyond > 0, beyond, 0);
       return 1 - adjoin::power<3>(t) * (10 - t * (15 - 6 * t));
     };
@@ -146,12 +146,12 @@ struct LennardJonesCoulomb {
 
   /// The parts of the energy, for potentials that are made of them.
   ADJOIN_INLINE static auto lennard_jones(const auto& r2, const auto& first, const auto& second) {
-    const auto sixth = adjoin::power<6>((first.sigma + second.sigma) * adjoin::rsqrt(r2));
+    const auto sixth = adjoin::power<6>((first.sigma + second.sigma) * adjoin::fast_rsqrt(r2));
     return first.epsilon * second.epsilon * (sixth * (sixth - 1));
   }
   template <class Real>
   ADJOIN_INLINE Real in_field(const Real& r2) const {
-    return adjoin::rsqrt(r2) + field * r2 - shift;
+    return adjoin::fast_rsqrt(r2) + field * r2 - shift;
   }
   template <class Real>
   ADJOIN_INLINE Real screened(const Real& r2) const {

@@ -6,7 +6,7 @@
 namespace adjoin::molecular::detail {
 
 template <class Real, class Site>
-struct alignas(Vec<Real, 2>) alignas(Site) TileAtom {
+struct alignas(std::max(alignof(Vec<Real, 2>), alignof(Site))) TileAtom {
   Vec3<Real> position;
   Site site;
 };
@@ -57,13 +57,13 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     constexpr int unrolled_steps = on_gpu && sizeof(Sums) <= 32 ? 8 : 1;
     for (int first = 0; first < tile_size; first += unrolled_steps) {
       ADJOIN_UNROLL
-      for (int step = first; step < first + unrolled_steps; ++step) {
+      for (int step = 0; step < unrolled_steps; ++step) {
         group.each([&](auto item) ADJOIN_LAMBDA {
           Lane& own = lanes[item];
-          const Atom other = block[item.lane() + step];
+          const Atom other = block[item.lane() + first + step];
           const Vec3<Real> apart = other.position - own.atom.position;
           const Real r2 = adjoin::norm2(apart);
-          if ((own.mask & (1U << step)) == 0 || r2 >= this->cutoff2) return;
+          if (((own.mask >> first) & (1U << step)) == 0 || r2 >= this->cutoff2) return;
           const auto pair = this->template interact<by_position, SiteGradient>(r2, other.site, own.atom.site);
           energies[item] += pair.energy;
           this->add_pair(travelling[item], own.sums, apart, pair);

@@ -48,11 +48,11 @@ struct FinishParticles {
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto site_gradients) const {
     const Index atom = item.indices()[1];
     const Particle<S> by_site = site_gradients[item.index()];
-    const auto along_gradient = [&](const auto& particle) ADJOIN_LAMBDA {
-      const auto site = LennardJonesCoulomb<PlainOf<S>>{}.site(particle);
-      return by_site.charge * site.charge + by_site.sigma * site.sigma + by_site.epsilon * site.epsilon;
-    };
-    Particle<S> gradient = std::get<1>(value_and_gradient<16>(along_gradient, particles[atom]));
+    // Each of a site's reals depends on one of the particle's, so one direction finds all three slopes.
+    const auto [charge, sigma, epsilon] = particles[atom];
+    const auto site = LennardJonesCoulomb<PlainOf<S>>{}.site(Particle<Dual<S>>{{charge, 1}, {sigma, 1}, {epsilon, 1}});
+    Particle<S> gradient{by_site.charge * site.charge.tangent[0], by_site.sigma * site.sigma.tangent[0],
+                         weighted(by_site.epsilon, site.epsilon.tangent[0])};
     if (tail.moments.size() > 0) {
       const auto both = convert<Vec<S, 2>>(tail_gradient(tail.weights, tail.moments[0], particles[atom]));
       accumulate(gradient, Particle<S>{0, both[0], both[1]});

@@ -31,24 +31,23 @@ void add_nonbonded(const Pass<S>& pass) {
   using Plain = PlainOf<S>;
   if (!pass.model->pairs) return;
   Model::Pairs& pairs = *pass.model->pairs;
-  const auto traverse = [&](const auto& potential, const auto& particles, const auto& site_gradients) {
-    detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
-                     pass.work->gradient.adder(), site_gradients, pairs.neighbors.state(),
-                     pass.boundary(pairs.settings.method), 1);
-  };
-  const auto potential = detail::potential_of<Plain>(pairs.settings);
-  if (pass.parameter_gradients.wanted() || pass.parameters_vary) {
-    return traverse(potential, TermsIn<Particle<S>>{pass.parameters, pairs.particles},
-                    pass.work->site_gradients.adder());
-  }
-  const TermsIn<Particle<Plain>, S> constants{pass.parameters, pairs.particles};
-  if constexpr (std::same_as<S, float>) {
-    if (potential.fade.inverse_width == 0) {
-      return potential.alpha == 0 ? traverse(Unswitched<false>{potential}, constants, Unwanted{})
-                                  : traverse(Unswitched<true>{potential}, constants, Unwanted{});
+  const auto general = detail::potential_of<Plain>(pairs.settings);
+  const auto traverse = [&](const auto& particles, const auto& site_gradients) {
+    const auto with = [&](const auto& potential) {
+      detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
+                       pass.work->gradient.adder(), site_gradients, pairs.neighbors.state(),
+                       pass.boundary(pairs.settings.method), 1);
+    };
+    if constexpr (std::same_as<S, float>) {
+      if (general.fade.inverse_width == 0)
+        return general.alpha == 0 ? with(Unswitched<false>{general}) : with(Unswitched<true>{general});
     }
-  }
-  traverse(potential, constants, Unwanted{});
+    with(general);
+  };
+  if (pass.parameter_gradients.wanted() || pass.parameters_vary)
+    traverse(TermsIn<Particle<S>>{pass.parameters, pairs.particles}, pass.work->site_gradients.adder());
+  else
+    traverse(TermsIn<Particle<Plain>, S>{pass.parameters, pairs.particles}, Unwanted{});
 }
 
 }  // namespace adjoin::molecular::detail
