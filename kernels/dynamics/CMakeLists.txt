@@ -1,0 +1,1 @@
+adjoin_host_sources(molecular dynamics schemes.cpp)

@@ -1,0 +1,1 @@
+adjoin_test_program(dynamics fit adjoin::molecular oscillators.cpp fluid.cpp)
