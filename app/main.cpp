@@ -3,48 +3,66 @@
 
 #include <CLI/CLI.hpp>
 #include <adjoin/config.hpp>
-#include <adjoin/core/error.hpp>
-#include <adjoin/io/error.hpp>
+#include <adjoin/io/input.hpp>
 #include <cstdio>
 #include <filesystem>
-#include <vector>
 
 #include "commands.hpp"
+#include "failure.hpp"
 
+namespace adjoin::app {
 namespace {
 
-enum ExitCode : int { success = 0, failure = 1, misuse = 2, bad_data = 3 };
+constexpr const char* eval_examples =
+    "  adjoin eval system.xml state.xml\n"
+    "  adjoin eval system.xml.gz protein.pdb --parameter-gradients --precision single --json\n";
+
+constexpr const char* fit_examples =
+    "  adjoin fit system.xml frames.xyz -o fitted.xml --fit HarmonicBondForce.Bond.k --fit HarmonicAngleForce.Angle.k\n"
+    "  mpirun -n 4 adjoin fit system.xml frames.xyz.gz -o fitted.xml --groups charges.txt --json\n";
+
+std::string footer(const std::string& examples) {
+  return "Examples:\n" + examples +
+         "\nExit status: 0 success, 1 the machine failed, 2 misuse, 3 bad or unsupported data, 128 + N signal N.";
+}
+
+// CLI11's own range lets NaN through, and spells out the largest double.
+CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
+  return {[=](const std::string& text) {
+            const auto value = io::detail::parse_real(text);
+            return value && accepts(*value) ? "" : fmt::format("\"{}\" is not {}", io::detail::shown(text), wanted);
+          },
+          ""};
+}
+
+CLI::Validator count() {
+  return number("a whole number above 0", [](double value) { return value >= 1 && value == std::floor(value); });
+}
+
+// An empty name is most often a shell variable that was not set.
+CLI::Validator file_name() {
+  return {[](const std::string& text) { return text.empty() ? "the file's name is empty" : ""; }, ""};
+}
 
 // The build tree and an installation both keep the bundled system at this place beside the program.
-adjoin::app::EvalOptions main_job() {
+EvalOptions main_job() {
   const auto folder =
       (std::filesystem::read_symlink("/proc/self/exe").parent_path() / ADJOIN_DATA_FROM_BIN / "villin-water")
           .lexically_normal();
-  adjoin::app::EvalOptions options;
+  EvalOptions options;
   options.system = folder / "system.xml.gz";
   options.coordinates = folder / "state.xml.gz";
   options.parameter_gradients = true;
   return options;
 }
 
-int run(int argc, char** argv) {
-  CLI::App app(
-      "Energies, forces and parameter gradients of molecular systems.\n"
-      "With no arguments, evaluates the bundled villin in water.",
-      "adjoin");
-  app.set_version_flag("--version", "adjoin " ADJOIN_VERSION);
-  app.require_subcommand(0, 1);
-  app.footer(
-      "Examples:\n"
-      "  adjoin eval system.xml state.xml\n"
-      "  adjoin eval system.xml.gz state.xml.gz --parameter-gradients --precision single --json\n"
-      "  adjoin info\n\n"
-      "Exit status: 0 success, 1 the machine failed, 2 misuse, 3 bad or unsupported data.");
-
-  adjoin::app::EvalOptions options;
-  CLI::App* const eval = app.add_subcommand("eval", "Evaluate an OpenMM System at the coordinates of a State");
-  eval->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required();
-  eval->add_option("COORDINATES", options.coordinates, "State XML, plain or gzipped")->required();
+CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
+  CLI::App* const eval = app.add_subcommand("eval", "Evaluate an OpenMM System at one set of coordinates");
+  eval->footer(footer(eval_examples));
+  eval->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required()->check(file_name());
+  eval->add_option("COORDINATES", options.coordinates, "State XML, PDB or XYZ, plain or gzipped")
+      ->required()
+      ->check(file_name());
   eval->add_option("--precision", options.precision, "Precision of the kernels")
       ->check(CLI::IsMember({"double", "single"}))
       ->capture_default_str();
@@ -54,46 +72,98 @@ int run(int argc, char** argv) {
   eval->add_option("--pme-grid", options.pme_grid, "The PME grid, in place of the file's or the tolerance's")
       ->expected(3)
       ->allow_extra_args(false)
-      ->check(CLI::PositiveNumber)
-      ->type_name("NX NY NZ");
+      ->check(count())
+      ->option_text("NX NY NZ");
   eval->add_option("--hvp", options.direction,
                    "Add the Hessian's product with the vector in this file, x y z to a line")
+      ->check(file_name())
       ->type_name("DIRECTION");
   eval->add_flag("--json", options.json, "Print all results as one JSON object");
+  return eval;
+}
 
+CLI::App* add_fit(CLI::App& app, FitOptions& options) {
+  CLI::App* const fit = app.add_subcommand("fit", "Fit parameters of an OpenMM System to forces and energies");
+  fit->footer(footer(fit_examples));
+  fit->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required()->check(file_name());
+  fit->add_option("FRAMES", options.frames, "Extended XYZ with forces, in Å and eV, plain or gzipped")
+      ->required()
+      ->check(file_name());
+  fit->add_option("-o,--output", options.output, "The fitted System; gzipped if the name ends in .gz")
+      ->required()
+      ->check(file_name())
+      ->type_name("FILE");
+  fit->add_option("--fit", options.parameters,
+                  "A parameter to fit; repeat for more. With none, the choices are listed.")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->option_text("Class.Element.attribute");
+  fit->add_option("--groups", options.groups,
+                  "Terms that share a value: on each line, a parameter and its terms' numbers")
+      ->check(file_name())
+      ->type_name("FILE");
+  fit->add_flag("--untied", options.untied, "Fit each term by itself, and not with those of equal starting value");
+  fit->add_option("--holdout", options.holdout, "The share of the frames, from the end, that only tests the fit")
+      ->check(number("a fraction from 0 to below 1", [](double value) { return value >= 0 && value < 1; }))
+      ->capture_default_str();
+  fit->add_option("--energy-weight", options.energy_weight, "The weight of the energies against the forces")
+      ->check(number("a weight from 0 to 1e12", [](double value) { return value >= 0 && value <= 1e12; }))
+      ->capture_default_str();
+  fit->add_option("--max-evaluations", options.max_evaluations, "Stop after so many evaluations of the loss")
+      ->check(count())
+      ->capture_default_str();
+  fit->add_flag("--progress", options.progress, "Show progress even if standard error is not a terminal");
+  fit->add_flag("--json", options.json, "Print the results as one JSON object");
+  return fit;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app(
+      "Energies, forces and parameter gradients of molecular systems, and fits of their force fields.\n"
+      "With no arguments, evaluates the bundled villin in water.",
+      "adjoin");
+  app.set_version_flag("--version", "adjoin " ADJOIN_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(footer(std::string(eval_examples) + fit_examples + "  adjoin info\n"));
+  app.failure_message([](const CLI::App* root, const CLI::Error& error) {
+    const auto commands = root->get_subcommands();
+    return commands.empty()
+               ? fmt::format("adjoin: {}\nThe commands are eval, fit and info; see adjoin --help.\n", error.what())
+               : fmt::format("adjoin: {}\nSee adjoin {} --help.\n", error.what(), commands[0]->get_name());
+  });
+
+  EvalOptions eval_options;
+  FitOptions fit_options;
+  bool info_as_json = false;
+  const CLI::App* const eval = add_eval(app, eval_options);
+  const CLI::App* const fit = add_fit(app, fit_options);
   CLI::App* const info =
       app.add_subcommand("info", "Show the backend, the runtime, the device and the table of atomics");
-  info->add_flag("--json", options.json, "Print one JSON object");
+  info->footer(footer("  adjoin info --json\n"));
+  info->add_flag("--json", info_as_json, "Print one JSON object");
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? success : misuse;
   }
+  if (*fit) return run_fit(fit_options);
   if (*info) {
-    adjoin::app::run_info(options.json);
+    run_info(info_as_json);
   } else {
-    adjoin::app::run_eval(*eval ? options : main_job());
+    const EvalOptions options = *eval ? eval_options : main_job();
+    with_hint_if_swapped(options.system, options.coordinates, [&] { run_eval(options); });
   }
-  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
   return success;
 }
 
-int report(const std::exception& error, ExitCode code) {
-  std::fprintf(stderr, "adjoin: %s\n", error.what());
-  return code;
-}
-
 }  // namespace
+}  // namespace adjoin::app
 
-int main(int argc, char** argv) {
-  try {
-    return run(argc, argv);
-  } catch (const adjoin::io::FileError& error) {
-    return report(error, bad_data);
-  } catch (const adjoin::ArgumentError& error) {
-    return report(error, bad_data);
-  } catch (const std::exception& error) {
-    return report(error, failure);
-  }
+int main(int argc, char** argv) try {
+  const int status = adjoin::app::run(argc, argv);
+  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
+  return status;
+} catch (const std::exception& error) {
+  return adjoin::app::report_failure(error);
 }

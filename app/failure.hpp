@@ -1,0 +1,25 @@
+// How the program ends when something goes wrong.
+#pragma once
+
+#include <adjoin/core/error.hpp>
+#include <functional>
+
+namespace adjoin::app {
+
+// After a signal the status is `signalled` plus its number, as in a shell.
+enum ExitCode : int { success = 0, failure = 1, misuse = 2, bad_data = 3, signalled = 128 };
+
+// A mistake on the command line that shows only once the files are read.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Prints the error, and gives the exit status for it.
+int report_failure(const std::exception& error);
+
+// Runs a command. If it fails because the System came second, the error says so.
+void with_hint_if_swapped(const std::string& system, const std::string& coordinates,
+                          const std::function<void()>& command);
+
+}  // namespace adjoin::app

@@ -1,0 +1,179 @@
+// Evaluates batches of frames, and reduces their results on the device.
+#include "batches.hpp"
+
+#include <adjoin/kernel.hpp>
+#include <adjoin/kernels/random/distributions.hpp>
+
+#include "ranks.hpp"
+
+namespace adjoin::app {
+namespace {
+
+using molecular::System;
+
+// Replaces forces by their errors, and sums the squares of each frame's. A group takes a stretch of one frame.
+struct ForceErrors {
+  static constexpr const char* label = "adjoin::fit::errors";
+  static constexpr Vec<int, 2> group_shape{1, 128};
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto squares, auto forces, auto targets, auto weights) const {
+    auto square = group.private_value(0.0);
+    group.each([&](auto item) {
+      const Vec3<double> error = weights[item.indices()[1]] * (forces[item.index()] - targets[item.index()]);
+      forces.store(item.index(), error);
+      square[item] = dot(error, error);
+    });
+    const double sum = group.reduce(square, Sum{});
+    group.once([&] { squares.add(group.group_indices()[0], sum); });
+  }
+};
+
+struct Noise {
+  static constexpr const char* label = "adjoin::fit::noise";
+
+  ADJOIN_KERNEL void operator()(auto item, auto vectors, auto lines, auto weights, random::Draw draw) const {
+    const auto at = item.indices();
+    const auto words = draw.block(lines[at[0]] + at[1]);
+    const auto sign = [&](int k) { return (words[k] & 1) == 0 ? 1.0 : -1.0; };
+    vectors.store(item.index(), weights[at[1]] * Vec3<double>{sign(0), sign(1), sign(2)});
+  }
+};
+
+// Along v in the positions, the energy's gradient changes by minus the gradient of v·F.
+struct SumGroups {
+  static constexpr const char* label = "adjoin::fit::slopes";
+
+  ADJOIN_KERNEL void operator()(auto item, auto slopes, auto members, auto gradients, auto changes) const {
+    const Index frame = item.indices()[0];
+    const Member member = members[item.indices()[1]];
+    slopes.add({frame, member.group}, Slope<double>{gradients(frame, member.place), -changes(frame, member.place)});
+  }
+};
+
+struct Subtract {
+  static constexpr const char* label = "adjoin::fit::subtract";
+
+  ADJOIN_KERNEL void operator()(auto item, auto targets, auto forces) const {
+    targets.add(item.index(), -forces[item.index()]);
+  }
+};
+
+// A batch tests all pairs of each frame, so a cutoff pays for itself only in large frames.
+bool needs_lists(const System& system) {
+  constexpr Index most_atoms = 2048;
+  const auto has_cutoff = [](const auto& force) {
+    return force && force->method != molecular::NonbondedMethod::no_cutoff;
+  };
+  return system.atom_count() > most_atoms && (has_cutoff(system.nonbonded) || has_cutoff(system.implicit_solvent));
+}
+
+// Batches of equal size, with enough work to fill a GPU, or little enough to stay in a host's cache.
+Index batch_size(const System& system, Index frames) {
+  if (system.is_periodic() || needs_lists(system)) return 1;
+  constexpr Index most_numbers = Index{1} << (on_gpu ? 23 : 18);
+  const Index numbers = 3 * system.atom_count() + std::ssize(molecular::parameters_of(system));
+  const Index most = std::max<Index>(most_numbers / numbers, 1);
+  const Index batches = (frames + most - 1) / most;
+  return (frames + batches - 1) / batches;
+}
+
+}  // namespace
+
+Batches::Batches(const Queue& queue, const Parts& parts, std::span<const Group> groups,
+                 std::span<const io::Frame> frames)
+    : queue_(queue),
+      atoms_(parts.varying.atom_count()),
+      groups_(std::ssize(groups)),
+      field_(queue_, parts.varying, {.frames = batch_size(parts.varying, std::ssize(frames))}),
+      positions_(queue_, atoms_ * std::ssize(frames)),
+      targets_(queue_, positions_.size()),
+      members_(to_device(queue_, members_of(parts.varying, groups))),
+      parameters_(queue_, field_.parameters().size()),
+      energies_(queue_, field_.frames()),
+      vectors_(queue_, field_.frames() * atoms_),
+      square_errors_(queue_, field_.frames()),
+      gradients_(queue_, field_.frames() * parameters_.size()),
+      gradient_changes_(queue_, gradients_.size()),
+      slopes_(queue_, field_.frames() * groups_) {
+  std::vector<Index> lines;
+  for (const io::Frame& frame : frames) {
+    copy(queue_, positions_.span().rows(std::ssize(lines) * atoms_, atoms_), frame.positions);
+    copy(queue_, targets_.span().rows(std::ssize(lines) * atoms_, atoms_), frame.forces);
+    lines.push_back(static_cast<Index>(frame.line));
+    boxes_.push_back(frame.box.value_or(parts.varying.box));
+  }
+  lines_ = to_device(queue_, lines);
+  std::vector<double> weights(atoms_, 1);
+  for (const molecular::VirtualSite& site : parts.varying.virtual_sites) weights[site.atom] = 0;
+  weights_ = to_device(queue_, weights);
+  subtract(parts.fixed);
+}
+
+void Batches::each_batch(Index size, const std::function<void(const Batch&)>& visit) const {
+  for (Index fresh = 0; fresh < std::ssize(boxes_); fresh += size) {
+    InterruptTrap::check();
+    const Index end = std::min(fresh + size, std::ssize(boxes_));
+    visit({end - size, fresh, end});
+  }
+}
+
+void Batches::subtract(const System& part) {
+  const Index size = batch_size(part, std::ssize(boxes_));
+  molecular::ForceField<double> field(queue_, part, {.frames = size});
+  Array<molecular::Energies> energies(queue_, size);
+  Array<Vec3<double>> forces(queue_, size * atoms_);
+  each_batch(size, [&](const Batch& batch) {
+    field.evaluate(queue_, {.energies = energies, .forces = forces},
+                   positions_.span().rows(batch.first * atoms_, size * atoms_), boxes_[batch.first]);
+    const Index skipped = batch.fresh - batch.first;
+    const Index rows = (size - skipped) * atoms_;
+    launch(queue_, Subtract{}, rows, own(targets_.span().rows(batch.fresh * atoms_, rows)),
+           forces.span().rows(skipped * atoms_, rows));
+    for (const auto& energy : to_host(queue_, energies.span().rows(skipped, size - skipped)))
+      fixed_energies_.push_back(energy.total());
+  });
+}
+
+void Batches::set_parameters(std::span<const double> values) {
+  copy(queue_, parameters_, values);
+  field_.set_parameters(queue_, parameters_);
+  queue_.synchronize();
+}
+
+void Batches::evaluate(Slopes slopes, int probe, const std::function<void(const FrameResult&)>& visit) {
+  const Index size = field_.frames();
+  const NDRange atoms{size, atoms_};
+  const auto by_frame = [&]<class T>(Array<T>& array) { return Span<T, 2>(array.data(), size, array.size() / size); };
+  each_batch(size, [&](const Batch& batch) {
+    const auto x = positions_.span().rows(batch.first * atoms_, vectors_.size());
+    const molecular::Box& box = boxes_[batch.first];
+    clear(queue_, square_errors_);
+    if (slopes == Slopes::along_noise) {
+      clear(queue_, energies_);
+      launch(queue_, Noise{}, atoms, vectors_, lines_.span().rows(batch.first, size), weights_, random::Draw(0, probe));
+    } else {
+      field_.evaluate(queue_, {.energies = energies_, .forces = vectors_}, x, box);
+      launch(queue_, ForceErrors{}, atoms, square_errors_, vectors_,
+             targets_.span().rows(batch.first * atoms_, vectors_.size()), weights_);
+    }
+    std::vector<Slope<double>> group_slopes;
+    if (slopes != Slopes::none) {
+      field_.differentiate(queue_, {.parameter_gradients = gradients_}, {.parameter_gradients = gradient_changes_}, x,
+                           box, {.positions = vectors_});
+      clear(queue_, slopes_);
+      launch(queue_, SumGroups{}, NDRange{size, members_.size()}, by_frame(slopes_), members_, by_frame(gradients_),
+             by_frame(gradient_changes_));
+      group_slopes = to_host(queue_, slopes_);
+    }
+    const std::vector<molecular::Energies> energies = to_host(queue_, energies_);
+    const std::vector<double> squares = to_host(queue_, square_errors_);
+    const Index count = std::ssize(group_slopes) / size;
+    for (Index frame = batch.fresh; frame < batch.end; ++frame) {
+      const Index k = frame - batch.first;
+      visit({static_cast<std::size_t>(frame), energies[k].total() + fixed_energies_[frame], squares[k],
+             std::span(group_slopes).subspan(k * count, count)});
+    }
+  });
+}
+
+}  // namespace adjoin::app

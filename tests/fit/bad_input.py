@@ -1,0 +1,64 @@
+"""Bad input to `adjoin fit` gets one message with its place and cause, and leaves no file."""
+
+import re
+import subprocess
+
+from fitting import BONDED, CHAIN, WATER, FitTest, frames_of, unittest
+
+SYSTEM, FRAMES = CHAIN["system"], frames_of(CHAIN)
+
+
+class BadInput(FitTest):
+    def test_frames(self):
+        lines = FRAMES[1].splitlines(keepends=True)
+        for frame, cause in (
+            (frames_of(WATER)[0], r"frames\.xyz:15: the frame has \d+ atoms, and .*system\.xml has 12"),
+            (FRAMES[1].replace("forces", "momenta"), "frames.xyz:15: the frame has no forces"),
+            (lines[:9], "frames.xyz:23: .*truncated"),
+            ([*lines[:-1], lines[2]], "frames.xyz:15: .*on top of one another"),
+            (re.sub(r"\S+$", "1e200", FRAMES[1]), "frames.xyz:15: .*too large"),
+        ):
+            self.assert_refused(self.run_fit(SYSTEM, [FRAMES[0], *frame], BONDED), cause)
+        small = re.sub('Lattice="10.0', 'Lattice="8.0', WATER["frames"])
+        self.assert_refused(self.run_fit(WATER["system"], small, BONDED[:1]), "frames.xyz:1: .*cutoff")
+        self.assert_refused(self.run_fit(SYSTEM, [], BONDED), "empty")
+        self.assert_refused(self.run_fit(CHAIN["frames"], SYSTEM, BONDED), "the two are swapped")
+
+    def test_options(self):
+        choices = r".*\n  HarmonicBondForce.Bond.k\n.*GBSAOBCForce.Particle.scale"
+        for names, options, cause in (
+            (["HarmonicBondForce.Bond.K"], [], 'no parameter "HarmonicBondForce.Bond.K"' + choices),
+            ([], [], "--fit" + choices),
+            (BONDED, ["--holdout", "1"], "--holdout: .*fraction"),
+            (BONDED, ["--energy-weight", "nan"], "--energy-weight"),
+            (BONDED, ["--max-evaluations", "0"], "--max-evaluations"),
+            (BONDED, ["--groups", ""], "name is empty"),
+        ):
+            self.assert_refused(self.run_fit(SYSTEM, FRAMES, names, *options), cause, status=2)
+        name = "NonbondedForce.Exception.q"
+        self.assert_refused(self.run_fit(WATER["system"], WATER["frames"], [name]), "excluded pair", status=2)
+
+    def test_groups(self):
+        for line, cause in (
+            ("Bond.k 1", "no parameter.*choices"),
+            (BONDED[0], "no terms"),
+            (f"{BONDED[0]} 5-11", "terms 0 to 10, and no term 11"),
+            (f"{BONDED[0]} -1", '"-1" is not a term'),
+            (f"{BONDED[0]} 2", "in the group of line 1 already"),
+            ("NonbondedForce.Particle.eps 0-2", "term 2 cannot be fitted"),
+        ):
+            groups = self.write("groups.txt", f"{BONDED[0]} 0-3\n{line}\n")
+            self.assert_refused(self.run_fit(SYSTEM, FRAMES, [], "--groups", groups), "groups.txt:2: .*" + cause)
+
+    def test_outputs(self):
+        command = self.command(SYSTEM, FRAMES, BONDED)
+        for output, cause, status in (
+            (self.output / "in" / "none", "cannot be written", 3),
+            (command[3], "replace", 2),
+        ):
+            command[5] = output
+            self.assert_refused(subprocess.run(command, capture_output=True, text=True), cause, status)
+        self.assertEqual(command[3].read_text(), CHAIN["frames"])
+
+
+unittest.main()

@@ -1,0 +1,97 @@
+"""A fit finds again the parameters with which OpenMM made the frames."""
+
+import json
+import re
+import signal
+
+from fitting import BONDED, CHAIN, WATER, FitTest, changed, frames_of, nudged, perturbed, unittest, values
+
+SYSTEM, FRAMES = CHAIN["system"], frames_of(CHAIN)
+BOND_K = BONDED[0]
+
+
+class Recovery(FitTest):
+    def test_each_kind_of_parameter(self):
+        for sample, names in (
+            (CHAIN, BONDED),
+            (CHAIN, [*BONDED, "HarmonicBondForce.Bond.d", "HarmonicAngleForce.Angle.a"]),
+            (CHAIN, ["PeriodicTorsionForce.Torsion.phase"]),
+            (CHAIN, [f"NonbondedForce.Particle.{attribute}" for attribute in ("q", "eps")]),
+            (CHAIN, [f"NonbondedForce.Exception.{attribute}" for attribute in ("q", "eps")]),
+            (CHAIN, [f"GBSAOBCForce.Particle.{attribute}" for attribute in ("r", "scale")]),
+            (WATER, BONDED[:2]),
+            (WATER, [f"NonbondedForce.Particle.{attribute}" for attribute in ("q", "eps")]),
+            (WATER, ["System.ThreeParticleAverageSite.w2"]),
+        ):
+            with self.subTest(names=names):
+                report = self.fit(perturbed(sample["system"], names), frames_of(sample), names)
+                self.assertEqual(report["status"], "converged")
+                self.assertLess(report["force_rmse_after"], min(1e-3, report["force_rmse_before"] / 1000))
+                self.assert_fitted(sample["system"], names, 1e-3)
+
+    def test_what_has_no_effect_stays(self):
+        name = "NonbondedForce.Particle.sig"
+        self.fit(changed(SYSTEM, name, lambda _, value: 0.8 * value), FRAMES, [name])
+        self.assert_fitted(changed(SYSTEM, name, lambda _, value: min(value, 0.8)), [name], 1e-5)
+
+    def test_only_the_values_change(self):
+        system = SYSTEM.replace('k="200000"', "k = '1.5e5'").replace("<Bonds>", "<Bonds><!-- <é> & -->")
+        report = self.fit(system, FRAMES, [BOND_K])
+        self.assertEqual(
+            [group["terms"] for group in report["parameters"][BOND_K]], [[0, 3, 6, 9], [2, 5, 8], [1, 4, 7, 10]]
+        )
+        self.assert_fitted(SYSTEM, [BOND_K], 1e-6)
+        self.assertEqual(
+            *(re.sub(r"(<Bond .*k ?= ?.)[\d.e+]+", r"\1", text) for text in (system, self.output.read_text()))
+        )
+
+    def test_the_last_fifth_is_held_out(self):
+        system, frames = perturbed(SYSTEM, BONDED), FRAMES[:16] + [nudged(frame) for frame in FRAMES[16:]]
+        report = self.fit(system, frames, BONDED)
+        self.assertEqual(report["frames"], {"training": 16, "held_out": 4})
+        self.assertAlmostEqual(report["force_rmse_after"], 964.8533 / 6, delta=1e-3)  # 1 eV/Å in one of 36 components.
+        self.assert_fitted(SYSTEM, BONDED, 1e-5)
+        report = self.fit(system, frames, BONDED, "--holdout", "0")
+        self.assertIsNone(report["force_rmse_after"])
+        self.assertGreater(report["training"]["force_rmse_after"], 10)
+
+    def test_energies_count_by_their_weight(self):
+        system = perturbed(SYSTEM, [BOND_K])
+        for frames in (FRAMES[:1], [re.sub(r"energy=\S+", "", frame) for frame in FRAMES[:9]] + FRAMES[9:]):
+            self.fit(system, frames, [BOND_K])
+            self.assert_fitted(SYSTEM, [BOND_K], 1e-5)
+        doubled = [re.sub(r"(?<=energy=)\S+", lambda energy: repr(2 * float(energy[0])), frame) for frame in FRAMES]
+        ignored = self.fit(system, doubled, [BOND_K], "--energy-weight", "0")["training"]
+        self.assert_fitted(SYSTEM, [BOND_K], 1e-6)
+        weighed = self.fit(system, doubled, [BOND_K], "--energy-weight", "10")["training"]
+        self.assertLess(weighed["energy_rmse_after"], 0.9 * ignored["energy_rmse_after"])
+
+    def test_groups_and_untied_terms(self):
+        alike = changed(SYSTEM, BOND_K, lambda k, value: value if k % 3 == 2 else 1e5 + k)
+        groups = self.write("groups.txt", f"\ufeff# types\r\n{BOND_K} 0 3,6 9-9\r\n\r\n{BOND_K}\t1 4 7 10 # stiff\r\n")
+        report = self.fit(alike, FRAMES, [], "--groups", groups)
+        self.assertEqual([group["before"] for group in report["parameters"][BOND_K]], [1e5 + 4.5, 1e5 + 5.5])
+        self.assert_fitted(SYSTEM, [BOND_K], 1e-6)
+        self.assertEqual(values(self.output.read_text(), BOND_K)[2::3], [2.5e5] * 3)
+        self.fit(changed(SYSTEM, BOND_K, lambda *_: 0), FRAMES, [BOND_K], "--untied")
+        self.assert_fitted(SYSTEM, [BOND_K], 1e-5)
+
+    def test_many_batches(self):
+        """A repeated set has the same best fit as the set itself, also where the last batch overlaps another."""
+        frames = [nudged(frame) for frame in FRAMES[:7]]
+        self.fit(SYSTEM, frames, BONDED, "--holdout", "0")
+        once = self.output.read_text()
+        self.fit(SYSTEM, frames * 701, BONDED, "--holdout", "0")
+        self.assert_fitted(once, BONDED, 1e-6)
+
+    def test_the_limit_on_evaluations(self):
+        finished = self.run_fit(perturbed(SYSTEM, BONDED), FRAMES, BONDED, "--max-evaluations", "4")
+        self.assertIn("unconverged, after 4 evaluations", finished.stdout)
+        self.assertIn("raise --max-evaluations", finished.stderr)
+
+    def test_an_interrupt_keeps_the_best(self):
+        status, output = self.interrupt_long_fit(signal.SIGINT)
+        self.assertEqual((status, json.loads(output)["status"]), (130, "interrupted"))
+
+
+unittest.main()
