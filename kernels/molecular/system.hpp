@@ -14,7 +14,7 @@ template <int Arity, class Term>
 struct TermList {
   std::vector<Vec<int, Arity>> atoms;
   std::vector<Term> terms;
-  std::vector<bool> periodic;  ///< Whether each term takes the nearest images of its atoms. Empty if none does.
+  std::vector<bool> periodic{};  ///< Whether each term takes the nearest images of its atoms. Empty if none does.
 };
 
 /// Corrections that depend on two dihedrals, and are periodic bicubic splines through a table.
