@@ -36,7 +36,7 @@ std::vector<int> indices_of(const Case& given) {
   std::vector<int> indices;
   for (const double u : random_reals(given.rows, 1, 0, 1))
     indices.push_back(static_cast<int>(std::pow(u, given.power) * static_cast<double>(given.places)));
-  if (given.sorted) std::sort(indices.begin(), indices.end());
+  if (given.sorted) std::ranges::sort(indices);
   return indices;
 }
 
@@ -87,7 +87,7 @@ void run_case(Queue& queue, const std::string& folder, const Case& given, const 
     save(saved + "." + work, expected);
     for (const auto& [name, strategy] : strategies_for(given)) {
       const double ms = median_ms(queue, call(indices, strategy));
-      require_close(work + " by " + name, sample_of(queue, result), expected, 1e-3);
+      require_close(name, sample_of(queue, result), expected, 1e-3);
       report(given.name + " " + work, "our " + name, ms);
       if (work == "sum" && name == "segments") report(given.name + " deterministic sum", "adjoin", ms);
     }

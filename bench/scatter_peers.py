@@ -59,7 +59,8 @@ def by_torch(case: Case, on_gpu: bool) -> Iterator[Result]:
             lambda: torch.index_select(table, 0, wide, out=gathered),
             lambda: torch.gather(table, 0, expanded, out=gathered),
         ],
-        "deterministic sum": sums,
+        # The deterministic scatter_add_ would sort every element, and not only every row.
+        "deterministic sum": sums if source.dim() == 1 else sums[:2],
     }
     for work, runs in forms.items():
         torch.use_deterministic_algorithms(work == "deterministic sum")

@@ -27,7 +27,7 @@ struct SquaredError {
   static constexpr int tape_capacity = 32;
 
   ADJOIN_KERNEL void operator()(auto item, auto loss, auto found, auto wanted) const {
-    loss.add(power<2>(found[item.indices()] - wanted[item.indices()]) / nodes);
+    loss.add(power<2>(found[item.indices()] - wanted[item.indices()]) / float{nodes});
   }
 };
 

@@ -1,9 +1,8 @@
 // Reverse mode of a scatter. All is generic in the element, so arrays of duals give forward over reverse.
 #pragma once
 
-#include <adjoin/ad/duplicated.hpp>
-#include <adjoin/core/complex.hpp>
 #include <adjoin/kernels/scatter/reduce.hpp>
+#include <adjoin/kernels/scatter/slopes.hpp>
 
 namespace adjoin::detail::scattering {
 
@@ -83,75 +82,6 @@ struct ShareAmongTies {
       arrays.add(row, column, share);
   }
 };
-
-template <class T>
-using DualOf = Rebind<T, Dual<typename Shape<T>::Real>>;
-
-// The adjoint of x under a function of duals, from one evaluation for each of its reals.
-template <class T, class Function>
-ADJOIN_INLINE T pull_back(const T& x, const T& seed, const Function& function) {
-  using Real = typename Shape<T>::Real;
-  T adjoint{};
-  auto moved = adjoin::convert<DualOf<T>>(x);
-  detail::for_each_scalar(
-      [&]<class S>([[maybe_unused]] S& sum, [[maybe_unused]] auto& input) ADJOIN_LAMBDA {
-        if constexpr (std::same_as<S, Real>) {
-          input.tangent[0] = 1;
-          const DualOf<T> result = function(moved);
-          input.tangent[0] = 0;
-          detail::for_each_scalar(
-              [&]<class W>([[maybe_unused]] const W& weight, [[maybe_unused]] const auto& output) ADJOIN_LAMBDA {
-                if constexpr (std::same_as<W, Real>) {
-                  if (!detail::vanishes(weight)) sum = sum + weight * output.tangent[0];
-                }
-              },
-              seed, result);
-        }
-      },
-      adjoint, moved);
-  return adjoint;
-}
-
-// A seed times a slope. To a program a complex number is a pair of reals, which makes that the conjugate slope.
-template <class T>
-ADJOIN_INLINE T times_slope(const T& seed, const T& slope) {
-  if constexpr (RealNumber<T>) {
-    return detail::vanishes(seed) ? T{} : seed * slope;
-  } else {
-    static_assert(is_a<T, Complex>, "adjoin: a product of this type has no derivative; give it as a Monoid");
-    return detail::vanishes(seed.re) && detail::vanishes(seed.im) ? T{} : seed * adjoin::conj(slope);
-  }
-}
-
-// The adjoint of x, given the totals of the rows before and after it. That of a product needs no division.
-template <class Op, class W>
-ADJOIN_INLINE W row_adjoint([[maybe_unused]] const Op& op, const W& old, const W& before, [[maybe_unused]] const W& x,
-                            const W& after, const W& seed) {
-  if constexpr (std::same_as<Op, Product>) {
-    return scattering::times_slope<W>(seed, old * before * after);
-  } else if constexpr (std::same_as<Op, Quotient>) {
-    return scattering::times_slope<W>(seed, -(old / (before * x * after) / x));
-  } else {
-    using D = DualOf<W>;
-    const auto left = adjoin::convert<D>(W(op(old, before)));
-    return scattering::pull_back(
-        x, seed, [&](const D& moved) ADJOIN_LAMBDA { return op(D(op(left, moved)), adjoin::convert<D>(after)); });
-  }
-}
-
-template <class Op, class W>
-ADJOIN_INLINE W start_adjoint([[maybe_unused]] const Op& op, [[maybe_unused]] const W& old, const W& total,
-                              const W& seed) {
-  if constexpr (std::same_as<Op, Product>) {
-    return scattering::times_slope(seed, total);
-  } else if constexpr (std::same_as<Op, Quotient>) {
-    return scattering::times_slope<W>(seed, W{1} / total);
-  } else {
-    using D = DualOf<W>;
-    return scattering::pull_back(old, seed,
-                                 [&](const D& moved) ADJOIN_LAMBDA { return op(moved, adjoin::convert<D>(total)); });
-  }
-}
 
 // For associative operators. An item takes a run of the sorted rows, and the tree gives it the totals of what its
 // segments have on either side, so the work stays balanced. Then it runs over the destination.

@@ -157,14 +157,14 @@ struct DividingIntegers : BasicFold<T, Divisors> {
   ADJOIN_INLINE static Divisors lift(T value, Index /*row*/) {
     const bool negative = adjoin::min(value, T{}) != 0;
     const auto bits = static_cast<std::uint64_t>(Index{} + value);
-    return {negative ? 0 - bits : bits, negative, 0};
+    return {negative ? 0 - bits : bits, negative ? 1U : 0U, 0};
   }
 
   ADJOIN_INLINE static Divisors combine(const Divisors& a, const Divisors& b) {
     if (a.size == 0 || b.size == 0) return {};
     const bool vast =
         a.vast != 0 || b.vast != 0 || ((a.size | b.size) >> 32 != 0 && a.size > ~std::uint64_t{} / b.size);
-    return {vast ? 1 : a.size * b.size, a.negative ^ b.negative, vast};
+    return {vast ? 1 : a.size * b.size, a.negative ^ b.negative, vast ? 1U : 0U};
   }
 
   ADJOIN_INLINE T finish(T old, const Divisors& total, const Ending& ending) const {

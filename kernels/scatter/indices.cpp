@@ -241,7 +241,7 @@ Targets linearized(Queue& queue, const Route& route, const IndexList& list) {
 
 Targets linearized_in_workspace(Queue& queue, const Route& route) {
   const bool wide = size_of(route.size) > most_narrow;
-  std::byte* const list = workspace_for<std::byte>(queue, Workspace::targets, size_of(route.positions()), wide ? 8 : 4);
+  auto* const list = workspace_for<std::byte>(queue, Workspace::targets, size_of(route.positions()), wide ? 8 : 4);
   return linearized(queue, route, {list, wide});
 }
 

@@ -15,7 +15,8 @@ struct Targets {
 
   // Each row is to be reported by one item only, the one in its first column.
   ADJOIN_INLINE bool admit(const Place& place, Index target) const {
-    if (__builtin_expect(scattering::is_below(target, limit), 1)) return true;
+    if (scattering::is_below(target, limit)) [[likely]]
+      return true;
     if (reports && place.column == 0) reporter.report(place.row, target, limit);
     return false;
   }

@@ -1,7 +1,9 @@
 adjoin_test_program(scatter scatter adjoin::adjoin cases.cpp shapes.cpp derivatives.cpp large.cpp)
 
 # These instantiate every strategy for many types on small arrays, so optimising them would cost far more than it saves.
-set_source_files_properties(cases.cpp shapes.cpp derivatives.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(NOT ADJOIN_BACKEND_CUDA)
+  set_source_files_properties(cases.cpp shapes.cpp derivatives.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 # They make thousands of small launches, between which a spinning thread would starve a test that runs beside them.
 set_tests_properties(scatter.cases scatter.shapes scatter.derivatives PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)

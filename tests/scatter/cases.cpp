@@ -68,8 +68,8 @@ TEST_CASE("a mean counts only the source, and 16-bit floats are summed in float"
   std::vector<Half> alternating(4096, 2);
   for (std::size_t i = 1; i < alternating.size(); i += 2) alternating[i] = 4;
   const auto halves = to_device(queue(), alternating);
-  const auto brains = to_device(queue(), std::vector<BFloat16>(4096, 2));
-  fill(queue(), StridedSpan<BFloat16>(const_cast<BFloat16*>(brains.data()) + 1, {2048}, {2}), 4);
+  auto brains = to_device(queue(), std::vector<BFloat16>(4096, 2));
+  fill(queue(), StridedSpan<BFloat16>(brains.data() + 1, {2048}, {2}), 4);
   const auto together = zeros<int>(queue(), 4096);
   for (const ScatterStrategy strategy : strategies()) {
     CAPTURE(strategy);

@@ -206,7 +206,7 @@ TEST_CASE("extremes and their positions") {
   using D = Dual<double>;
   const auto shared = [](D old, std::vector<D> values, const auto& /*rows*/) {
     values.push_back(old);
-    const double best = std::max_element(values.begin(), values.end())->value;
+    const double best = std::ranges::max(values, {}, &D::value).value;
     std::erase_if(values, [&](const D& x) { return x.value != best; });
     return D(best, (plus(D(0), values, {}) / static_cast<double>(values.size())).tangent[0]);
   };
