@@ -30,13 +30,13 @@ void time_trajectory(Queue& queue, int side) {
     });
   };
 
-  const std::string work = "200 Langevin steps of " + std::to_string(argon.x.size()) + " atoms";
+  const std::string work = "gradient of 200 Langevin steps, " + std::to_string(argon.x.size()) + " atoms";
   report(work, "plain run", median_ms(queue, [&] {
            rewind();
            program(queue);
          }));
   const std::vector<double> plain_loss = reals_of(queue, loss);
-  report(work, "with gradient", median_ms(queue, [&] {
+  report(work, "adjoin", median_ms(queue, [&] {
            rewind();
            gradient(queue, program, loss, Duplicated{argon.sigma, d_sigma}, Duplicated{argon.x, d_x},
                     Duplicated{argon.v, d_v});

@@ -49,11 +49,21 @@ std::string_view Input::peek() {
   if (status == Z_BUF_ERROR) fail_in(path_, "the gzip data ends too early; the file is truncated");
   if (status != Z_OK) fail_in(path_, "the gzip data is corrupt");
   total_ += count;
-  if (total_ > most_decompressed_bytes && gzdirect(gz(file_)) == 0) {
+  if (gzdirect(gz(file_)) == 0) check_expansion();
+  return peeked_.emplace(buffer_.data(), count);
+}
+
+// Once a file proves large, its size is found by a pass of its own, before its contents have filled the memory.
+void Input::check_expansion() {
+  if (total_ > most_decompressed_bytes) {
     fail_in(path_, fmt::format("the gzip data expands to more than the limit of {} MiB; decompress it first",
                                most_decompressed_bytes / mebibyte));
   }
-  return peeked_.emplace(buffer_.data(), count);
+  if (total_ < 64 * mebibyte || std::exchange(is_measured_, true)) return;
+  if (std::error_code absent; !std::filesystem::is_regular_file(path_, absent)) return;
+  Input again(path_);
+  again.is_measured_ = true;
+  again.verify_rest();
 }
 
 void Input::verify_rest() {

@@ -33,11 +33,14 @@ class Input {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
+  void check_expansion();
+
   std::filesystem::path path_;
   std::shared_ptr<void> file_;
   std::vector<char> buffer_;
   std::optional<std::string_view> peeked_;
   std::size_t total_ = 0;
+  bool is_measured_ = false;
 };
 
 std::string_view trimmed(std::string_view text);

@@ -54,6 +54,9 @@ class Reader {
   void open(const char* name, const char** attributes) {
     if (path_.size() == deepest_nesting)
       fail_at(*file_, line(), fmt::format("elements nest deeper than {}", deepest_nesting));
+    if (XML_GetSpecifiedAttributeCount(parser_.get()) > 2 * most_attributes)
+      fail_at(*file_, line(),
+              fmt::format("<{}> has more attributes than the limit of {}", shown(name), most_attributes));
     const std::string& added = path_.emplace_back(name);
     if (added == "Particles" || added == "Positions") atoms_ = 0;
     if ((added == "Particle" || added == "Position") && ++atoms_ > most_atoms) fail_for_atom_count(*file_, line());

@@ -1,1 +1,3 @@
 adjoin_test_program(dynamics fit adjoin::molecular oscillators.cpp fluid.cpp)
+# The time goes into the library's compiled force field.
+target_compile_options(test_dynamics PRIVATE -O1)

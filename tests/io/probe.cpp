@@ -1,6 +1,6 @@
 // Calls the readers and the writer for the tests, and prints what they give as JSON.
 //
-//   coordinates FILE | frames FILE | write ORIGINAL OUTPUT [NAME "VALUE..."]... | survive FILE...
+//   coordinates FILE | frames FILE | system FILE | write ORIGINAL OUTPUT [NAME "VALUE..."]... | survive FILE...
 #include <fmt/core.h>
 
 #include <adjoin/io.hpp>
@@ -66,6 +66,7 @@ int main(int argc, char** argv) try {
   const std::string& command = arguments.at(0);
   if (command == "coordinates") fmt::print("{{{}}}\n", fields_of(io::read_coordinates(arguments.at(1))));
   if (command == "frames") print_frames(arguments.at(1));
+  if (command == "system") fmt::print("{}\n", io::read_system(arguments.at(1)).atom_count());
   if (command == "write") write(arguments);
   for (int k = 2; command == "survive" && k < argc; ++k) fmt::print("{}\n", count_refusals(argv[k]));
   return 0;
