@@ -39,6 +39,7 @@ std::vector<std::pair<int, int>> links_of(const System& system) {
   const Neighbors excepted = neighbors_in(system.nonbonded ? system.nonbonded->exceptions.atoms : none);
   std::vector<std::pair<int, int>> links;
   std::vector<bool> placed(system.atom_count());
+  for (const molecular::VirtualSite& site : system.virtual_sites) placed[site.atom] = true;  // Their rows mean nothing.
   const auto link = [&](int to, const Neighbors& neighbors, bool all) {
     for (const int atom : neighbors[to]) {
       if (placed[atom]) continue;

@@ -24,7 +24,7 @@ struct RadialDistribution {
     if (pair[0] >= pair[1]) return;
     const auto apart = x[pair[0]] - x[pair[1]];
     const auto image = [&](int axis) ADJOIN_LAMBDA { return box * rint(stop_gradient(apart[axis]) / box); };
-    const auto place = norm(apart - Vec3<double>{image(0), image(1), image(2)}) / width;
+    const auto place = norm(apart - Vec3<double>{image(0), image(1), image(2)}) * (1 / width);
     const auto bin = static_cast<Index>(rint(stop_gradient(place)));
     if (bin < 2 || bin > bins - 2) return;
     const auto offset = place - static_cast<double>(bin);

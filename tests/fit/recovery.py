@@ -76,6 +76,11 @@ class Recovery(FitTest):
         self.fit(changed(SYSTEM, BOND_K, lambda *_: 0), FRAMES, [BOND_K], "--untied")
         self.assert_fitted(SYSTEM, [BOND_K], 1e-5)
 
+    def test_more_groups_than_a_frame_can_decorrelate(self):
+        report = self.fit(perturbed(WATER["system"], BONDED[:2]), frames_of(WATER)[:1], BONDED[:2], "--untied")
+        self.assertGreater(sum(map(len, report["parameters"].values())), 70)
+        self.assert_fitted(WATER["system"], BONDED[:2], 1e-3)
+
     def test_many_batches(self):
         """A repeated set has the same best fit as the set itself, also where the last batch overlaps another."""
         frames = [nudged(frame) for frame in FRAMES[:7]]
