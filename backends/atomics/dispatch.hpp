@@ -176,9 +176,15 @@ struct Atomics {
   template <AtomicOp Op, bool Fetch>
   ADJOIN_INLINE static T extreme(T* cell, T value) {
     if constexpr (on_gpu && std::floating_point<T>) {
-      // Most calls change nothing, and one comparison shows it.
-      const T held = detail::bit_cast<T>(instructions::guess<S>(word(cell)));
-      if (Op == AtomicOp::min ? held < value : value < held) return held;
+      // Most calls change nothing, which a plain load shows however old its value is, and most others need one swap.
+      const auto beats = [](T a, T b) ADJOIN_LAMBDA { return Op == AtomicOp::min ? a < b : a > b; };
+      const T held = Fetch ? detail::bit_cast<T>(instructions::guess<S>(word(cell))) : *cell;
+      if (beats(held, value)) return held;
+      if (beats(value, held)) {
+        const W seen = detail::bit_cast<W>(held);
+        const W found = instructions::compare_and_swap<S>(word(cell), seen, detail::bit_cast<W>(value));
+        if (found == seen || beats(detail::bit_cast<T>(found), value)) return detail::bit_cast<T>(found);
+      }
     }
     const auto keep = [](T& best, const T& other) ADJOIN_LAMBDA { best = Apply<Op, T>{other}(best); };
     if (!Fetch && detail::all_lanes_share(cell) && !detail::aggregate(cell, value, keep)) return value;

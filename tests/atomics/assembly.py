@@ -31,6 +31,7 @@ def compile_probes(options, folder):
         (folder / "adjoin" / layer).symlink_to(HERE.parents[1] / layer)
     if cuda:
         flags = [f"-arch={options.architecture}", "--expt-relaxed-constexpr", "--extended-lambda", "-ptx"]
+        flags += ["-Xcompiler", "-fopenmp"] * bool(options.kokkos)
     else:
         flags = ["-x", "hip", f"--offload-arch={options.architecture}", "--cuda-device-only", "-S", "-w"]
     includes = [f"-I{path}" for path in (folder, *options.kokkos)]
