@@ -82,6 +82,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   int last_read_phase = -1;
   int first_write_phase = std::numeric_limits<int>::max();
   bool added_in_region = false;
+  bool read_in_region = false;
   bool delivered = false;
 
   ADJOIN_INLINE Tracker(const Shadowed<R, Primal, Shadow>& argument, Tracking<Tape>& shared, int index, Read* read_log,
@@ -141,7 +142,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   ADJOIN_INLINE void write(const At& at, const Value& value, bool replaces) {
     if (((recording.aliased >> position) & 1) != 0) recording.refuse(aliased_write, position);
     if (((recording.in_region || added_in_region) && replaces) || !recording.in_phase ||
-        (active && !Shadow::is_readable))
+        (active && !Shadow::is_readable) || read_in_region)
       recording.refuse(misplaced_write, position);
     first_write_phase = adjoin::min(first_write_phase, recording.phase);
     Write entry{at, {}, {}, recording.phase, replaces};
@@ -177,10 +178,13 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
 
   ADJOIN_INLINE Both<int, int> mark() const { return {read_count, write_count}; }
 
-  // The adds of a region's iteration are forgotten with it, so nothing may read them.
+  // The adds of a region's iteration are forgotten with it, so nothing may read them. Its reads have been delivered,
+  // and would spoil the seed of any write.
   ADJOIN_INLINE void rewind(Both<int, int> to) {
     added_in_region = added_in_region || write_count > to.second;
-    if (added_in_region && read_count > 0) recording.refuse(misplaced_write, position);
+    read_in_region = read_in_region || read_count > to.first;
+    if ((added_in_region && read_count > 0) || (read_in_region && write_count > 0))
+      recording.refuse(misplaced_write, position);
     read_count = to.first;
     write_count = to.second;
   }

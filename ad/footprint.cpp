@@ -51,6 +51,16 @@ std::uint64_t check_aliasing(std::string_view label, std::span<const Footprint> 
   return aliased;
 }
 
+void check_separate_shadows(std::string_view label, std::span<const Footprint> footprints) {
+  for (const Footprint& a : footprints) {
+    for (const Footprint& b : footprints) {
+      if (&a == &b || !a.is_shadow || !overlap(a, b)) continue;
+      throw DerivativeError(fmt::format("{}: the shadow of array {} overlaps the {} of array {}", label, a.argument + 1,
+                                        b.is_shadow ? "shadow" : "values", b.argument + 1));
+    }
+  }
+}
+
 void check_tangent_aliasing(std::string_view label, std::span<const Footprint> footprints) {
   // An argument's values come just before its tangents.
   for (std::size_t i = 1; i < footprints.size(); ++i) {

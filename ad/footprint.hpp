@@ -36,6 +36,9 @@ std::uint64_t check_aliasing(std::string_view label, std::span<const Footprint> 
 // Throws DerivativeError unless tangents overlap exactly where their values do, or are only read.
 void check_tangent_aliasing(std::string_view label, std::span<const Footprint> footprints);
 
+// Throws DerivativeError if a shadow overlaps anything else.
+void check_separate_shadows(std::string_view label, std::span<const Footprint> footprints);
+
 template <class T, class Layout>
 Footprint footprint_of(const BasicSpan<T, Layout>& span, Footprint footprint = {}) {
   constexpr auto size = static_cast<Index>(sizeof(T));

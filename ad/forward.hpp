@@ -153,22 +153,72 @@ struct Binding<Duplicated<Primal, Shadow>> : Binding<PairedWithTangents<Primal, 
 template <class Argument>
 using RealIn = real_t<ViewOf<Argument, GroupForm<false, 1, 0>>>;
 
-// The scalar of the first duplicated argument that is not a sum.
-template <class... Arguments>
+// Of two scalars, the one with more kinds of derivative, or else with more precision.
+template <class A, class B>
+using Wider = std::conditional_t<(Nesting<A>::depth == Nesting<B>::depth ? sizeof(Plain<B>) > sizeof(Plain<A>)
+                                                                         : Nesting<B>::depth > Nesting<A>::depth),
+                                 B, A>;
+
+// The widest scalar of the duplicated arguments that are not sums.
+template <class Real, class... Arguments>
 struct TangentScalar {
-  using Type = void;
+  using Type = Real;
 };
-template <class First, class... Rest>
-struct TangentScalar<First, Rest...> : TangentScalar<Rest...> {};
-template <class Primal, class Shadow, class... Rest>
+template <class Real, class First, class... Rest>
+struct TangentScalar<Real, First, Rest...> : TangentScalar<Real, Rest...> {};
+template <class Real, class Primal, class Shadow, class... Rest>
   requires(!IsSum<Primal>)
-struct TangentScalar<Duplicated<Primal, Shadow>, Rest...> {
-  using Type = RealIn<Duplicated<Primal, Shadow>>;
+struct TangentScalar<Real, Duplicated<Primal, Shadow>, Rest...>
+    : TangentScalar<Wider<Real, RealIn<Duplicated<Primal, Shadow>>>, Rest...> {};
+
+// An array of less precision than others, read as they are.
+template <class View, class Real>
+struct WidenedArray : DerivedArray<WidenedArray<View, Real>, View::rank> {
+  using At = Position<View::rank>;
+  using Value = Rebind<typename View::Value, Real>;
+  View view;
+
+  ADJOIN_INLINE auto extents() const { return view.extents(); }
+  ADJOIN_INLINE const Value operator[](const At& at) const { return adjoin::convert<Value>(view[at]); }
+
+  template <class V = Value>
+  ADJOIN_INLINE void store(const At& at, const V& value) const {
+    view.store(at, value);
+  }
+  template <class V = Value>
+  ADJOIN_INLINE void add(const At& at, const V& value) const {
+    view.add(at, value);
+  }
+};
+
+template <class Argument, class Real>
+struct Widened {
+  Argument argument;
+};
+
+template <class Argument, class Real>
+struct Binding<Widened<Argument, Real>> : Binding<Argument> {
+  Binding(const Widened<Argument, Real>& widened, Request& request) : Binding<Argument>(widened.argument, request) {}
+
+  template <class Form>
+  ADJOIN_INLINE auto view(typename Binding<Argument>::State& state, const Context<Form>& context) const {
+    using View = ViewOf<Argument, Form>;
+    if constexpr (IsArray<Argument>)
+      return WidenedArray<View, Real>{{}, Binding<Argument>::view(state, context)};
+    else
+      return adjoin::convert<Rebind<View, Real>>(Binding<Argument>::view(state, context));
+  }
 };
 
 template <class Real, class Argument>
 Argument with_scalar(const Argument& argument) {
   return argument;
+}
+
+template <class Real, class Primal, class Shadow>
+  requires(!IsSum<Primal> && sizeof(Plain<RealIn<Duplicated<Primal, Shadow>>>) < sizeof(Plain<Real>))
+Widened<Duplicated<Primal, Shadow>, Real> with_scalar(const Duplicated<Primal, Shadow>& argument) {
+  return {argument};
 }
 
 template <class Real, class T, class Layout>
@@ -215,8 +265,8 @@ auto tangents_only(A&& products) {
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void forward(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  using Real = typename detail::TangentScalar<detail::ArgumentType<Arguments>...>::Type;
-  static_assert(!std::is_void_v<Real>, "adjoin: forward needs a Duplicated input");
+  using Real = typename detail::TangentScalar<float, detail::ArgumentType<Arguments>...>::Type;
+  static_assert(Differentiable<Real>, "adjoin: forward needs a Duplicated input");
   detail::Footprints<sizeof...(Arguments)> footprints;
   (footprints.add(detail::as_argument(arguments)), ...);
   detail::check_tangent_aliasing(detail::label_of<Kernel>(), footprints.all());

@@ -1,6 +1,7 @@
 // Shadow memory, snapshots, and the journal of a recorded program.
 #include <adjoin/ad/journal.hpp>
 #include <algorithm>
+#include <array>
 
 namespace adjoin::detail {
 namespace {
@@ -113,6 +114,29 @@ void Journal::before_writing(Bytes memory) {
 void Journal::witness(std::span<const std::byte> value) {
   constexpr std::uint64_t fnv_prime = 0x100000001b3;
   for (const std::byte byte : value) digest_ = (digest_ ^ (std::to_integer<std::uint64_t>(byte) + 1)) * fnv_prime;
+}
+
+void Journal::witness_memory(Bytes memory, bool is_written) {
+  if (repeated_within_ == nullptr || memory.size() == 0) return;
+  std::array<Index, 3> place{reinterpret_cast<std::intptr_t>(memory.data()), memory.size(), -1};
+  for (Journal* stretch = this; stretch->repeated_within_ != nullptr; stretch = stretch->repeated_within_) {
+    for (const auto& [storage, size] : stretch->retained_) {
+      if (!holds(bytes_in(storage, size), memory.data())) continue;
+      std::vector<Temporary>& known = stretch->witnessed_;
+      auto found = std::ranges::find(known, storage.get(), &Temporary::storage);
+      if (found == known.end()) found = known.insert(found, {storage.get(), false});
+      found->is_written = found->is_written || is_written;
+      place = {memory.data() - bytes_in(storage, size).data(), memory.size(), found - known.begin()};
+    }
+  }
+  witness(std::as_bytes(std::span(place)));
+}
+
+bool Journal::leaks_temporary() const {
+  return std::ranges::any_of(retained_, [&](const auto& array) {
+    const auto found = std::ranges::find(witnessed_, array.first.get(), &Temporary::storage);
+    return array.first.use_count() > 1 && found != witnessed_.end() && found->is_written;
+  });
 }
 
 void Journal::walk_back() {

@@ -80,6 +80,20 @@ struct Shadows {
   ShadowMemory zeros;
 };
 
+// While it lives, the program's code is running, and the caller's own queue refuses launches and copies.
+class Lent {
+ public:
+  explicit Lent(const Queue& queue)
+      : stream_(&QueueAccess::stream(queue)), before_(std::exchange(stream_->lent, &queue)) {}
+  Lent(const Lent&) = delete;
+  Lent& operator=(const Lent&) = delete;
+  ~Lent() { stream_->lent = before_; }
+
+ private:
+  const runtime::Stream* stream_;
+  const void* before_;
+};
+
 // What a stretch of a program did, so that it can be walked backwards.
 class Journal {
  public:
@@ -95,8 +109,16 @@ class Journal {
   void add_step(Adjoint adjoint);
   void before_writing(Bytes memory);
 
-  // Folds a value that a replay must reproduce into the digest.
+  // Makes this a stretch that is run twice, inside another journal's.
+  void repeat_within(Journal& outer) { repeated_within_ = &outer; }
+
+  // Fold what a replay must reproduce into the digest. A replay has temporaries of its own, so those count by the
+  // order of their first use.
   void witness(std::span<const std::byte> value);
+  void witness_memory(Bytes memory, bool is_written);
+
+  // Whether an array that was made in the stretch, and written with derivatives, is still in use.
+  [[nodiscard]] bool leaks_temporary() const;
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
   // Leaves memory as it was before the stretch.
@@ -120,6 +142,11 @@ class Journal {
     Adjoint adjoint;
   };
 
+  struct Temporary {
+    const void* storage;
+    bool is_written;
+  };
+
   Queue* queue_;
   Shadows* shadows_;
   bool has_tangents_;
@@ -127,6 +154,8 @@ class Journal {
   std::vector<Step> steps_;
   Snapshots beginning_;
   std::uint64_t digest_ = 0;
+  Journal* repeated_within_ = nullptr;
+  std::vector<Temporary> witnessed_;  // In the order of their first use.
 
   // Arrays allocated while recording stay alive, since the steps point into them.
   runtime::Retained retained_;

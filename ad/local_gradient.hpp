@@ -1,7 +1,7 @@
 // Derivatives of a function of a few values, inside a kernel or on the host.
 #pragma once
 
-#include <adjoin/ad/dual.hpp>
+#include <adjoin/ad/perturbed.hpp>
 #include <adjoin/ad/tape.hpp>
 #include <limits>
 #include <tuple>
@@ -60,8 +60,8 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_fun
 /// `function(x)` and its derivative, by forward mode: `auto [y, slope] = value_and_derivative(f, x)`.
 template <class Function, RealNumber Real>
 ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& function, const Real& x) {
-  const Dual<Real> result = function(Dual<Real>::variable(x));
-  return {result.value, result.tangent[0]};
+  const Perturbed<Real, Function> result = function(Perturbed<Real, Function>(x, 1));
+  return {result.value, result.slope};
 }
 
 /// `function(x)` as one step of a tape. Its derivative comes from forward mode, so the function may branch and loop at
@@ -82,8 +82,8 @@ template <int Capacity = 64, class Function, class... Values>
   requires RealNumber<real_t<Values...>>
 ADJOIN_INLINE auto value_and_gradient(const Function& function, const Values&... values) {
   bool fits = true;
-  return detail::sweep_function<real_t<Values...>, Capacity, detail::LocalTag>(
-      fits, function, detail::Upto<sizeof...(Values)>{}, values...);
+  return detail::sweep_function<real_t<Values...>, Capacity, Function>(fits, function,
+                                                                       detail::Upto<sizeof...(Values)>{}, values...);
 }
 
 }  // namespace adjoin

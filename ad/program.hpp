@@ -21,22 +21,35 @@ enum class Leave { results, inputs };
 template <bool Tangents, bool Adjoints, class Program, class Before, class Between, class After>
 void run_program(Queue& queue, Program program, Leave leave, const Before& before, const Between& between,
                  const After& after) {
+  QueueAccess::require_not_lent(queue, "adjoin");
+  Queue underneath = queue;
   Shadows shadows(queue);
-  Journal journal(queue, shadows, Tangents, Adjoints);
+  Journal journal(underneath, shadows, Tangents, Adjoints);
   Recorder<Tangents, Adjoints> recorder(journal);
   before(shadows);
-  program(recorder);
+  {
+    const Lent lent(queue);
+    program(recorder);
+  }
   between(shadows);
   if constexpr (Adjoints) {
     const Snapshots results = leave == Leave::results ? journal.beginning().retaken(queue, nullptr) : Snapshots();
     journal.walk_back();
-    after(shadows);
     results.restore(queue, nullptr);
+    after(shadows);
   } else {
     after(shadows);
     if (leave == Leave::inputs) journal.undo();
   }
   queue.synchronize();
+}
+
+template <class... Arrays>
+void require_separate(std::string_view label, const Arrays&... arrays) {
+  (detail::require_shadow_shape(label, arrays.primal, arrays.shadow), ...);
+  Footprints<sizeof...(Arrays)> footprints;
+  (footprints.add(arrays), ...);
+  detail::check_separate_shadows(label, footprints.all());
 }
 
 template <class Loss>
@@ -116,6 +129,7 @@ std::vector<double> map_reals(Queue& queue, const Program& program, Span<Y> y, S
 /// Arrays are left as one run of the program leaves them.
 template <class Program, detail::RealArray... Values, detail::RealArray... Shadows>
 void vjp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>&... arrays) {
+  detail::require_separate("adjoin::vjp", arrays...);
   detail::run_program<false, true>(
       queue, program, detail::Leave::results, detail::Ignore{},
       [&](detail::Shadows& shadows) { (adjoin::copy(queue, shadows.adjoints.of(arrays.primal), arrays.shadow), ...); },
@@ -125,6 +139,7 @@ void vjp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
 /// Forward mode. Each shadow holds the tangent of its array's initial value, and receives that of its final value.
 template <class Program, detail::RealArray... Values, detail::RealArray... Shadows>
 void jvp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>&... arrays) {
+  detail::require_separate("adjoin::jvp", arrays...);
   detail::run_program<true, false>(
       queue, program, detail::Leave::results,
       [&](detail::Shadows& shadows) { (adjoin::copy(queue, shadows.tangents.of(arrays.primal), arrays.shadow), ...); },
@@ -135,6 +150,7 @@ void jvp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
 /// Runs the program, and stores in each shadow the gradient of the one element of `loss`.
 template <class Program, detail::RealArray Loss, detail::RealArray... Values, detail::RealArray... Shadows>
 void gradient(Queue& queue, const Program& program, const Loss& loss, const Duplicated<Values, Shadows>&... inputs) {
+  detail::require_separate("adjoin::gradient", inputs...);
   detail::run_program<false, true>(
       queue, program, detail::Leave::results, detail::Ignore{},
       [&](detail::Shadows& shadows) { detail::seed_loss(queue, shadows.adjoints, loss); },

@@ -3,6 +3,8 @@
 
 #include <adjoin/ad/journal.hpp>
 #include <adjoin/ad/reverse.hpp>
+#include <adjoin/ad/severed.hpp>
+#include <adjoin/ad/witness.hpp>
 #include <adjoin/backends/algorithms/fill.hpp>
 
 namespace adjoin {
@@ -97,6 +99,7 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
 
 template <class Argument>
 void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
+  detail::witness_value(journal, argument);
   if constexpr (HasMemory<Argument>) {
     if constexpr (!std::is_const_v<BareElement<Argument>>)
       journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
@@ -117,13 +120,17 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
       adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
     }
   });
+  detail::witness_launch(journal, kernel, range);
   (detail::note_argument(journal, arguments), ...);
+  Severed<Q::has_tangents, Q::has_adjoints> severed(journal);
   if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
     detail::cover(journal.shadows().tangents, arguments...);
-    adjoin::forward(journal.queue(), kernel, range, detail::with_tangents<true>(arguments, journal.shadows())...);
+    adjoin::forward(journal.queue(), kernel, range,
+                    severed.watch(detail::with_tangents<true>(arguments, journal.shadows()))...);
   } else {
-    adjoin::launch(journal.queue(), kernel, range, arguments...);
+    adjoin::launch(journal.queue(), kernel, range, severed.watch(arguments)...);
   }
+  severed.cut();
 }
 
 template <class Operation>

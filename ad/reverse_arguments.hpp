@@ -39,6 +39,39 @@ auto accumulating_like(const Shadow& shadow) {
   });
 }
 
+// A shadow whose adds go to private copies, and whose seeds are still where they were.
+template <class Seeds, class Copies>
+struct SplitView : Seeds {
+  Copies copies;
+
+  ADJOIN_INLINE explicit SplitView(const Both<Seeds, Copies>& views) : Seeds(views.first), copies(views.second) {}
+
+  template <class V>
+  ADJOIN_INLINE void add(Index at, const V& adjoint) const {
+    copies.add(at, adjoint);
+  }
+};
+
+template <class Argument>
+struct Split {
+  template <class Views>
+  using SeenAs = SplitView<decltype(Views::first), decltype(Views::second)>;
+  Argument argument;
+};
+
+template <class Model, class Shadow>
+auto seeding_and_accumulating_like(const Shadow& shadow) {
+  using Element = typename decltype(detail::bare_span(shadow))::Element;
+  if constexpr (std::is_const_v<Element>) {
+    return shadow;
+  } else if constexpr (auto sink = detail::accumulating_like<Model>(shadow);
+                       is_a<CoreOf<decltype(sink)>, Privatized> && !on_gpu) {
+    return Split<Both<Shadow, decltype(sink)>>{{shadow, sink}};
+  } else {
+    return sink;
+  }
+}
+
 template <bool KeepSums, class Argument>
 auto reverse_argument(const Argument& argument, std::string_view /*label*/) {
   if constexpr (IsSum<Argument>) {
@@ -68,13 +101,26 @@ auto reverse_argument(const Duplicated<Primal, Shadow>& argument, std::string_vi
                                                  detail::accumulating_like<CoreOf<Primal>>(shadow.shadow));
     } else {
       return detail::shadowed<Role::input>(detail::for_reading(primal),
-                                           detail::accumulating_like<CoreOf<Primal>>(shadow));
+                                           detail::seeding_and_accumulating_like<CoreOf<Primal>>(shadow));
     }
   } else {
     static_assert(IsArray<Shadow>, "adjoin: the adjoint of a scalar goes to an array of one element");
     return detail::shadowed<Role::scalar>(primal, detail::accumulating_like<SumInto<float>>(shadow));
   }
 }
+
+// A dual of floats among doubles becomes a dual of doubles.
+template <class Real, class To>
+struct WithPlain {
+  using Type = To;
+};
+template <class T, int N, class To>
+struct WithPlain<Dual<T, N>, To> {
+  using Type = Dual<typename WithPlain<T, To>::Type, N>;
+};
+
+template <class A, class B>
+using Widest = typename WithPlain<Wider<A, B>, Wider<Plain<A>, Plain<B>>>::Type;
 
 // The tape computes in the widest type among the duplicated inputs.
 template <class Real, class... Arguments>
@@ -85,7 +131,7 @@ template <class Real, class First, class... Rest>
 struct TapeScalar<Real, First, Rest...> : TapeScalar<Real, Rest...> {};
 template <class Real, class Primal, class Shadow, class... Rest>
   requires(!IsSum<Primal>)
-struct TapeScalar<Real, Duplicated<Primal, Shadow>, Rest...> : TapeScalar<real_t<Real, RealIn<Primal>>, Rest...> {};
+struct TapeScalar<Real, Duplicated<Primal, Shadow>, Rest...> : TapeScalar<Widest<Real, RealIn<Primal>>, Rest...> {};
 
 template <class Kernel>
 inline constexpr int tape_capacity_of = default_tape_capacity;

@@ -158,6 +158,8 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
     const bool nested = recording.in_region;
     recording.in_region = true;
     if constexpr (std::same_as<Room, ArenaRoom>) {
+      // An item that got this far within its first room swept the loop in that launch, though here it needs more.
+      recording.has_delivered = recording.has_delivered || tape.needed() <= default_tape_capacity;
       for (Index k = first; k < end; ++k) body(k);
     } else {
       detail::sweep_each_iteration<Room::unrolled>(
@@ -173,6 +175,7 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
         1 + static_cast<int>(tape.overflowed() ? TapePath::arena
                                                : (recording.length_varies ? TapePath::memory : TapePath::registers)));
   }
+  if (std::same_as<Room, ArenaRoom> && recording.has_delivered) return;
   // Taking an early return apart first lets the compiler see that the other path's tape has a fixed length.
   if (Room::unrolled > 0 && !recording.has_output && !tape.overflowed() && recording.fault == no_fault) {
     (trackers.finish(false), ...);

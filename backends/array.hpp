@@ -143,6 +143,7 @@ void copy(Queue& queue, To&& to, const From& from) {
   constexpr Direction direction = detail::HostArray<From>
                                       ? Direction::to_device
                                       : (detail::HostArray<To> ? Direction::to_host : Direction::on_device);
+  if (direction == Direction::on_device) detail::QueueAccess::require_not_lent(queue, "adjoin::copy");
   if (target.size() == 0 || target.data() == source.data()) return;
   const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
   detail::require_apart(target.data(), source.data(), bytes);

@@ -114,6 +114,13 @@ Queue QueueAccess::from(std::shared_ptr<runtime::Stream> stream) { return Queue(
 
 const runtime::Stream& QueueAccess::stream(const Queue& queue) { return *queue.state_->stream; }
 
+void QueueAccess::require_not_lent(const Queue& queue, const char* operation) {
+  if (stream(queue).lent != &queue) return;
+  throw DerivativeError(std::string(operation) +
+                        ": a program used the queue that is differentiating it, so no derivative would pass; use the "
+                        "queue that the program is given, or its unrecorded()");
+}
+
 FaultChannel* QueueAccess::faults(const Queue& queue) {
   return static_cast<FaultChannel*>(queue.state_->channel_memory.get());
 }

@@ -56,6 +56,8 @@ struct QueueAccess {
   static Queue from(std::shared_ptr<runtime::Stream> stream);
   static const runtime::Stream& stream(const Queue& queue);
   static FaultChannel* faults(const Queue& queue);
+  // Throws DerivativeError if work given to this very object would escape a program's recorder.
+  static void require_not_lent(const Queue& queue, const char* operation);
   // Waits for the queue, and returns the level of its `Gauge`, which goes back to 0.
   static int take_gauge(Queue& queue);
   // At least `bytes` of device memory, valid until the same workspace is next asked for.

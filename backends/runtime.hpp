@@ -20,6 +20,7 @@ struct Stream {
   int concurrency = 1;  // Host threads; unused on a GPU.
   void* native = nullptr;
   mutable Retained* retained = nullptr;  // Where arrays are noted while a program is being recorded.
+  mutable const void* lent = nullptr;    // The Queue object that such a program must not use in place of its recorder.
 };
 
 enum class Direction { on_device, to_device, to_host };

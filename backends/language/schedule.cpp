@@ -88,6 +88,7 @@ Divisor::Divisor(Index divisor) {
 
 Index plan_groups(const Queue& queue, const std::string& label, const GroupNeeds& needs, std::span<const Index> extents,
                   std::span<const Index> requested_shape, std::span<int> shape, std::span<Index> groups) {
+  QueueAccess::require_not_lent(queue, label.c_str());
   const Index items = checked_item_count(label, extents);
   if (!requested_shape.empty()) {
     check_requested(label, requested_shape, needs.fixed_shape);

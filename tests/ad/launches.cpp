@@ -124,6 +124,21 @@ TEST_CASE("a store consumes its seed, an add keeps it, and inputs accumulate") {
   CHECK(reals_of(unwanted) == Reals{0, 0});
 }
 
+struct Bin {
+  static constexpr int tape_capacity = 8;
+
+  ADJOIN_KERNEL void operator()(auto item, auto bins, auto x) const { bins.add(item.index() % 2, x[item.index()]); }
+};
+
+TEST_CASE("an output that many items add to gives its seeds") {
+  auto bins = reals({0, 0});
+  auto d_bins = reals({3, 4});
+  auto d_x = reals({0, 0, 0});
+  reverse(queue(), Bin{}, 3, Duplicated{privatized(bins), d_bins}, Duplicated{uniform(reals({1, 1, 1})), d_x});
+  CHECK(reals_of(d_x) == Reals{3, 4, 3});
+  CHECK(reals_of(d_bins) == Reals{3, 4});
+}
+
 struct Cubic {
   static constexpr int tape_capacity = 16;
 

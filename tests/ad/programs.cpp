@@ -145,5 +145,86 @@ TEST_CASE("checkpoints keep memory to the square root of the steps") {
   CHECK(peak_for(1600) <= 4 * short_run);
 }
 
+TEST_CASE("a program that uses the outer queue by mistake is refused") {
+  auto x = to_device<double>(queue(), {3});
+  auto y = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 1);
+  const auto gradient_with = [&](const std::function<void(Queue&)>& work, bool outer) {
+    gradient(queue(), [&](auto& q) { work(outer ? queue() : q.unrecorded()); }, y, Duplicated{x, d_x});
+  };
+  const auto square = [&](Queue& on) { launch(on, Multiply{}, 1, y, read_only(x), read_only(x)); };
+  test::check_throws<DerivativeError>([&] { gradient_with(square, true); }, {"Multiply", "unrecorded"});
+  test::check_throws<DerivativeError>([&] { gradient_with([&](Queue& on) { copy(on, y, x); }, true); }, {"copy"});
+  gradient_with(square, false);
+  CHECK(reals_of(d_x) == Reals{0});
+}
+
+TEST_CASE("floats and doubles mix in every mode") {
+  auto x = to_device<float>(queue(), {3});
+  auto y = to_device<double>(queue(), {2});
+  auto z = zeros<double>(queue(), 1);
+  const auto program = [&](auto& q) {
+    launch(q, Multiply{}, 1, z, read_only(x), read_only(y));
+    launch(q, Multiply{}, 1, y, read_only(x), read_only(z));
+  };
+  CHECK(hessian(queue(), program, y, x).values == Reals{4});
+}
+
+struct StoreFirstAddSecond {
+  static constexpr int tape_capacity = 16;
+
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto y, auto x) const {
+    y.store(0, x[0]);
+    y.add(1, x[1]);
+  }
+};
+
+TEST_CASE("what is stored in an inactive array is a constant, whatever was there") {
+  auto x = to_device<double>(queue(), {2, 3, 4});
+  auto y = zeros<double>(queue(), 3);
+  const auto program = [&](auto& q) {
+    launch(q, Multiply{}, 3, y, read_only(x), read_only(x));
+    launch(q, StoreFirstAddSecond{}, 1, inactive(y), read_only(x));
+  };
+  auto d_x = to_device<double>(queue(), {1, 1, 1});
+  auto d_y = zeros<double>(queue(), 3);
+  jvp(queue(), program, Duplicated{x, d_x}, Duplicated{y, d_y});
+  CHECK(reals_of(d_y) == Reals{0, 6, 8});
+  fill(queue(), d_y, 1);
+  clear(queue(), d_x);
+  vjp(queue(), program, Duplicated{x, d_x}, Duplicated{y, d_y});
+  CHECK(reals_of(d_x) == Reals{0, 6, 8});
+  test::check_throws<DerivativeError>([&] { vjp(queue(), program, Duplicated{x, d_x}, Duplicated{y, x}); },
+                                      {"shadow of array 2", "values of array 1"});
+}
+
+TEST_CASE("checkpoints nest, and refuse steps that do something else when run again") {
+  enum Mistake { none, swapped_by_reference, timed_by_reference, kept_temporary };
+  const auto slope = [](Mistake mistake) {
+    auto x = to_device<double>(queue(), {1, 0});
+    auto seeds = to_device<double>(queue(), {1, 0});
+    Span<double> now = x.span().rows(0, 1);
+    Span<double> next = x.span().rows(1, 1);
+    Array<double> kept;
+    double time = 0;
+    const auto step = [&](auto& q, Index /*step*/) {
+      auto factor = zeros<double>(q, 1);
+      fill(q, factor, mistake == timed_by_reference ? ++time : 2);
+      checkpointed(q, 2, [&, by = read_only(factor)](auto& on, Index /*half*/) {
+        launch(on, Multiply{}, 1, next, read_only(now), by);
+        copy(on, now, next);
+      });
+      if (mistake == swapped_by_reference) std::swap(now, next);
+      if (mistake == kept_temporary) kept = std::move(factor);
+    };
+    vjp(queue(), [&](auto& q) { checkpointed(q, 5, step); }, Duplicated{x, seeds});
+    return reals_of(seeds)[0];
+  };
+  CHECK(slope(none) == 1024);
+  test::check_throws<DerivativeError>([&] { slope(swapped_by_reference); }, {"checkpointed", "by value"});
+  test::check_throws<DerivativeError>([&] { slope(timed_by_reference); }, {"checkpointed", "by value"});
+  test::check_throws<DerivativeError>([&] { slope(kept_temporary); }, {"checkpointed", "outlives"});
+}
+
 }  // namespace
 }  // namespace adjoin

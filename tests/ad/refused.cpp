@@ -44,6 +44,12 @@ TEST_CASE("shadows of the wrong shape, and arguments that alias") {
                                 {"shadow of argument 2", "argument 1"});
   check_throws<DerivativeError>([&] { forward(queue(), Power{}, 2, Duplicated{x, d_y}, Duplicated{x, d_x}, 2); },
                                 {"share memory"});
+  check_throws<DerivativeError>(
+      [&] {
+        forward(queue(), Power{}, 2, Duplicated{x, longer.span().rows(1, 2)}, Duplicated{x, longer.span().rows(0, 2)},
+                2);
+      },
+      {"share memory"});
   reverse(queue(), Power{}, 2, Duplicated{x, d_y}, Duplicated{x, d_x}, 2);
   check_throws<DerivativeError>([] { queue().synchronize(); }, {"argument 1 is written"});
   CHECK(std::isnan(to_host(queue(), d_x)[0]));

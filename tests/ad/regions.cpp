@@ -62,5 +62,42 @@ TEST_CASE("a loop region of any length needs the tape of one iteration") {
   CHECK(std::isnan(reals_of(d_x)[1]));
 }
 
+// The first item outgrows its room before its loop.
+struct LongPrelude {
+  ADJOIN_KERNEL void operator()(auto item, auto energy, auto x) const {
+    auto scale = x[0];
+    for (int k = 0; k < (item.index() == 0 ? 300 : 0); ++k) scale = scale * 1;
+    independent_loop(item, 0, 200, [&](Index /*k*/) { energy.add(scale * x[1]); });
+  }
+};
+
+TEST_CASE("an item whose loop was swept is not run again with those that overflowed") {
+  auto energy = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 2);
+  reverse(queue(), LongPrelude{}, 3, Duplicated{sum_into(energy), 1.0},
+          Duplicated{to_device<double>(queue(), {2, 5}), d_x});
+  CHECK(reals_of(d_x) == std::vector<double>{3000, 1200});
+}
+
+struct ReadThenUpdate {
+  static constexpr int tape_capacity = 16;
+
+  ADJOIN_KERNEL void operator()(auto item, auto energy, auto x, bool before) const {
+    if (before) x.add(item.index(), 1);
+    independent_loop(item, 0, 2, [&](Index /*k*/) { energy.add(x[item.index()]); });
+    if (!before) x.store(item.index(), 0);
+  }
+};
+
+TEST_CASE("a loop region may not read an array that the kernel writes") {
+  auto energy = zeros<double>(queue(), 1);
+  auto x = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 1);
+  for (const bool before : {false, true}) {
+    reverse(queue(), ReadThenUpdate{}, 1, Duplicated{sum_into(energy), 1.0}, Duplicated{own(x), d_x}, before);
+    test::check_throws<DerivativeError>([] { queue().synchronize(); }, {"argument 2", "independent_loop"});
+  }
+}
+
 }  // namespace
 }  // namespace adjoin

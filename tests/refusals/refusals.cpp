@@ -30,6 +30,8 @@ struct Misuse {
     a.atomic(0).compare_exchange(expected, x[1]);
 #elif defined(ad_plain_variable)    // this would drop a derivative
     a.store(0, static_cast<float>(x[0]));
+#elif defined(ad_captured_tangent)  // these values carry different derivatives
+    a.store(0, std::get<1>(value_and_derivative([&](auto t) { return x[0] * t; }, 1.0F)));
 #elif defined(ad_constant_output)   // this would drop a derivative
     a.store(0, x[0]);
 #endif
@@ -49,6 +51,8 @@ void misuse(Queue& queue, Span<float> a, Span<const float> x, [[maybe_unused]] S
   launch(queue, Misuse{}, 1, a, Kokkos::View<float*, Elsewhere>());
 #elif defined(ad_exchange) || defined(ad_compare_exchange) || defined(ad_plain_variable)
   reverse(queue, Misuse{}, 1, Duplicated{a, shadow}, Duplicated{x, shadow});
+#elif defined(ad_captured_tangent)
+  forward(queue, Misuse{}, 1, Duplicated{a, shadow}, Duplicated{x, shadow});
 #elif defined(ad_constant_output)
   reverse(queue, Misuse{}, 1, a, Duplicated{x, shadow});
 #else
