@@ -76,7 +76,7 @@ TEST_CASE("a program replays its draws, across checkpoints too") {
   };
   auto seed = zeros<double>(queue(), 5);
   test::check_throws<DerivativeError>([&] { vjp(queue(), careless, Duplicated{x, seed}); },
-                                      {"capture the generator by value"});
+                                      {"random numbers", "by value"});
 }
 
 }  // namespace
