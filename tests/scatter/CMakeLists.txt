@@ -1,12 +1,17 @@
-adjoin_test_program(scatter scatter adjoin::adjoin cases.cpp shapes.cpp derivatives.cpp large.cpp)
+adjoin_test_program(scatter scatter adjoin::adjoin large.cpp)
+target_sources(test_scatter PRIVATE together.cpp)
+adjoin_compile_kernels(test_scatter)
 
-# These instantiate every strategy for many types on small arrays, so optimising them would cost far more than it saves.
+# It instantiates every strategy for many types on small arrays, so optimising it would cost far more than it saves.
 if(NOT ADJOIN_BACKEND_CUDA)
-  set_source_files_properties(cases.cpp shapes.cpp derivatives.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(together.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
 # They make thousands of small launches, between which a spinning thread would starve a test that runs beside them.
-set_tests_properties(scatter.cases scatter.shapes scatter.derivatives PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+foreach(part IN ITEMS cases shapes derivatives)
+  adjoin_add_test(scatter.${part} scatter COMMAND test_scatter --filenames-as-tags "[#${part}]")
+  set_tests_properties(scatter.${part} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()
 if(ADJOIN_BACKEND_OPENMP)
   foreach(threads IN ITEMS 1 5)
     adjoin_add_test(scatter.threads.${threads} scatter COMMAND test_scatter --filenames-as-tags "[#cases],[#shapes]")
