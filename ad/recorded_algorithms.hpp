@@ -74,8 +74,17 @@ struct FoldOperation {
   }
 };
 
-template <class Op>
-struct CombineElements {
+// A tape of known length compiles faster, and its reverse does not wait for the queue.
+template <class T, class Op>
+struct CombiningTape {};
+template <std::floating_point T, class Op>
+  requires std::same_as<Op, Product> || std::same_as<Op, Min> || std::same_as<Op, Max>
+struct CombiningTape<T, Op> {
+  static constexpr int tape_capacity = 8;
+};
+
+template <class T, class Op>
+struct CombineElements : CombiningTape<T, Op> {
   static constexpr const char* label = "adjoin::combine";
   Op op;
 
@@ -99,7 +108,8 @@ struct Pairwise {
   Op op;
 
   void combine(StridedSpan<T> to, StridedSpan<const T> left, StridedSpan<const T> right) const {
-    if (to.size() > 0) adjoin::launch(recorder, CombineElements<Op>{op}, to.size(), adjoin::own(to), left, right);
+    if (to.size() > 0)
+      adjoin::launch(recorder, CombineElements<T, Op>{{}, op}, to.size(), adjoin::own(to), left, right);
   }
 
   void assign(StridedSpan<T> to, StridedSpan<const T> from) const {
