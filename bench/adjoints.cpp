@@ -114,6 +114,10 @@ struct SoftSpheresByHand {
   PaddedVec3<float>* d_x;
 
   ADJOIN_INLINE void operator()(int i) const {
+    scatter(i, [&](int j, const Vec3<float>& slope) { plain_atomic_add(d_x[j], slope); });
+  }
+
+  ADJOIN_INLINE void scatter(int i, const auto& add) const {
     const Vec3<float> centre = PaddedVec3<float>(x[i]);
     Vec3<float> own{};
     for (int k = 0, count = counts[i]; k < count; ++k) {
@@ -123,9 +127,9 @@ struct SoftSpheresByHand {
       if (overlap <= 0) continue;
       const Vec3<float> slope = -6 * overlap * overlap * apart;
       own += slope;
-      plain_atomic_add(d_x[j], -slope);
+      add(j, -slope);
     }
-    plain_atomic_add(d_x[i], own);
+    add(i, own);
   }
 };
 
@@ -141,22 +145,34 @@ void neighbor_adjoint(Queue& queue, const std::string& folder) {
   const auto neighbors = to_device(queue, list);
   auto energy = zeros<float>(queue, 1);
   auto d_x = zeros<PaddedVec3<float>>(queue, atoms);
-  const auto generated = [&](const auto& kernel) {
+  const SoftSpheresByHand hand{x.data(), counts.data(), neighbors.data(), d_x.data()};
+  const auto generated = [&](const auto& kernel, const auto& positions) {
     clear(queue, d_x);
-    reverse(queue, kernel, atoms, Duplicated{sum_into(energy), 1.0F}, Duplicated{x, d_x}, counts, neighbors);
+    reverse(queue, kernel, atoms, Duplicated{sum_into(energy), 1.0F}, Duplicated{positions, d_x}, counts, neighbors);
   };
   const auto by_hand = [&] {
     clear(queue, d_x);
-    plain_for(queue, atoms, SoftSpheresByHand{x.data(), counts.data(), neighbors.data(), d_x.data()});
+    plain_for(queue, atoms, hand);
   };
   compare(
-      queue, "neighbour loop adjoint", [&] { generated(SoftSpheres<true>{}); }, by_hand,
+      queue, "neighbour loop adjoint", [&] { generated(SoftSpheres<true>{}, x); }, by_hand,
       [&] { return take(queue, d_x); }, 1e-5);
   compare(
-      queue, "neighbour loop adjoint, plain loop", [&] { generated(SoftSpheres<false>{}); }, by_hand,
+      queue, "neighbour loop adjoint, plain loop", [&] { generated(SoftSpheres<false>{}, x); }, by_hand,
       [&] { return take(queue, d_x); }, 1e-5);
+#if ADJOIN_BACKEND_OPENMP
+  std::vector<PaddedVec3<float>> copies;
+  const auto in_copies = [&] {
+    plain_for_in_copies(atoms, d_x.span(), copies, [hand](int i, PaddedVec3<float>* own) {
+      hand.scatter(i, [=](int j, const Vec3<float>& slope) { own[j].vector += slope; });
+    });
+  };
+  compare(
+      queue, "neighbour loop adjoint", [&] { generated(SoftSpheres<true>{}, privatized(x)); }, in_copies,
+      [&] { return take(queue, d_x); }, 1e-5);
+#endif
   if constexpr (!on_gpu) {
-    generated(SoftSpheres<true>{});
+    generated(SoftSpheres<true>{}, x);
     save(folder + "/neighbors.x", reals_of(queue, x));
     save(folder + "/neighbors.counts", reals_of(queue, counts));
     save(folder + "/neighbors.list", reals_of(queue, neighbors));

@@ -5,6 +5,10 @@
 
 #if ADJOIN_BACKEND_CUDA
 #include <cuda_runtime.h>
+#else
+#include <omp.h>
+
+#include <algorithm>
 #endif
 
 namespace bench {
@@ -30,6 +34,24 @@ template <class Body>
 void plain_for(const Queue& /*queue*/, int count, Body body) {
 #pragma omp parallel for schedule(static) firstprivate(body)
   for (int i = 0; i < count; ++i) body(i);
+}
+
+// Sets `sums` to what `body(i, own)` adds to `own`, of which each thread has a copy.
+template <class Point, class Body>
+void plain_for_in_copies(int count, adjoin::Span<Point> sums, std::vector<Point>& copies, Body body) {
+  const auto size = static_cast<std::size_t>(sums.size());
+  copies.resize((omp_get_max_threads() - 1) * size);
+#pragma omp parallel firstprivate(body)
+  {
+    Point* const own = omp_get_thread_num() == 0 ? sums.data() : &copies[(omp_get_thread_num() - 1) * size];
+    std::fill_n(own, size, Point{});
+#pragma omp for schedule(static)
+    for (int i = 0; i < count; ++i) body(i, own);
+#pragma omp for schedule(static)
+    for (std::size_t i = 0; i < size; ++i) {
+      for (std::size_t at = i; at < copies.size(); at += size) sums.data()[i].vector += copies[at].vector;
+    }
+  }
 }
 
 #endif

@@ -3,10 +3,6 @@
 
 #include "plain.hpp"
 
-#if ADJOIN_BACKEND_OPENMP
-#include <omp.h>
-#endif
-
 namespace bench {
 namespace {
 
@@ -105,26 +101,15 @@ struct ScatteredByHand {
 #if ADJOIN_BACKEND_OPENMP
 // The other way by hand on the host: each thread adds to a copy of its own.
 void scatter_to_copies(const ScatteredByHand& work, std::vector<Point>& copies) {
-  constexpr std::size_t atoms = count + 3;
-#pragma omp parallel
-  {
-    Point* const own = omp_get_thread_num() == 0 ? work.d_x : &copies[(omp_get_thread_num() - 1) * atoms];
-    std::fill_n(own, atoms, Point{});
-#pragma omp for schedule(static)
-    for (int i = 0; i < count; ++i) {
-      const Vec<int, 4> at = work.atoms[i];
-      Corners<Float> p{work.x[at[0]], work.x[at[1]], work.x[at[2]], work.x[at[3]]};
-      work.d_terms[i] = by_hand(p, work.terms[i]);
-      own[at[0]].vector += p.a;
-      own[at[1]].vector += p.b;
-      own[at[2]].vector += p.c;
-      own[at[3]].vector += p.d;
-    }
-#pragma omp for schedule(static)
-    for (std::size_t i = 0; i < atoms; ++i) {
-      for (std::size_t at = i; at < copies.size(); at += atoms) work.d_x[i].vector += copies[at].vector;
-    }
-  }
+  plain_for_in_copies(count, Span<Point>(work.d_x, count + 3), copies, [work](int i, Point* own) {
+    const Vec<int, 4> at = work.atoms[i];
+    Corners<Float> p{work.x[at[0]], work.x[at[1]], work.x[at[2]], work.x[at[3]]};
+    work.d_terms[i] = by_hand(p, work.terms[i]);
+    own[at[0]].vector += p.a;
+    own[at[1]].vector += p.b;
+    own[at[2]].vector += p.c;
+    own[at[3]].vector += p.d;
+  });
 }
 #endif
 
@@ -166,7 +151,7 @@ void run(Queue& queue, const std::string& folder) {
       },
       results, tolerance);
 #if ADJOIN_BACKEND_OPENMP
-  std::vector<Point> copies((omp_get_max_threads() - 1) * x.size());
+  std::vector<Point> copies;
   compare(
       queue, "torsion gradient", [&] { gradient(privatized(x)); }, [&] { scatter_to_copies(hand, copies); }, results,
       tolerance);
