@@ -79,9 +79,8 @@ Index batch_size(const System& system, Index frames) {
 
 }  // namespace
 
-Batches::Batches(const Queue& queue, const Parts& parts, std::span<const Group> groups,
-                 std::span<const io::Frame> frames)
-    : queue_(queue),
+Batches::Batches(Queue queue, const Parts& parts, std::span<const Group> groups, std::span<const io::Frame> frames)
+    : queue_(std::move(queue)),
       atoms_(parts.varying.atom_count()),
       groups_(std::ssize(groups)),
       field_(queue_, parts.varying, {.frames = batch_size(parts.varying, std::ssize(frames))}),

@@ -31,7 +31,7 @@ class Batches {
   enum class Slopes { none, along_errors, along_noise };
 
   // It evaluates the fixed part here. There must be a frame.
-  Batches(const Queue& queue, const Parts& parts, std::span<const Group> groups, std::span<const io::Frame> frames);
+  Batches(Queue queue, const Parts& parts, std::span<const Group> groups, std::span<const io::Frame> frames);
 
   // The flat parameters of the varying part.
   void set_parameters(std::span<const double> values);

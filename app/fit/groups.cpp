@@ -26,6 +26,12 @@ Interval bounds_of(std::string_view column, double start) {
   return {};
 }
 
+// A map's spline gives every entry some effect, however far it lies from the angles in the frames.
+double longest_step_of(std::string_view column, std::span<const double> values) {
+  const double largest = std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
+  return (column.starts_with("CMAP") ? 0.1 : 1e3) * largest;
+}
+
 class Chooser {
  public:
   explicit Chooser(const System& system)
@@ -79,7 +85,8 @@ class Chooser {
       if (!why_held(column, term))
         ties[untied ? static_cast<double>(term) : values_[column.first + term]].push_back(term);
     }
-    if (ties.empty()) throw UsageError(fmt::format("no {} can be fitted: each {}", column.name, *why_held(column, 0)));
+    if (ties.empty())
+      throw UsageError(fmt::format("no {} can be fitted: each {}", column.name, why_held(column, 0).value_or("")));
     for (auto& [value, terms] : ties) add(column, std::move(terms));
   }
 
@@ -119,18 +126,18 @@ class Chooser {
     // The mean is taken so that equal values give just that value.
     double start = values[terms[0]];
     for (const Index term : terms) start += (values[term] - values[terms[0]]) / static_cast<double>(terms.size());
-    const auto [typical, is_new] = typical_.try_emplace(column.name);
-    if (is_new) typical->second = std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
+    const auto [longest, is_new] = longest_steps_.try_emplace(column.name);
+    if (is_new) longest->second = longest_step_of(column.name, values);
     const auto [lower, upper] = bounds_of(column.name, start);
     groups.push_back(
-        {column.name, std::move(terms), start, {std::min(lower, start), std::max(upper, start)}, typical->second});
+        {column.name, std::move(terms), start, {std::min(lower, start), std::max(upper, start)}, longest->second});
   }
 
   const System* system_;
   std::vector<Column> columns_;
   std::vector<double> values_;
   std::vector<std::size_t> line_of_;  // Where the file has named a parameter, or 0.
-  std::map<std::string, double> typical_;
+  std::map<std::string, double> longest_steps_;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Group {
   std::vector<Index> terms;
   double start = 0;
   Interval bounds;
-  double typical = 0;  // The largest size in its column.
+  double longest_step = 0;  // Keeps a group with next to no effect from being sent far away. 0 is no limit.
 
   // The part of the bounds that a search may reach from a value before it looks at the curvature again.
   [[nodiscard]] Interval trusted_from(double value) const;

@@ -29,7 +29,7 @@ void run_lbfgs(const Scaling& scaling, const Objective& objective) {
     const Objective* objective;
     std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> optimizer;
     bool stopped = false;
-    std::exception_ptr failure{};
+    std::exception_ptr failure = nullptr;
   };
   // An exception must not pass through NLopt, which is C. It may go on calling for a while after it was told to stop.
   const auto call = [](unsigned count, const double* variables, double* slopes, void* data) {

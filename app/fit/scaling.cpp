@@ -14,8 +14,7 @@ Scaling::Scaling(std::span<const Group> groups, std::vector<double> origin, cons
   for (Index g = 0; g < std::ssize(groups); ++g) {
     double step = std::sqrt(height / curvature(g, whole ? g : 0));
     if (!(step > 0) || !std::isfinite(step)) continue;
-    // A group whose effect is little more than rounding must not be sent far away.
-    if (groups[g].typical > 0) step = std::min(step, 1e3 * groups[g].typical);
+    if (groups[g].longest_step > 0) step = std::min(step, groups[g].longest_step);
     const Interval trusted = groups[g].trusted_from(origin_[g]);
     (whole && trusted.surrounds(origin_[g]) ? free_ : single).push_back({g, step, trusted});
   }

@@ -32,7 +32,9 @@ struct Vote {
 
 // A rank that leaves must not wait for the others, and MPI matches a call that does not block only with its like.
 void cast(Vote& vote, MPI_Comm comm, MPI_Request& request) {
-  MPI_Iallreduce(MPI_IN_PLACE, &vote, sizeof(Vote) / sizeof(Index), MPI_INT64_T, MPI_MIN, comm, &request);
+  constexpr int fields = 10;
+  static_assert(sizeof(Vote) == fields * sizeof(std::int64_t));
+  MPI_Iallreduce(MPI_IN_PLACE, &vote, fields, MPI_INT64_T, MPI_MIN, comm, &request);
 }
 
 bool is_finalised() {

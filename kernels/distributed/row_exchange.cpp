@@ -69,14 +69,16 @@ void check_indices(std::span<const Index> indices, Index rows) {
 }  // namespace
 
 struct RowExchange::State {
+  State(Communicator among, Index rows) : ranks(std::move(among)), owned_rows(rows) {}
+
   Communicator ranks;
-  Index owned_rows = 0;
+  Index owned_rows;
   Index first_row = 0;
   Index number = 0;  // The same on all ranks.
-  Array<Index> places{};
-  Array<Index> lent_places{};
-  Side borrowed{};
-  Side lent{};
+  Array<Index> places;
+  Array<Index> lent_places;
+  Side borrowed;
+  Side lent;
 
   // Checks the arrays, has `pack` fill one side on the device, and moves it to the other side of the other ranks.
   template <class Real, class Pack>
@@ -104,7 +106,7 @@ struct RowExchange::State {
 };
 
 RowExchange::RowExchange(Queue& queue, const Communicator& ranks, Index owned_rows, std::span<const Index> indices)
-    : state_(std::make_shared<State>(State{ranks, owned_rows})) {
+    : state_(std::make_shared<State>(ranks, owned_rows)) {
   State& state = *state_;
   const detail::Collectives collectives(ranks);
   collectives.agree({Call::plan}, [&] {
