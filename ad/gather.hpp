@@ -140,10 +140,10 @@ struct GatherStencils : NamedAfter<Kernel> {
 
   // Whether the item to which the target is point K has output, and is not refused.
   template <class R, int K, class... Logged>
-  ADJOIN_DETAIL_SIMPLIFY_FIRST bool try_run(const Indices<rank>& target, std::uint64_t* written,
+  ADJOIN_DETAIL_SIMPLIFY_FIRST bool try_run(const Indices<rank>& target, std::uint64_t& written,
                                             typename R::Flow& total, const Logged&... all) const {
     constexpr Indices<rank> offset = Points::template offset<rank>(K);
-    R run{target, offset, 0, written};
+    R run{target, offset, 0, &written};
     const auto body = [&](auto&&... watchers) ADJOIN_LAMBDA {
       static_cast<void>(kernel(ItemAt<Form>(grid, run.target - run.offset), watchers.argument()...));
     };
@@ -153,9 +153,9 @@ struct GatherStencils : NamedAfter<Kernel> {
   }
 
   template <class R, class... Logged>
-  ADJOIN_INLINE static void settle_run(const Indices<rank>& target, std::uint64_t* written, typename R::Flow& total,
+  ADJOIN_INLINE static void settle_run(const Indices<rank>& target, std::uint64_t& written, typename R::Flow& total,
                                        const Logged&... all) {
-    R run{target, {}, 0, written};
+    R run{target, {}, 0, &written};
     watch(
         run, [](auto&&... watchers) ADJOIN_LAMBDA { (watchers.settle_first(), ...); }, Upto<sizeof...(Logged)>{},
         all...);
@@ -177,7 +177,7 @@ struct GatherStencils : NamedAfter<Kernel> {
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
         const int n = slot * points + k;
         if (!ADJOIN_DETAIL_LATE_UNROLLING || sound)
-          sound &= try_run<R, decltype(k)::value>(target(slot), written.data() + n, totals[slot],
+          sound &= try_run<R, decltype(k)::value>(target(slot), written.data()[n], totals[slot],
                                                   Logged{all.first, all.second + n}...);
       });
     });
@@ -186,7 +186,7 @@ struct GatherStencils : NamedAfter<Kernel> {
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
         constexpr Index along = Points::template offset<rank>(decltype(k)::value)[axis];
         const int n = slot * points + k;
-        settle_run<R>(target(slot + (on_gpu ? 0 : along * nought)), written.data() + n, totals[slot],
+        settle_run<R>(target(slot + (on_gpu ? 0 : along * nought)), written.data()[n], totals[slot],
                       Logged{all.first, all.second + n}...);
       });
     });

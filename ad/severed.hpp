@@ -55,7 +55,7 @@ class Severed {
   explicit Severed(Journal& journal) : journal_(&journal) {}
 
   template <class Argument>
-  const Argument& watch(const Argument& argument) {
+  Argument watch(const Argument& argument) {
     return argument;
   }
 
