@@ -36,7 +36,9 @@ def print_rows(results: list[Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder configured with -DADJOIN_BUILD_BENCHMARKS=ON")
-    parser.add_argument("suites", nargs="+", help="language, atomics, torsions, adjoints, random, scatter or molecular")
+    parser.add_argument(
+        "suites", nargs="+", help="language, atomics, torsions, adjoints, random, scatter, molecular or dynamics"
+    )
     parser.add_argument("--system", type=Path, action="append", help="a folder with system.xml.gz and state.xml.gz")
     options = parser.parse_args()
     info = json.loads(
