@@ -32,30 +32,15 @@ function(adjoin_source_target target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${ADJOIN_WARNINGS_AS_ERRORS})
 endfunction()
 
-# Lets the target's kernels use the vector instructions of ADJOIN_HOST_ARCH.
-include(CheckCXXCompilerFlag)
-function(adjoin_use_host_vectors target)
-  if(NOT ADJOIN_BACKEND_OPENMP OR NOT ADJOIN_HOST_ARCH OR (CMAKE_CROSSCOMPILING AND ADJOIN_HOST_ARCH STREQUAL native))
-    return()
-  endif()
-  string(MAKE_C_IDENTIFIER adjoin_accepts_${ADJOIN_HOST_ARCH} accepted)
-  set(CMAKE_REQUIRED_QUIET ON)
-  check_cxx_compiler_flag(-march=${ADJOIN_HOST_ARCH} ${accepted})
-  if(${accepted})
-    target_compile_options(${target} PRIVATE -march=${ADJOIN_HOST_ARCH})
-  elseif(NOT ADJOIN_HOST_ARCH STREQUAL native)
-    message(FATAL_ERROR "ADJOIN_HOST_ARCH is '${ADJOIN_HOST_ARCH}', which the compiler's -march does not know")
-  endif()
-endfunction()
-
 # A library that users link as adjoin::<name>.
 function(adjoin_library name)
   add_library(adjoin_${name} ${ARGN})
   add_library(adjoin::${name} ALIAS adjoin_${name})
-  set_target_properties(adjoin_${name} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  set_target_properties(adjoin_${name} PROPERTIES EXPORT_NAME ${name} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                        INSTALL_RPATH $ORIGIN)
   target_link_libraries(adjoin_${name} PUBLIC adjoin_headers PRIVATE fmt::fmt)
   adjoin_source_target(adjoin_${name})
-  set_property(GLOBAL APPEND PROPERTY ADJOIN_LIBRARIES adjoin_${name})
+  set_property(GLOBAL APPEND PROPERTY ADJOIN_LIBRARIES ${name})
 endfunction()
 
 # Adds sources that only the host's compiler sees. That is faster, and nvcc cannot compile fmt 9.

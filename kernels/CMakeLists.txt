@@ -3,8 +3,6 @@ add_subdirectory(scatter)
 
 if(ADJOIN_BUILD_MOLECULAR)
   add_subdirectory(molecular)
-endif()
-if(ADJOIN_BUILD_MOLECULAR)
   add_subdirectory(dynamics)
 endif()
 if(ADJOIN_BUILD_MPI)

@@ -72,13 +72,17 @@ unpack() {
 # Debian's Kokkos is built against a newer C library than Debian 12's. Programs that link it are given that library and
 # its dynamic linker, from a folder of their own.
 lend_runtime_libraries() {
-  local prefix=$1 config=$2 libraries linker
-  unpack unstable "$prefix/runtime" libc6 libstdc++6 libgomp1 libgcc-s1 || return 1
+  local prefix=$1 config=$2 libraries linker licence
+  licence=$(suite_apt unstable apt-cache depends libgomp1 | grep -o 'gcc-[0-9]*-base' | head -n 1)
+  unpack unstable "$prefix/runtime" libc6 libstdc++6 libgomp1 libgcc-s1 "$licence" || return 1
   libraries=$(dirname "$(find "$prefix/runtime" -name libc.so.6 | head -n 1)")
   linker=$(find "$libraries" -maxdepth 1 -type f -name 'ld*.so*' | head -n 1)
   cat >>"$config" <<CMAKE
 set_property(TARGET Kokkos::kokkoscore APPEND PROPERTY INTERFACE_LINK_OPTIONS
   "LINKER:--dynamic-linker=$linker" "LINKER:--disable-new-dtags" "LINKER:-rpath,$libraries:${config%/cmake/*}" "LINKER:--allow-shlib-undefined")
+list(APPEND ADJOIN_DETAIL_FETCHED_LIBRARIES "$libraries")
+list(APPEND ADJOIN_DETAIL_FETCHED_LICENCES "$prefix/runtime/usr/share/doc/")
+set(ADJOIN_DETAIL_FETCHED_LINKER "$linker")
 CMAKE
 }
 
@@ -93,6 +97,9 @@ fetch_kokkos() {
   # The package names its headers by absolute path, and two header-only archives that it does not ship.
   sed -i "s|\"/usr/include/kokkos\"|\"$prefix/usr/include/kokkos\"|" "${config%/*}/KokkosTargets.cmake" || return 1
   printf '!<arch>\n' | tee "${config%/cmake/*}"/libkokkos{algorithms,simd}.a >/dev/null
+  # An installation takes copies of these.
+  printf '%s\n' "set(ADJOIN_DETAIL_FETCHED_LIBRARIES \"${config%/cmake/*}\")" \
+    "set(ADJOIN_DETAIL_FETCHED_LICENCES \"$prefix/usr/share/doc/\")" >>"$config"
   if ldd "${config%/cmake/*}/libkokkoscore.so" 2>&1 | grep 'not found' >/dev/null; then
     lend_runtime_libraries "$prefix" "$config" || return 1
   fi

@@ -91,5 +91,4 @@ foreach(case IN LISTS cases)
   set_tests_properties(refusal.${name} PROPERTIES LABELS "${label};compile" RESOURCE_LOCK build PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin: [^\n]*${wording}")
 endforeach()
 
-adjoin_add_test(package.find_package package COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DKokkos_DIR=${Kokkos_DIR}
-                -Dfmt_DIR=${fmt_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DGENERATOR=${CMAKE_GENERATOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/run.cmake)
+add_subdirectory(package)

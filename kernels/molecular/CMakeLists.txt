@@ -1,5 +1,8 @@
 set(adjoin_BACKEND ${ADJOIN_BACKEND})
 include(${PROJECT_SOURCE_DIR}/cmake/adjoinFft.cmake)
+if(NOT TARGET adjoin_fft)
+  message(FATAL_ERROR "The molecular kernels need ${adjoin_fft_missing}. Install it, or set -DADJOIN_BUILD_MOLECULAR=OFF.")
+endif()
 set(machine gpu)
 if(ADJOIN_BACKEND_OPENMP)
   set(machine host)
@@ -11,10 +14,9 @@ adjoin_library(molecular field/solvent_single.cpp field/solvent_double.cpp field
                ${PROJECT_SOURCE_DIR}/backends/${machine}/fft.cpp)
 target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
 adjoin_compile_kernels(adjoin_molecular)
-adjoin_use_host_vectors(adjoin_molecular)
 if(ADJOIN_BACKEND_OPENMP)
   # These kernels are inlined and vectorised as they are written, and -O3 only takes longer.
-  target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2>)
+  target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2> ${adjoin_host_vector_flag})
 endif()
 adjoin_host_sources(molecular molecular box.cpp system.cpp system_checks.cpp parameters.cpp tail.cpp neighbor_checks.cpp
                     field/model.cpp force_field.cpp)

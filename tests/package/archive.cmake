@@ -1,0 +1,25 @@
+# Unpacks the CPack archive and runs the main job there, which must load no library from the checkout.
+set(work ${BUILD}/package_test/archive)
+file(REMOVE_RECURSE ${work})
+get_filename_component(tools ${CMAKE_COMMAND} DIRECTORY)
+execute_process(COMMAND ${tools}/cpack -B ${work}/packed WORKING_DIRECTORY ${BUILD} OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB archive ${work}/packed/*.tar.gz)
+file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION "${work}/some where")
+file(REMOVE_RECURSE ${work}/packed)
+file(GLOB program "${work}/some where/*/bin/adjoin")
+
+execute_process(COMMAND ${CMAKE_COMMAND} -E env LD_DEBUG=libs LD_DEBUG_OUTPUT=${work}/loaded "${program}" OUTPUT_VARIABLE output
+                COMMAND_ERROR_IS_FATAL ANY)
+if(NOT output MATCHES "total +-108531\\.5685")
+  message(FATAL_ERROR "The main job printed:\n${output}")
+endif()
+
+file(GLOB logs ${work}/loaded.*)
+foreach(log IN LISTS logs)
+  file(STRINGS ${log} loaded REGEX "calling init: ")
+  string(REPLACE "${work}/" "" loaded "${loaded}")
+  string(FIND "${loaded}" "calling init: ${SOURCE}/" found)
+  if(found GREATER -1)
+    message(FATAL_ERROR "The program loads libraries from the checkout: ${loaded}")
+  endif()
+endforeach()
