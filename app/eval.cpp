@@ -39,9 +39,6 @@ Job read_job(const EvalOptions& options) {
     nonbonded->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
   }
   job.box = job.coordinates.box.value_or(job.system.box);
-  // The gradient in a virtual site's weights would change with the origin.
-  if (options.precision == "single" && !(options.parameter_gradients && !job.system.virtual_sites.empty()))
-    molecular::move_near_origin(job.system, job.coordinates.positions, job.box);
   return job;
 }
 
@@ -95,7 +92,9 @@ template <class Real>
 Report evaluate(const EvalOptions& options, const Job& job) {
   Queue queue;
   molecular::ForceField<Real> field(queue, job.system, {.deterministic = options.deterministic});
-  const auto positions = to_device(queue, converted<Real>(job.coordinates.positions));
+  Report::Rows near_origin = job.coordinates.positions;
+  if (std::same_as<Real, float>) molecular::move_near_origin(job.system, near_origin, job.box);
+  const auto positions = to_device(queue, converted<Real>(near_origin));
   Array<molecular::Energies> energies(queue, 1);
   Array<Vec3<Real>> rows(queue, positions.size());
   Array<molecular::Virial<double>> virials(queue, options.virial ? 1 : 0);
@@ -116,7 +115,18 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   report.repeat_seconds = timed_evaluation();
   name_energies(job.system, to_host(queue, energies)[0], report);
   report.forces = converted<double>(to_host(queue, rows));
-  if (options.parameter_gradients) report.parameter_gradients = name_gradients(job.system, to_host(queue, gradient));
+  if (options.parameter_gradients) {
+    auto& columns = report.parameter_gradients.emplace(name_gradients(job.system, to_host(queue, gradient)));
+    // The gradient in a virtual site's weights depends on the origin, so it is taken where the atoms were.
+    if (!job.system.virtual_sites.empty() && near_origin != job.coordinates.positions) {
+      field.evaluate(queue, {.parameter_gradients = gradient},
+                     to_device(queue, converted<Real>(job.coordinates.positions)), job.box);
+      const Report::Columns unmoved = name_gradients(job.system, to_host(queue, gradient));
+      for (std::size_t k = 0; k < columns.size(); ++k) {
+        if (columns[k].first.starts_with("System.")) columns[k] = unmoved[k];
+      }
+    }
+  }
   if (options.virial) {
     const auto [xx, yy, zz, xy, xz, yz] = to_host(queue, virials)[0];
     report.virial = {{xx, xy, xz}, {xy, yy, yz}, {xz, yz, zz}};

@@ -17,3 +17,11 @@ if(ADJOIN_BUILD_IO)
 endif()
 adjoin_compile_kernels(adjoin_bench)
 adjoin_own_target(adjoin_bench)
+
+# For the published figures.
+set(compiler "${CMAKE_CXX_COMPILER_ID} C++ ${CMAKE_CXX_COMPILER_VERSION}")
+if(ADJOIN_BACKEND_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  set(compiler "CUDA ${CUDAToolkit_VERSION}")
+endif()
+file(CONFIGURE OUTPUT compiler.txt CONTENT "${compiler}\n")

@@ -1,12 +1,21 @@
-"""Runs the benchmarks and their peers on this machine, checks that results agree, and prints a table of ratios."""
+"""Runs the benchmarks and their peers on this machine, checks that results agree, and prints tables of ratios."""
 
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
+import figures
+import publish
 from peers import PEERS, Result
+
+ROOT = Path(__file__).parents[1]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 def measure(build: Path, suite: str, systems: list[Path], on_gpu: bool) -> list[Result]:
@@ -14,44 +23,52 @@ def measure(build: Path, suite: str, systems: list[Path], on_gpu: bool) -> list[
         folder = Path(name)
         for system in systems:
             (folder / f"{system.resolve().name}.system").symlink_to(system.resolve())
-        lines = subprocess.run([build / "bin/adjoin_bench", folder, suite], check=True, stdout=subprocess.PIPE).stdout
-        results = [json.loads(line) for line in lines.splitlines()]
+        results = [json.loads(line) for line in output_of(build / "bin/adjoin_bench", folder, suite).splitlines()]
         return results + list(PEERS[suite](folder, on_gpu)) if suite in PEERS else results
 
 
-def print_rows(results: list[Result]) -> None:
-    """Each contender counts in its best form."""
-    best: dict[str, dict[str, float]] = {}
-    for result in results:
-        times = best.setdefault(result["work"], {})
-        times[result["by"]] = min(result["ms"], times.get(result["by"], result["ms"]))
-    for work, times in best.items():
-        ours = times.pop("adjoin")
-        for peer, ms in times.items():
-            print(f"| {work} | {ours:.4g} | {peer} | {ms:.4g} | {ours / ms:.3f} |", flush=True)
-        if not times:
-            print(f"| {work} | {ours:.4g} | | | |", flush=True)
-
-
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder configured with -DADJOIN_BUILD_BENCHMARKS=ON")
-    parser.add_argument(
-        "suites", nargs="+", help="language, atomics, torsions, adjoints, random, scatter, molecular or dynamics"
-    )
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(publish.TITLES)}; by default all that can run")
     parser.add_argument("--system", type=Path, action="append", help="a folder with system.xml.gz and state.xml.gz")
-    options = parser.parse_args()
-    info = json.loads(
-        subprocess.run([options.build / "bin/adjoin", "info", "--json"], check=True, stdout=subprocess.PIPE).stdout
-    )
-    device = info["devices"][0]
-    runtime = f"{info['runtime']} {info['kokkos_version'] or ''}"
-    print(f"{device['name']}, {device['compute_units']} units, {info['backend']}, {runtime}\n")
-    print("| Work | Adjoin, ms | Peer | Peer, ms | Our time over the peer's |\n|---|---|---|---|---|")
-    systems = options.system or [Path(__file__).parents[1] / "data/villin-water"]
-    for suite in options.suites:
-        print_rows(measure(options.build, suite, systems, info["backend"] != "openmp"))
+    parser.add_argument("--tiled", type=Path, help="such a folder with PME, of which `scaling` makes 12 copies")
+    parser.add_argument("--publish", action="store_true", help="store the figures in docs/, and redraw page and chart")
+    parser.add_argument("--commit", help="the commit to name beside the figures, where there is no git repository")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.suites) - set(publish.TITLES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    if "scaling" in options.suites and not options.tiled:
+        parser.error("scaling needs --tiled")
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    info = json.loads(output_of(options.build / "bin/adjoin", "info", "--json"))
+    device, on_gpu = info["devices"][0], info["backend"] != "openmp"
+    machine = device["name"] if on_gpu else f"{device['name']}, {device['compute_units']} threads"
+    runtime = f"Kokkos {info['kokkos_version']}" if info["kokkos_version"] else "the standalone runtime"
+    software = f"{(options.build / 'bench/compiler.txt').read_text().strip()} and {runtime}"
+    commit = (options.commit or output_of("git", "-C", ROOT, "describe", "--always")) if options.publish else ""
+    can_run = {"scaling": options.tiled, "atomics": on_gpu and info["kokkos_version"]}
+    print(f"{machine}, with {software}")
+
+    failed = 0
+    for suite in options.suites or [suite for suite in publish.TITLES if can_run.get(suite, True)]:
+        systems = [options.tiled] if suite == "scaling" else options.system or [ROOT / "data/villin-water"]
+        try:
+            rows = figures.rows_of(measure(options.build, suite, systems, on_gpu))
+        except (ImportError, RuntimeError, subprocess.CalledProcessError) as error:
+            print(f"{suite} failed, and has no figures: {error}", file=sys.stderr)
+            failed = 1
+            continue
+        print(f"\n{publish.table(rows)}", flush=True)
+        if options.publish:
+            figures.save(machine, suite, figures.Run(commit, software, rows))
+            publish.publish()
+    return failed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -91,4 +91,5 @@ foreach(case IN LISTS cases)
   set_tests_properties(refusal.${name} PROPERTIES LABELS "${label};compile" RESOURCE_LOCK build PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin: [^\n]*${wording}")
 endforeach()
 
+add_subdirectory(docs)
 add_subdirectory(package)

@@ -81,6 +81,7 @@ ADJOIN_INLINE P polynomial(P x, double highest, Rest... rest) {
 
 // ln 2, as a part whose small multiples are exact, and the rest.
 template <class P>
+// NOLINTNEXTLINE(modernize-use-std-numbers)
 inline constexpr double ln2_high = is_single<P> ? 0x1.62e4p-1 : 0x1.62e42feep-1;
 template <class P>
 inline constexpr double ln2_low = is_single<P> ? 0x1.7f7d1cf79abcap-20 : 0x1.a39ef35793c76p-33;

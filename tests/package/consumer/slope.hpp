@@ -7,7 +7,9 @@ template <int Exponent>
 struct Power {
   static constexpr int tape_capacity = 16;
 
-  ADJOIN_KERNEL void operator()(auto item, auto sum, auto x) const { sum.add(adjoin::power<Exponent>(x[item.index()])); }
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto x) const {
+    sum.add(adjoin::power<Exponent>(x[item.index()]));
+  }
 };
 
 template <int Exponent>
