@@ -14,6 +14,12 @@ Queue& queue() {
   return shared;
 }
 
+void skip_unless_optimised() {
+#ifndef __OPTIMIZE__
+  SKIP("this build is not optimised");
+#endif
+}
+
 void check_message(const std::string& message, const std::vector<std::string>& parts) {
   for (const std::string& part : parts) {
     CAPTURE(message, part);
