@@ -15,13 +15,23 @@ bool holds(Bytes bytes, const std::byte* address) { return address >= bytes.data
 
 Bytes bytes_in(const native::Handle& storage, Index size) { return {static_cast<std::byte*>(storage.get()), size}; }
 
-native::Handle copy_of(Queue& queue, Bytes memory) {
-  native::Handle storage = allocate(QueueAccess::stream(queue), memory.size());
-  copy(queue, bytes_in(storage, memory.size()), memory);
-  return storage;
-}
-
 }  // namespace
+
+native::Handle Copier::copy_of(Queue& queue, Bytes memory) {
+  const Index size = memory.size();
+  native::Handle storage;
+  if (const auto fit = std::ranges::find(*spares_, size, &Spares::value_type::first); fit != spares_->end()) {
+    storage = std::exchange(fit->second, nullptr);
+    *fit = spares_->back();
+    spares_->pop_back();
+  } else {
+    // As much is freed as is taken, so that spares of other sizes cannot pile up.
+    for (Index freed = 0; freed < size && !spares_->empty(); spares_->pop_back()) freed += spares_->back().first;
+    storage = allocate(QueueAccess::stream(queue), size);
+  }
+  copy(queue, bytes_in(storage, size), memory);
+  return {storage.get(), [spares = spares_, size, storage](void* /*address*/) { spares->emplace_back(size, storage); }};
+}
 
 Bytes ShadowMemory::cover(Bytes memory) {
   if (memory.size() == 0) return {};
@@ -60,10 +70,10 @@ bool Snapshots::is_new(Bytes memory) {
   return true;
 }
 
-void Snapshots::save_once(Queue& queue, Bytes memory, ShadowMemory* tangents) {
+void Snapshots::save_once(Queue& queue, Copier& copier, Bytes memory, ShadowMemory* tangents) {
   if (memory.size() == 0 || !is_new(memory)) return;
-  copies_.push_back(
-      {memory, copy_of(queue, memory), tangents != nullptr ? copy_of(queue, tangents->cover(memory)) : nullptr});
+  copies_.push_back({memory, copier.copy_of(queue, memory),
+                     tangents != nullptr ? copier.copy_of(queue, tangents->cover(memory)) : nullptr});
 }
 
 // Where copies overlap, the earliest must win.
@@ -88,7 +98,8 @@ void Snapshots::share(const Snapshots& other) {
 
 Snapshots Snapshots::retaken(Queue& queue, ShadowMemory* tangents) const {
   Snapshots now;
-  for (const Copy& saved : copies_) now.save_once(queue, saved.memory, tangents);
+  Copier copier;
+  for (const Copy& saved : copies_) now.save_once(queue, copier, saved.memory, tangents);
   return now;
 }
 
@@ -106,8 +117,8 @@ void Journal::add_step(Adjoint adjoint) {
 }
 
 void Journal::before_writing(Bytes memory) {
-  if (!keeps_steps_) return beginning_.save_once(*queue_, memory, tangents());
-  steps_.back().overwritten.save_once(*queue_, memory, tangents());
+  if (!keeps_steps_) return beginning_.save_once(*queue_, shadows_->copier, memory, tangents());
+  steps_.back().overwritten.save_once(*queue_, shadows_->copier, memory, tangents());
   beginning_.share(steps_.back().overwritten);
 }
 

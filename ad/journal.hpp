@@ -45,10 +45,21 @@ class ShadowMemory {
   std::vector<Stretch> stretches_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
 };
 
+// Makes copies of memory, in the room of copies that are no longer needed. A GPU waits whenever memory is freed, and a
+// checkpointed loop drops several copies a step.
+class Copier {
+ public:
+  native::Handle copy_of(Queue& queue, Bytes memory);
+
+ private:
+  using Spares = std::vector<std::pair<Index, native::Handle>>;
+  std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
+};
+
 // Copies of memory, and of its tangents, from before it was first written.
 class Snapshots {
  public:
-  void save_once(Queue& queue, Bytes memory, ShadowMemory* tangents);
+  void save_once(Queue& queue, Copier& copier, Bytes memory, ShadowMemory* tangents);
   void restore(Queue& queue, ShadowMemory* tangents) const;
   void forget(Bytes memory);
   void share(const Snapshots& other);
@@ -78,6 +89,7 @@ struct Shadows {
   ShadowMemory adjoints;
   ShadowMemory adjoint_tangents;
   ShadowMemory zeros;
+  Copier copier;
 };
 
 // While it lives, the program's code is running, and the caller's own queue refuses launches and copies.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/ad/arithmetic.hpp>
+#include <adjoin/backends/fast_math.hpp>
 #include <numbers>
 
 namespace adjoin {

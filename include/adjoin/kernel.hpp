@@ -3,6 +3,7 @@
 
 #include <adjoin/backends/algorithms/fill.hpp>
 #include <adjoin/backends/array.hpp>
+#include <adjoin/backends/fast_math.hpp>
 #include <adjoin/backends/language/privatized.hpp>
 #include <adjoin/backends/launch.hpp>
 #include <adjoin/backends/math.hpp>

@@ -97,6 +97,8 @@ void check_pair_arguments(const ListState& list, Index positions, Index particle
 // Builds the list from `state.positions`, and waits for the result.
 void rebuild(Queue& queue, ListState& state, const Boundary& boundary);
 
+struct ListAccess;
+
 inline constexpr Fault non_finite_coordinate = fault<ArgumentError>("atom {0} has a coordinate that is not finite");
 
 }  // namespace detail
@@ -116,11 +118,13 @@ class NeighborList {
   /// Makes the next use rebuild the list.
   void invalidate() { state_.built = false; }
 
-  /// For the library's own traversals.
-  detail::ListState& state() { return state_; }
-
  private:
+  friend struct detail::ListAccess;
   detail::ListState state_;
+};
+
+struct detail::ListAccess {
+  static ListState& state(NeighborList& list) { return list.state_; }
 };
 
 }  // namespace adjoin::molecular

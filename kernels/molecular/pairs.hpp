@@ -127,7 +127,7 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
   const auto x = detail::values_of(positions);
   const auto parameters = detail::values_of(particles);
   using Site = decltype(potential.site(parameters[0]));
-  detail::ListState& list = neighbors.state();
+  detail::ListState& list = detail::ListAccess::state(neighbors);
   detail::check_pair_arguments(list, x.size(), parameters.size(), potential.cutoff, boundary);
   if (x.size() == 0) return;
 

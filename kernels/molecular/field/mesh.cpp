@@ -200,7 +200,7 @@ void add_reciprocal(const Pass<S>& pass) {
                             pairs.spline_moduli};
   auto& mesh = mesh_of(pass, influence);
   const Index count = pass.positions.size();
-  const AtomsOnGrid<S> atoms{pairs.neighbors.state().order, pass.positions,
+  const AtomsOnGrid<S> atoms{ListAccess::state(pairs.neighbors).order, pass.positions,
                              pass.parameters.rows(pairs.particles.first, count),
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 

@@ -123,7 +123,7 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
   const bool listed = settings.method != NonbondedMethod::no_cutoff && options.frames == 1;
   NeighborList list(queue, std::ssize(settings.particles), to_device(queue, excluded),
                     listed ? settings.cutoff : std::numeric_limits<double>::infinity(), options.skin);
-  list.state().frames = options.frames;
+  ListAccess::state(list).frames = options.frames;
   return list;
 }
 

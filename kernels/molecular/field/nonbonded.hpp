@@ -35,7 +35,7 @@ void add_nonbonded(const Pass<S>& pass) {
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
       detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
-                       pass.work->gradient.adder(), site_gradients, pairs.neighbors.state(),
+                       pass.work->gradient.adder(), site_gradients, ListAccess::state(pairs.neighbors),
                        pass.boundary(pairs.settings.method), 1);
     };
     if constexpr (std::same_as<S, float>) {

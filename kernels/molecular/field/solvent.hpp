@@ -164,7 +164,7 @@ void add_solvent(const Pass<S>& pass) {
   };
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
     detail::traverse(queue, potential, pass.ledger(cell), pass.positions, adjoin::read_only(sites),
-                     pass.work->gradient.adder(), by_sites.adder(), model.neighbors.state(),
+                     pass.work->gradient.adder(), by_sites.adder(), ListAccess::state(model.neighbors),
                      pass.boundary(settings.method), 1);
     by_sites.settle(queue);
   };
