@@ -69,7 +69,7 @@ concept IsSpan = ArrayLike<T> && std::same_as<T, SpanType<T>>;
 
 // An array with a word on how it is used.
 template <class T>
-concept Styled = IsSpan<decltype(T::span)>;
+concept Styled = IsSpan<decltype(std::declval<T>().span)>;
 
 // The argument at the heart of a nest of wrappers that concern derivatives.
 template <class Argument>

@@ -46,7 +46,7 @@ TEMPLATE_TEST_CASE("sorting by key is stable", "", std::int64_t, float) {
     auto device_keys = to_device(queue(), keys);
     auto device_order = to_device(queue(), order);
     sort_by_key(queue(), device_keys, device_order);
-    std::ranges::stable_sort(order, {}, [&](int i) { return keys[i]; });
+    std::ranges::sort(order, {}, [&](int i) { return std::pair{keys[i], i}; });
     std::ranges::sort(keys);
     CHECK((to_host(queue(), device_order) == order));
     CHECK((to_host(queue(), device_keys) == keys));
