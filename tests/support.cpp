@@ -14,9 +14,11 @@ Queue& queue() {
   return shared;
 }
 
-void skip_unless_optimised() {
-#ifndef __OPTIMIZE__
-  SKIP("this build is not optimised");
+bool is_optimised() {
+#ifdef __OPTIMIZE__
+  return true;
+#else
+  return false;
 #endif
 }
 

@@ -16,8 +16,8 @@ namespace adjoin::test {
 // The shared queue. Without a GPU it skips the test, or fails it under ADJOIN_REQUIRE_GPU.
 Queue& queue();
 
-// Skips a test that would take many minutes without the optimiser.
-void skip_unless_optimised();
+// Without the optimiser, tests leave out what would take many minutes.
+bool is_optimised();
 
 // Checks that the action throws an E whose message has each of the parts, and returns it.
 void check_message(const std::string& message, const std::vector<std::string>& parts);

@@ -89,7 +89,7 @@ struct SumIndices {
 };
 
 TEST_CASE("a range can have more than 2^31 items") {
-  test::skip_unless_optimised();
+  if (!test::is_optimised()) SKIP("this build is not optimised");
   constexpr Index count = (Index{1} << 31) + 1001;
   auto sum = zeros<Index>(queue(), 1);
   launch(queue(), SumIndices{}, count, sum_into(sum));

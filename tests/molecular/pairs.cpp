@@ -90,7 +90,7 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
   for (const auto& setting : settings) {
     const Boundary boundary = setting.first;
     const double cutoff = setting.second;
-    for (const int count : {0, 1, 2, 32, 33, 130, 1100}) {
+    for (const int count : {0, 1, 2, 32, 33, test::is_optimised() ? 1100 : 65, 130}) {
       CAPTURE(count, cutoff, ++seed);
       Pairs excluded;
       Pairs kept;
