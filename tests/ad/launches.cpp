@@ -52,6 +52,8 @@ TEST_CASE("a tape grows as far as it must") {
 }
 
 struct Square {
+  [[maybe_unused]] static constexpr int tape_capacity = 8;
+
   ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const { y.add(power<2>(x[item.index()])); }
 };
 
