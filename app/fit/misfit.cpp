@@ -24,7 +24,7 @@ Misfit::Misfit(const Ranks& ranks, const Queue& queue, const Parts& parts, std::
     for (const Vec3<double>& force : frame.forces) force_squares += dot(force, force);
     if (!std::isfinite(force_squares + power<2>(frame.energy.value_or(0))))
       io::detail::fail_at(path_, frame.line, "the frame's forces or energy are too large to square");
-    if (frame.energy) known.push_back(*frame.energy);
+    if (const std::optional<double> energy = frame.energy) known.push_back(*energy);
     lines_.push_back(frame.line);
     energies_.push_back(frame.energy);
   }

@@ -7,7 +7,7 @@ namespace {
 // The reals of an array of vectors or structs.
 template <class Real, class T>
 Span<Real> reals_of(Span<T> values) {
-  return {reinterpret_cast<Real*>(values.data()), values.size() * Index{sizeof(T) / sizeof(Real)}};
+  return {reinterpret_cast<Real*>(values.data()), values.size() * detail::parts_in<T, Real>};
 }
 
 template <class T>

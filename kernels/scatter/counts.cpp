@@ -5,7 +5,7 @@ namespace adjoin::detail::scattering {
 
 const Index* count_rows(Queue& queue, const Route& route) {
   const Index segments = size_of(route.size);
-  Index* const counts = workspace_for<Index>(queue, Workspace::counts, segments + 1);
+  auto* const counts = workspace_for<Index>(queue, Workspace::counts, segments + 1);
   const Span<Index> one(counts + segments, 1);
   fill(queue, one, 1);
   Route any = route;

@@ -188,12 +188,14 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
   work.sums_are_zero = true;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ADJOIN_DETAIL_INSTANTIATE(Real)                                                    \
   template void settle_bins(Queue&, Span<Real>, Span<ExactSum<Real>>);                     \
   template void make_duals(Queue&, Span<Dual<Real>>, Span<const Real>, Span<const Real>);  \
   template void split_duals(Queue&, Span<Real>, Span<Real>, Span<const Dual<Real>>, Real); \
   template class Evaluator<Real>;                                                          \
   template class Evaluator<Dual<Real>>;
+// NOLINTEND(bugprone-macro-parentheses)
 ADJOIN_DETAIL_INSTANTIATE(float)
 ADJOIN_DETAIL_INSTANTIATE(double)
 

@@ -9,7 +9,7 @@ namespace adjoin::molecular::detail {
 namespace {
 
 template <class S>
-constexpr int grid_count = sizeof(S) / sizeof(PlainOf<S>);
+constexpr int grid_count = parts_in<S, PlainOf<S>>;
 
 // Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
 template <class S, class Visit>

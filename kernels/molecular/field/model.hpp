@@ -17,9 +17,10 @@ enum Cell : int {
   nonbonded_cell,
   solvent_cell,
   unused_cell,
-  virial_cell,
-  cell_count = 16
+  virial_cell
 };
+
+inline constexpr int cell_count = 16;
 
 // Where a list of terms lies in the flat parameters: real k of term i is at first + k count + i.
 struct Columns {

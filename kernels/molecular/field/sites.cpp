@@ -164,9 +164,11 @@ void spread_sites(const Pass<S>& pass) {
   }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ADJOIN_DETAIL_INSTANTIATE(S)                        \
   template void place_sites(const Pass<S>&, Span<Vec3<S>>); \
   template void spread_sites(const Pass<S>&);
+// NOLINTEND(bugprone-macro-parentheses)
 ADJOIN_DETAIL_FOR_EACH_SCALAR(ADJOIN_DETAIL_INSTANTIATE)
 
 }  // namespace adjoin::molecular::detail

@@ -3,6 +3,7 @@
 
 #include <adjoin/backends/language/composed.hpp>
 #include <adjoin/kernels/molecular/evaluate.hpp>
+#include <adjoin/kernels/molecular/field/evaluation.hpp>
 
 namespace adjoin::molecular::detail {
 
@@ -22,7 +23,7 @@ struct Adder {
   ADJOIN_INLINE void add(Index at, const Term& term) const {
     const auto value = adjoin::convert<Value>(term);
     if (bins == nullptr) return quick.add(at, value);
-    ExactSum<Plain>* bin = bins + at * Index{sizeof(typename View::Element) / sizeof(Plain)};
+    ExactSum<Plain>* bin = bins + at * parts_in<typename View::Element, Plain>;
     adjoin::detail::for_each_plain([&](Plain part) ADJOIN_LAMBDA { detail::add_exactly(bin++, part); }, value);
   }
 };
@@ -46,7 +47,7 @@ template <class T>
 class Totals {
  public:
   using Plain = PlainOf<real_t<T>>;
-  static constexpr Index parts = sizeof(T) / sizeof(Plain);
+  static constexpr Index parts = parts_in<T, Plain>;
 
   Totals() = default;
   Totals(Queue& queue, Span<T> values, bool exact)
