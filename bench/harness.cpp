@@ -74,7 +74,7 @@ void compare(Queue& queue, const std::string& work, const std::function<void()>&
              double tolerance) {
   report(work, "adjoin", median_ms(queue, ours));
   const std::vector<double> our_results = take_results();
-  report(work, "hand", median_ms(queue, by_hand));
+  report(work, "by hand", median_ms(queue, by_hand));
   require_close(work, our_results, take_results(), tolerance);
 }
 
