@@ -12,18 +12,8 @@ inline constexpr bool wants_gradient = false;
 template <class Primal, class Shadow>
 inline constexpr bool wants_gradient<Duplicated<Primal, Shadow>> = true;
 
-// The same nest of dual numbers around another plain type.
-template <class Real, class To>
-struct OverPlain {
-  using Type = To;
-};
-template <class Real, int N, class To>
-struct OverPlain<Dual<Real, N>, To> {
-  using Type = Dual<typename OverPlain<Real, To>::Type, N>;
-};
-
 template <class Real>
-using InDouble = typename OverPlain<Real, double>::Type;
+using InDouble = typename adjoin::detail::WithPlain<Real, double>::Type;
 
 template <class Real>
 using PlainOf = adjoin::detail::Plain<Real>;

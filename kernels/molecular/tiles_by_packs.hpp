@@ -28,7 +28,7 @@ struct TilesByPacks : TileWork<Potential, Plain> {
   static constexpr int pack_count = tile_size / Width;
 
   template <class T>
-  using Packed = rebind_t<T, typename OverPlain<real_t<T>, Pack>::Type>;
+  using Packed = rebind_t<T, typename adjoin::detail::WithPlain<real_t<T>, Pack>::Type>;
 
   template <class T>
   ADJOIN_INLINE static Packed<T> in_every_lane(const T& value) {
