@@ -64,8 +64,18 @@ class GroupGeometry {
   static constexpr int rank = Form::rank;
   static constexpr int subgroup_width = Form::width;
 
+#if ADJOIN_BACKEND_OPENMP
+  // Part by part: tuned for AMD's processors, g++ leaves in memory whatever is copied in more than 72 bytes at once.
+  // Under nvcc 13.0 this form gives items wrong indices.
+  ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
+      : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, {}}, group_(group), position_(position) {}
+  ADJOIN_INLINE GroupGeometry(const GroupGeometry& other) : GroupGeometry(other.grid_, other.group_, other.position_) {}
+  GroupGeometry& operator=(const GroupGeometry&) = default;
+  ~GroupGeometry() = default;
+#else
   ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
       : grid_(grid), group_(group), position_(position) {}
+#endif
 
   /// The extents of the launch.
   ADJOIN_INLINE Indices<rank> range() const { return grid_.extents; }
