@@ -1,12 +1,14 @@
 // The adjoint of a stencil as a gather: each element runs the kernel for every item that could have read it.
 //
-// Away from the ends of the range, a strip of elements goes at once. All their runs come first, and log what they would
-// write. If each has output and none is refused, the seeds are then read in straight-line code: the host's is
-// vectorised, and a GPU has all its loads under way together. Any other element takes the careful way.
+// Away from the ends of the range, an element's runs come first, and log what they would write. If each has output and
+// none is refused the element is sound, and its seeds are read in straight-line code. A GPU takes a strip of elements
+// so, with all their loads under way together. The host finds a stretch of sound ones, and gathers it in a loop that is
+// vectorised. Any other element takes the careful way.
 #pragma once
 
 #include <adjoin/ad/gather_run.hpp>
 #include <adjoin/ad/reverse_arguments.hpp>
+#include <adjoin/backends/hints.hpp>
 #include <bit>
 
 namespace adjoin::detail {
@@ -48,11 +50,14 @@ struct GatherStencils : NamedAfter<Kernel> {
   static constexpr int rank = Form::rank;
   static constexpr int points = Points::count(rank);
   static constexpr int axis = on_gpu ? 0 : rank - 1;
-  // A strip's slopes should fit 64 registers. On the host each of its runs is one more copy of the kernel to compile.
+  // A strip's slopes should fit 64 registers.
   static constexpr int fitting = 256 / (points * Reals * Reals * int{sizeof(Real)});
-  static constexpr int longest = !on_gpu ? (points > 9 ? 1 : 8) : (rank > 1 ? 8 : 1);
+  static constexpr int longest = on_gpu && rank > 1 ? 8 : 1;
   static constexpr int strip = static_cast<int>(std::bit_floor(static_cast<unsigned>(adjoin::min(fitting, longest))));
   static constexpr int share = on_gpu ? adjoin::max(strip, 1) : 1024;
+
+  // A strip that is known to be sound is delivered without a check.
+  enum class Aim { check, deliver, both };
 
   template <int Room>
   using Run = GatherRun<Real, Reals, Points, rank, Room>;
@@ -61,8 +66,6 @@ struct GatherStencils : NamedAfter<Kernel> {
   Grid<rank> grid;  // Of the kernel's own launch.
   Reporter reporter;
   std::uint64_t aliased;
-  // Hides from the host's compiler that neighbours load the same seeds, which it would share by shuffling them.
-  Index nought = 0;
 
   // The farthest that the points reach along a dimension.
   static constexpr Index reach(int d) {
@@ -78,21 +81,47 @@ struct GatherStencils : NamedAfter<Kernel> {
   ADJOIN_KERNEL void operator()(const Item& item, const Views&... views) const {
     Indices<rank> target = item.indices();
     target[axis] *= share;
-    const Index end = adjoin::min(target[axis] + share, grid.extents[axis]);
-    if constexpr (on_gpu && strip > 0) {
-      if (is_inside(target) && try_strip(target, views...)) return;
-    }
-    for (; target[axis] < end; ++target[axis]) {
-      if constexpr (!on_gpu && strip > 0) {
-        if (is_inside(target)) {
-          constexpr Index margin = reach(axis);
-          const Index last = adjoin::min(end, grid.extents[axis] - margin) - strip;
-          while (target[axis] <= last && try_strip(target, views...)) target[axis] += strip;
+    if constexpr (on_gpu) {
+      bool done = false;
+      if constexpr (strip > 0) done = is_inside(target) && try_strip<Aim::both>(target, views...);
+      detail::share_with_lanes<share>(!done, target, [&](const Indices<rank>& first, int k) ADJOIN_LAMBDA {
+        if (first[axis] + k < grid.extents[axis]) gather_carefully(along(first, k), views...);
+      });
+    } else {
+      const Index end = adjoin::min(target[axis] + share, grid.extents[axis]);
+      for (; target[axis] < end; ++target[axis]) {
+        if constexpr (strip > 0) {
+          if (is_inside(target)) target[axis] = gather_stretch(target, end, views...);
           if (target[axis] == end) return;
         }
+        gather_carefully(target, views...);
       }
-      gather_carefully(target, views...);
     }
+  }
+
+  // Gathers the sound elements from `first` on, and returns where they stop.
+  template <class... Views>
+  ADJOIN_INLINE Index gather_stretch(const Indices<rank>& first, Index end, const Views&... views) const {
+    constexpr Index margin = reach(axis);
+    const Index most = adjoin::min(end, grid.extents[axis] - margin) - first[axis];
+    const auto is_sound = [&](Index k) ADJOIN_LAMBDA { return try_strip<Aim::check>(along(first, k), views...); };
+    if (!is_sound(0)) return first[axis];
+    // Counting is vectorised, and searching is not. The last few are left out, since items at an end often do nothing.
+    Index count = 0;
+    for (int unsound = 0; unsound == 0 && count < most - margin;) {
+      const Index next = adjoin::min(count + 256, most - margin);
+      for (Index k = count; k < next; ++k) unsound += static_cast<int>(!is_sound(k));
+      if (unsound == 0) count = next;
+    }
+    while (count < most && is_sound(count)) ++count;
+    ADJOIN_DETAIL_INDEPENDENT
+    for (Index k = 0; k < count; ++k) try_strip<Aim::deliver>(along(first, k), views...);
+    return first[axis] + count;
+  }
+
+  ADJOIN_INLINE static Indices<rank> along(Indices<rank> at, Index steps) {
+    at[axis] += steps;
+    return at;
   }
 
   // Whether every item that a strip needs exists.
@@ -106,14 +135,14 @@ struct GatherStencils : NamedAfter<Kernel> {
     return inside;
   }
 
-  // g++ unrolls a loop too late to dissolve the logs. The other compilers do not, and compile a loop far faster.
+  // g++ would drop a loop of one turn too late to dissolve the logs.
   template <class Body>
   ADJOIN_INLINE static void each_slot(const Body& body) {
-    if constexpr (!ADJOIN_DETAIL_LATE_UNROLLING) {
+    if constexpr (strip == 1) {
+      body(0);
+    } else {
       ADJOIN_UNROLL
       for (int slot = 0; slot < strip; ++slot) body(slot);
-    } else {
-      adjoin::unrolled<strip>(body);
     }
   }
 
@@ -131,10 +160,10 @@ struct GatherStencils : NamedAfter<Kernel> {
   }
 
   // Changes nothing unless it succeeds.
-  template <class... Views>
+  template <Aim A, class... Views>
   ADJOIN_INLINE bool try_strip(const Indices<rank>& first, const Views&... views) const {
     using R = Run<1>;
-    return try_strip_on<R>(
+    return try_strip_on<A, R>(
         first, logged<R>(views, FreshRegisters<typename Watcher<Views, R>::Write, strip * points>{}.data())...);
   }
 
@@ -162,35 +191,29 @@ struct GatherStencils : NamedAfter<Kernel> {
     total.add(run.flow);
   }
 
-  template <class R, class... Logged>
+  template <Aim A, class R, class... Logged>
   ADJOIN_INLINE bool try_strip_on(const Indices<rank>& first, const Logged&... all) const {
     FreshRegisters<std::uint64_t, strip * points> written;
     typename R::Flow totals[strip];
-    const auto target = [&](Index slot) ADJOIN_LAMBDA {
-      Indices<rank> at = first;
-      at[axis] += slot;
-      return at;
-    };
     bool sound = true;
     each_slot([&](int slot) ADJOIN_LAMBDA {
       totals[slot] = R::Flow::nothing();
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
         const int n = slot * points + k;
-        if (!ADJOIN_DETAIL_LATE_UNROLLING || sound)
-          sound &= try_run<R, decltype(k)::value>(target(slot), written.data()[n], totals[slot],
+        // Stopping early lets a GPU's compiler drop the tests that runs share. The host's loops must have no branch.
+        if (A != Aim::both || sound)
+          sound &= try_run<R, decltype(k)::value>(along(first, slot), written.data()[n], totals[slot],
                                                   Logged{all.first, all.second + n}...);
       });
     });
-    if (!sound) return false;
+    if (A == Aim::check || (A == Aim::both && !sound)) return sound;
     each_slot([&](int slot) ADJOIN_LAMBDA {
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
-        constexpr Index along = Points::template offset<rank>(decltype(k)::value)[axis];
         const int n = slot * points + k;
-        settle_run<R>(target(slot + (on_gpu ? 0 : along * nought)), written.data()[n], totals[slot],
-                      Logged{all.first, all.second + n}...);
+        settle_run<R>(along(first, slot), written.data()[n], totals[slot], Logged{all.first, all.second + n}...);
       });
     });
-    each_slot([&](int slot) ADJOIN_LAMBDA { deliver(target(slot), totals[slot], all.first...); });
+    each_slot([&](int slot) ADJOIN_LAMBDA { deliver(along(first, slot), totals[slot], all.first...); });
     return true;
   }
 

@@ -1,14 +1,28 @@
-// Shortcuts that only some machines have, for kernels that do little but move memory.
+// Shortcuts that only some machines have, for kernels that do little but move memory or wait.
 #pragma once
 
 #include <adjoin/backends/atomics/aggregate.hpp>
 #include <adjoin/backends/atomics/word.hpp>
 
+#if ADJOIN_BACKEND_OPENMP
+#include <sched.h>
+#endif
 #if ADJOIN_BACKEND_OPENMP && defined(__SSE2__)
 #include <emmintrin.h>
 #endif
 
 namespace adjoin::detail {
+
+// Lets others run, between two looks at a cell that one of them is to change.
+ADJOIN_INLINE void give_way() {
+#if ADJOIN_BACKEND_OPENMP
+  sched_yield();
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+  __nanosleep(1000);
+#elif defined(__HIP_DEVICE_COMPILE__)
+  __builtin_amdgcn_s_sleep(16);
+#endif
+}
 
 // Starts to fetch memory that the host will soon use. A GPU hides the wait behind other threads.
 ADJOIN_INLINE void prefetch([[maybe_unused]] const void* first, [[maybe_unused]] Index bytes = 1) {
@@ -73,6 +87,32 @@ ADJOIN_INLINE bool lanes_collide([[maybe_unused]] const void* cell, [[maybe_unus
   const gpu::LaneMask active = gpu::active_lanes();
   const auto key = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(cell));
   return gpu::ballot(active, key == gpu::shuffle<native_subgroup_width>(active, key, gpu::lane() + distance)) != 0;
+#endif
+}
+
+// A lane that `has` work wants `task(value, k)` called for each k below `Count`. Those that run with it help, so that a
+// few lanes with a long way to go do not hold up the rest.
+template <int Count, class T, class Task>
+ADJOIN_INLINE void share_with_lanes(bool has, const T& value, const Task& task) {
+#if ADJOIN_BACKEND_OPENMP
+  for (int k = 0; has && k < Count; ++k) task(value, k);
+#else
+  const gpu::LaneMask active = gpu::active_lanes();
+  const gpu::LaneMask owners = gpu::ballot(active, has);
+  if (owners == 0) return;
+  const int helpers = adjoin::popcount(active);
+  const int place = adjoin::popcount(active & ((gpu::LaneMask{1} << gpu::lane()) - 1));
+  const int owner_count = adjoin::popcount(owners);
+  for (int first = 0; first < owner_count * Count; first += helpers) {
+    int owner = gpu::lane();
+    if (owners != active) {
+      gpu::LaneMask rest = owners;
+      for (int skipped = (first + place) % owner_count; skipped > 0; --skipped) rest &= rest - 1;
+      owner = adjoin::lowest_bit(rest);
+    }
+    const T theirs = gpu::shuffle<native_subgroup_width>(active, value, owner);
+    if (const int k = (first + place) / owner_count; k < Count) task(theirs, k);
+  }
 #endif
 }
 

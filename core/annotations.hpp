@@ -63,6 +63,13 @@
 #define ADJOIN_DETAIL_UNROLL_ON_GPU
 #endif
 
+// Says that no turn of the loop that follows touches what another writes. clang would warn where that does not help it.
+#if defined(__CUDACC__) || defined(__clang__)
+#define ADJOIN_DETAIL_INDEPENDENT
+#else
+#define ADJOIN_DETAIL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 // g++ can unroll a loop whose length only becomes a constant after inlining. The LLVM-based compilers learn it too
 // late.
 #if defined(__CUDACC__) || defined(__clang__)
