@@ -92,13 +92,21 @@ class FitTest(ProgramTest):
         """Signals a fit of thousands of evaluations once its loss has fallen, and checks what it leaves."""
         names = [*BONDED, *(f"NonbondedForce.Particle.{a}" for a in ("q", "sig", "eps")), "GBSAOBCForce.Particle.r"]
         system, frames = perturbed(CHAIN["system"], BONDED), frames_of(CHAIN)
-        command = self.command(system, frames * 300, names, "--untied", "--progress", "--json")
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-            losses = (float(line.split()[-1]) for line in process.stderr if "loss" in line)
-            first = next(losses)
-            next(loss for loss in losses if loss < first / 10)
-            process.send_signal(signal)
-            output, errors = process.communicate()
+        # On a fast device the fit may end before the signal comes, and is then given more to do.
+        for copies in (300, 1500, 7500):
+            command = self.command(system, frames * copies, names, "--untied", "--progress", "--json")
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+                seen, losses = "", []
+                for line in process.stderr:
+                    seen += line
+                    losses += [float(line.split()[-1])] if line.startswith("evaluation ") else []
+                    if losses and losses[-1] < losses[0] / 10:
+                        process.send_signal(signal)
+                        break
+                output, errors = process.communicate()
+            errors = seen + errors
+            if process.returncode != 0 or "has the best" in errors:
+                break
         self.assertIn("has the best parameters so far", errors)
         before, after = (
             self.fit(start, frames, BONDED, "--max-evaluations", "1")["force_rmse_before"]
