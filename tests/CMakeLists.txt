@@ -35,7 +35,7 @@ function(adjoin_test_program name label library)
 endfunction()
 
 adjoin_test_program(core core adjoin::adjoin core/half.cpp backends/ranges.cpp backends/phases.cpp backends/collectives.cpp
-                    backends/algorithms.cpp backends/host_api.cpp backends/bad_input.cpp backends/kokkos.cpp)
+                    backends/algorithms.cpp backends/stages.cpp backends/host_api.cpp backends/bad_input.cpp backends/kokkos.cpp)
 adjoin_test_program(bounds core adjoin::adjoin backends/bounds.cpp)
 target_compile_definitions(test_bounds PRIVATE ADJOIN_BOUNDS_CHECK=1)
 adjoin_test_program(atomics atomics adjoin::adjoin atomics/integers.cpp atomics/reals.cpp atomics/cases.cpp atomics/contended.cpp)

@@ -86,4 +86,12 @@ std::string type_name(const std::type_info& type);
 enum LanguageFault : int { out_of_bounds, not_own_element, write_between_phases };
 std::span<const Fault> language_faults();
 
+// How far a launch has come through its `Stages`. All zero between launches.
+struct StageCounters {
+  int taken;
+  int left;
+  int apart[30];  // Waiting groups read `ended` over and over, so it has a cache line to itself.
+  int ended;
+};
+
 }  // namespace adjoin::detail

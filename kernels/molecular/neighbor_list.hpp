@@ -2,15 +2,11 @@
 #pragma once
 
 #include <adjoin/backends/array.hpp>
-#include <adjoin/kernels/molecular/box.hpp>
-#include <cstdint>
-#include <limits>
+#include <adjoin/backends/language/schedule.hpp>
+#include <adjoin/kernels/molecular/block_tree.hpp>
 
 namespace adjoin::molecular {
 namespace detail {
-
-// A block is so many atoms in sorted order, and a tile so many of one block's neighbours.
-inline constexpr int tile_size = 32;
 
 // An atom in its sorted slot, moved into the box. The last block is padded with atom -1.
 template <class Real>
@@ -23,7 +19,7 @@ struct alignas(16) SortedAtom {
 struct alignas(16) Neighbor {
   int slot;
   std::uint32_t mask;
-  Vec<std::int8_t, 4> image;
+  Image image;
   int block;
 };
 
@@ -44,9 +40,17 @@ struct Exclusions {
   }
 };
 
-struct Bounds {
-  Vec3<float> low;
-  Vec3<float> high;
+struct ListCounts {
+  Index tiles;  // That the last build found, which may be more than there was room for.
+  Index builds;
+};
+
+// What the device knows of a list.
+struct ListStatus {
+  int stale;
+  ListCounts counts;
+  Index tiles_claimed;  // By the build under way.
+  adjoin::detail::StageCounters stages;
 };
 
 // All of a list's state, for the traversal in pairs.hpp.
@@ -59,43 +63,50 @@ struct ListState {
   Array<int> exclusion_starts;
   Array<int> exclusion_partners;
 
-  // What the list was last built from.
+  // Whether the host waits for each build, and makes room before any pair is added. Otherwise the pairs of a list that
+  // overflows are found as they are needed, until the host happens to learn of it.
+  bool waits = !on_gpu;
+  bool followed = false;  // Whether another queue waits for `refreshed`.
+  Event refreshed;
+  Array<ListStatus> status;
+  PinnedArray<ListCounts> counts_on_host;
+
   bool built = false;
-  Index builds = 0;
   Boundary boundary;
   Array<Vec3<double>> positions;
+  Array<Vec3<double>> built_from;
 
+  Array<int, 2> order;  // Row 0 has the atom in each slot.
+  Array<int> slots;
   Array<SortedAtom<float>> anchors;
   Array<Vec3<double>> offsets;  // By slot: what moves the atom into the box.
+  Array<Bounds> bounds;
   Array<Neighbor> neighbors;
-  Index tile_count = 0;
-
-  // A check that finds the list stale writes its own number to both, so neither needs resetting.
-  std::uint64_t checks = 0;
-  Array<std::uint64_t> stale;
-  PinnedArray<std::uint64_t> stale_on_host;
-  Event checked;
 
   // Kept between calls, so that the steady state allocates nothing.
-  Array<std::uint32_t> keys;
-  Array<int> order;
-  Array<int> slots;
-  Array<Bounds> bounds;
-  Array<int> counter;
+  Array<std::uint32_t, 2> keys;
+  Array<int, 2> sort_table;
+  Array<Neighbor, 2> leftovers;
   Array<std::byte> sorted_atoms;
   Array<std::byte> sites;
   Array<std::byte> site_gradients;
 
   [[nodiscard]] bool has_cutoff() const { return cutoff < std::numeric_limits<double>::infinity(); }
   [[nodiscard]] Exclusions exclusions() const { return {exclusion_starts, exclusion_partners}; }
+  [[nodiscard]] Index tile_room() const { return neighbors.size() / tile_size; }
+  [[nodiscard]] Span<const int> sorted_order() const { return {order.data(), order.extent(1)}; }
+  [[nodiscard]] BlockTree tree() const {
+    return {Levels(block_count), bounds, adjoin::convert<Lattice<float>>(boundary.value_or(Box{})),
+            static_cast<float>(cutoff + skin)};
+  }
 };
 
 void check_list_arguments(Index atom_count, Index exclusions, double cutoff, double skin);
 void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
                           const Boundary& boundary);
 
-// Builds the list from `state.positions`, and waits for the result.
-void rebuild(Queue& queue, ListState& state, const Boundary& boundary);
+// Builds the list from `state.positions` if the device finds it stale, and returns a bound on the tiles that it holds.
+Index refresh(Queue& queue, ListState& state, const Boundary& boundary);
 
 struct ListAccess;
 
@@ -112,8 +123,8 @@ class NeighborList {
 
   [[nodiscard]] double cutoff() const { return state_.cutoff; }
 
-  /// How often the list has been built.
-  [[nodiscard]] Index builds() const { return state_.builds; }
+  /// How often the list has been built, by the work that the device has finished.
+  [[nodiscard]] Index builds() const;
 
   /// Makes the next use rebuild the list.
   void invalidate() { state_.built = false; }

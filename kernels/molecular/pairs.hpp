@@ -7,30 +7,32 @@
 namespace adjoin::molecular {
 namespace detail {
 
-struct RememberPositions {
-  static constexpr const char* label = "adjoin::molecular::neighbor_list::positions";
+// Gives the list the positions, and marks it stale if an atom has left its half of the skin.
+struct WatchAtoms {
+  static constexpr const char* label = "adjoin::molecular::neighbor_list::check";
+  ListStatus* status;
+  double leeway2;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto remembered, auto x) const {
-    remembered.store(item.index(), adjoin::stop_gradient(x[item.index()]));
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto positions, auto built_from, auto x) const {
+    const auto position = adjoin::convert<Vec3<double>>(adjoin::stop_gradient(x[item.index()]));
+    positions.store(item.index(), position);
+    if (!(adjoin::norm2(position - built_from[item.index()]) <= leeway2)) AtomicRef(&status->stale).store(1);
   }
 };
 
-// Brings positions and sites into sorted order, and checks that no atom has left its half of the skin. The frames
-// have particles of their own, or share one set.
+// Brings positions and sites into sorted order. The frames have particles of their own, or share one set.
 template <class Potential>
 struct SortAtoms {
   static constexpr const char* label = "adjoin::molecular::pairs::gather";
   static constexpr int group_shape = 128;
 
   Potential potential;
-  Span<const SortedAtom<float>> anchors;  // Empty without a cutoff, when atoms keep their order.
+  Span<const int> order;  // Empty without a cutoff, when atoms keep their order.
   Span<const Vec3<double>> offsets;
   int frame_atoms;
-  float leeway2;
-  std::uint64_t check;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto atoms, auto sites, auto stale, auto stale_on_host, auto x,
-                                auto particles, const Reporter& bad_coordinate) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto atoms, auto sites, auto x, auto particles,
+                                const Reporter& bad_coordinate) const {
     const auto slot = static_cast<int>(item.index());
     const int frame_slots = adjoin::detail::round_up(frame_atoms, int{tile_size});
     const int frame = slot < frame_slots ? 0 : slot / frame_slots;
@@ -39,12 +41,10 @@ struct SortAtoms {
       sites.store(slot, {});
       return;
     }
-    const int atom = anchors.size() > 0 ? anchors[slot].atom : slot - frame * (frame_slots - frame_atoms);
+    const int atom = order.size() > 0 ? order[slot] : slot - frame * (frame_slots - frame_atoms);
     auto position = x[atom];
-    if (anchors.size() > 0) {
+    if (order.size() > 0) {
       position = adjoin::convert<decltype(position)>(position + offsets[slot]);
-      const auto moved = adjoin::convert<Vec3<float>>(adjoin::stop_gradient(position)) - anchors[slot].position;
-      if (!(adjoin::norm2(moved) <= leeway2) && stale.atomic(0).exchange(check) != check) stale_on_host.store(0, check);
     } else if (!adjoin::isfinite(adjoin::norm2(position))) {
       bad_coordinate.report(atom);
     }
@@ -78,49 +78,36 @@ void traverse(Queue& queue, const Potential& potential, const Energy& energy, co
   const auto sites = detail::buffer_of<Site>(queue, list.sites, slots);
   const auto walk = [&](const auto& kernel, Index items, const auto&... local) {
     adjoin::launch(queue, kernel, items, energy, position_gradients, site_gradients, adjoin::read_only(atoms),
-                   adjoin::read_only(sites), adjoin::read_only(list.stale), local...);
+                   adjoin::read_only(sites), local...);
   };
 
-  // A traversal that finds the list stale does nothing, and is repeated.
-  for (bool fresh = false;; list.built = false) {
-    if (list.has_cutoff() && (!list.built || list.boundary != boundary)) {
-      adjoin::launch(queue, RememberPositions{}, x.size(), list.positions, x);
-      detail::rebuild(queue, list, boundary);
-      fresh = true;
-    }
-    const std::uint64_t check = ++list.checks;
-    const float leeway2 =
-        fresh ? std::numeric_limits<float>::infinity() : static_cast<float>(list.skin * list.skin / 4);
-    adjoin::launch(
-        queue,
-        SortAtoms<Potential>{potential, list.anchors, list.offsets, static_cast<int>(list.atom_count), leeway2, check},
-        slots, atoms, sites, list.stale, list.stale_on_host, x, particles,
-        Reporter(queue, "adjoin::molecular::add_pairs", non_finite_coordinate));
-    queue.record(list.checked);
-    const TileWork<Potential, Plain> work{potential,
-                                          Tiles(list),
-                                          adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
-                                          static_cast<Plain>(potential.cutoff * potential.cutoff),
-                                          static_cast<Plain>(scale),
-                                          check,
-                                          Reporter(queue, "adjoin::molecular::add_pairs", long_potential)};
-    if constexpr (FitsPacks<Potential, Site, Plain>) {
-      walk(TilesByPacks<Potential, Plain, adjoin::detail::pack_width<Plain>>{work}, work.tiles.count());
-    } else {
-      walk(TilesByLanes<Potential, Plain>{work}, work.tiles.count() * tile_size,
-           adjoin::local<TileAtom<Real, Site>, Index{2} * tile_size>());
-    }
-    if (fresh || !list.has_cutoff()) return;
-    list.checked.wait();
-    if (list.stale_on_host[0] != check) return;
+  Index stored = 0;
+  if (list.has_cutoff()) {
+    adjoin::launch(queue, WatchAtoms{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
+                   adjoin::read_only(list.built_from), x);
+    stored = detail::refresh(queue, list, boundary);
+  }
+  adjoin::launch(
+      queue, SortAtoms<Potential>{potential, list.sorted_order(), list.offsets, static_cast<int>(list.atom_count)},
+      slots, atoms, sites, x, particles, Reporter(queue, "adjoin::molecular::add_pairs", non_finite_coordinate));
+  const TileWork<Potential, Plain> work{potential,
+                                        Tiles(list, stored),
+                                        adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
+                                        static_cast<Plain>(potential.cutoff * potential.cutoff),
+                                        static_cast<Plain>(scale),
+                                        Reporter(queue, "adjoin::molecular::add_pairs", long_potential)};
+  if constexpr (FitsPacks<Potential, Site, Plain>) {
+    walk(TilesByPacks<Potential, Plain, adjoin::detail::pack_width<Plain>>{work}, work.tiles.jobs());
+  } else {
+    walk(TilesByLanes<Potential, Plain>{work}, work.tiles.jobs() * tile_size,
+         adjoin::local<TileAtom<Real, Site>, Index{2} * tile_size>());
   }
 }
 
 }  // namespace detail
 
 /// Adds the energy of every pair within the potential's cutoff that the list does not exclude. Gradients and the
-/// virial are asked for as in `add_terms`. The host waits until the list has been checked, while the device goes on
-/// with the pairs.
+/// virial are asked for as in `add_terms`.
 template <class Potential, ArrayLike Energy, detail::Input Positions, detail::Input Particles>
 void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const Positions& positions,
                const Particles& particles, NeighborList& neighbors, const Boundary& boundary, double scale = 1) {

@@ -6,48 +6,74 @@
 
 namespace adjoin::molecular::detail {
 
-// The tiles of a list. Without a cutoff they are worked out on the spot: each block meets the next half of the blocks
-// of its frame.
+// The tiles of a list. Some are worked out on the spot: without a cutoff each block meets the next half of the blocks
+// of its frame, and if the list has overflowed it meets those that the tree finds near.
 class Tiles {
  public:
-  explicit Tiles(const ListState& list)
-      : neighbors_(list.neighbors),
+  // `stored` bounds the tiles of a list with a cutoff.
+  Tiles(const ListState& list, Index stored)
+      : status_(list.has_cutoff() ? list.status.data() : nullptr),
+        neighbors_(list.neighbors),
+        tree_(list.tree()),
+        order_(list.sorted_order().data()),
+        slots_(list.slots.data()),
         exclusions_(list.exclusions()),
-        per_frame_(list.has_cutoff() ? list.tile_count : list.block_count * (list.block_count + 1) / 2),
+        per_frame_(list.has_cutoff() ? stored : list.block_count * (list.block_count + 1) / 2),
         frames_(static_cast<int>(list.frames)),
         atom_count_(static_cast<int>(list.atom_count)),
-        block_count_(static_cast<int>(list.block_count)),
-        listed_(list.has_cutoff()) {}
+        block_count_(static_cast<int>(list.block_count)) {}
 
-  [[nodiscard]] Index count() const { return frames_ * per_frame_; }
+  [[nodiscard]] Index jobs() const { return frames_ * per_frame_; }
 
-  ADJOIN_INLINE int frame_of(Index tile) const { return frames_ == 1 ? 0 : static_cast<int>(tile / per_frame_); }
-
-  ADJOIN_INLINE Neighbor operator()(Index tile, int lane) const {
-    if (listed_) return neighbors_[tile * tile_size + lane];
-    const int frame = frame_of(tile);
-    const Index within = tile - frame * per_frame_;
-    const auto block = static_cast<int>(within % block_count_);
-    const auto other = static_cast<int>((block + within / block_count_) % block_count_);
-    const int first = frame * block_count_;
-    const int atom = other * tile_size + lane;
-    if (atom >= atom_count_) return {0, 0, {}, first + block};
-    const int partners = other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
-    const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
-    return {first * tile_size + atom,
-            mask & ~exclusions_.in_block(atom, block, [](int same) ADJOIN_LAMBDA { return same; }),
-            {},
-            first + block};
+  // Calls `visit(frame, neighbor_at)` for each tile of the job, where `neighbor_at(lane)` reads the tile.
+  template <class Visit>
+  ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
+    const Index found = listed() ? status_->counts.tiles : job + 1;
+    const bool overflowed = listed() && found * tile_size > neighbors_.size();
+    if (job >= (overflowed ? block_count_ : found)) return;
+    const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
+    Meeting meeting{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
+    if (!listed()) {
+      const Index within = job - frame * per_frame_;
+      meeting.block = static_cast<int>(within % block_count_);
+      meeting.other = static_cast<int>((meeting.block + within / block_count_) % block_count_);
+    }
+    do {
+      if (overflowed) {
+        meeting = BlockTree::meeting_after(meeting, tree_);
+        if (meeting.other < 0) return;
+      }
+      visit(frame, [&](int lane) ADJOIN_LAMBDA {
+        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]} : work_out(meeting, frame, lane);
+      });
+    } while (overflowed);
   }
 
  private:
+  ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
+
+  ADJOIN_INLINE Neighbor work_out(const Meeting& meeting, int frame, int lane) const {
+    const int block = meeting.block;
+    const int first = frame * block_count_;
+    const int slot = meeting.other * tile_size + lane;
+    if (slot >= atom_count_) return {0, 0, {}, first + block};
+    const int partners = meeting.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
+    const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
+    const auto slot_of = [&](int atom) ADJOIN_LAMBDA { return listed() ? slots_[atom] : atom; };
+    return {first * tile_size + slot, mask & ~exclusions_.in_block(listed() ? order_[slot] : slot, block, slot_of),
+            meeting.image, first + block};
+  }
+
+  const ListStatus* status_;
   Span<const Neighbor> neighbors_;
+  BlockTree tree_;
+  const int* order_;
+  const int* slots_;
   Exclusions exclusions_;
   Index per_frame_;
   int frames_;
   int atom_count_;
   int block_count_;
-  bool listed_;
 };
 
 // Stands for a gradient that is not wanted.
@@ -125,7 +151,6 @@ struct TileWork {
   Lattice<Plain> box;
   Plain cutoff2;
   Plain scale;
-  std::uint64_t check;
   Reporter tape_too_short;
 
   // `ad/` supplies the derivatives, in the wanted inputs only.

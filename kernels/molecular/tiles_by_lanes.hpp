@@ -16,11 +16,19 @@ struct TilesByLanes : TileWork<Potential, Plain> {
   static constexpr int group_shape = tile_size;
   static constexpr int subgroup_width = tile_size;
 
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto energy, auto position_gradients, auto site_gradients,
+                                auto atoms, auto sites, auto block) const {
+    this->tiles.for_each(group.group_index(), [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
+      add_tile(group, frame, neighbor_at, energy, position_gradients, site_gradients, atoms, sites, block);
+    });
+  }
+
   // `block` holds the block's atoms twice over, so that a lane walks through them without wrapping around.
-  template <class Energy, class PositionGradients, class SiteGradients>
-  ADJOIN_KERNEL void operator()(Workgroup auto group, Energy energy, PositionGradients position_gradients,
-                                SiteGradients site_gradients, auto atoms, auto sites, auto stale, auto block) const {
-    using Atom = typename decltype(block)::Value;
+  template <class Energy, class PositionGradients, class SiteGradients, class Block>
+  ADJOIN_INLINE void add_tile(const auto& group, int frame, const auto& neighbor_at, const Energy& energy,
+                              const PositionGradients& position_gradients, const SiteGradients& site_gradients,
+                              const auto& atoms, const auto& sites, const Block& block) const {
+    using Atom = typename Block::Value;
     using Real = real_t<decltype(Atom::position)>;
     using SiteGradient = std::conditional_t<Wanted<SiteGradients>, rebind_t<decltype(Atom::site), Real>, Unwanted>;
     using Sums = AtomSums<Real, SiteGradient>;
@@ -32,12 +40,11 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       int block_index;
       Sums sums;
     };
-    if (stale[0] == this->check) return;
 
     auto lanes = group.private_value(Lane{});
     group.each([&](auto item) {
       const int lane = item.lane();
-      const Neighbor neighbor = this->tiles(group.group_index(), lane);
+      const Neighbor neighbor = neighbor_at(lane);
       const Index slot = Index{neighbor.block} * tile_size + lane;
       const auto theirs = atoms[neighbor.slot];
       const auto ours = atoms[slot];
@@ -78,7 +85,6 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       this->deliver(position_gradients, site_gradients, lanes[item].block_index, travelling[item]);
     });
     const auto ledger = detail::as_ledger(energy);
-    const int frame = this->tiles.frame_of(group.group_index());
     detail::post(group, ledger, frame, energies);
     if (!ledger.wants_virial()) return;
     auto virials = group.private_value(Virial<Real>{});

@@ -67,18 +67,24 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     return pair;
   }
 
-  template <class Energy, class PositionGradients, class SiteGradients>
-  ADJOIN_KERNEL void operator()(WorkItem auto item, Energy energy, PositionGradients position_gradients,
-                                SiteGradients site_gradients, auto atoms, auto sites, auto stale) const {
-    using Site = typename decltype(sites)::Value;
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto position_gradients, auto site_gradients,
+                                auto atoms, auto sites) const {
+    this->tiles.for_each(item.index(), [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
+      add_tile(item.index(), frame, neighbor_at, energy, position_gradients, site_gradients, atoms, sites);
+    });
+  }
+
+  template <class Energy, class PositionGradients, class SiteGradients, class Sites>
+  ADJOIN_INLINE void add_tile(Index job, int frame, const auto& neighbor_at, const Energy& energy,
+                              const PositionGradients& position_gradients, const SiteGradients& site_gradients,
+                              const auto& atoms, const Sites& sites) const {
+    using Site = typename Sites::Value;
     using Real = real_t<decltype(atoms[0].position)>;
     using Sums = AtomSums<Real, std::conditional_t<Wanted<SiteGradients>, rebind_t<Site, Real>, Unwanted>>;
     using SiteGradient = std::conditional_t<Wanted<SiteGradients>, rebind_t<Site, Packed<Real>>, Unwanted>;
     using PackedSums = AtomSums<Packed<Real>, SiteGradient>;
-    if (stale[0] == this->check) return;
 
-    const Index tile = item.index();
-    const Index first = Index{this->tiles(tile, 0).block} * tile_size;
+    const Index first = Index{neighbor_at(0).block} * tile_size;
     Vec3<Packed<Real>> positions[pack_count];
     Packed<Site> own_sites[pack_count];
     for (int k = 0; k < tile_size; ++k) {
@@ -97,7 +103,7 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     PackedSums own_sums[pack_count]{};
     Packed<Real> energies{};
     for (int k = 0; k < tile_size; ++k) {
-      const Neighbor neighbor = this->tiles(tile, k);
+      const Neighbor neighbor = neighbor_at(k);
       if (neighbor.mask == 0) continue;
       const auto theirs = atoms[neighbor.slot];
       const Vec3<Real> position = theirs.position + this->box.translation(neighbor.image);
@@ -125,9 +131,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     }
     Real total{};
     adjoin::detail::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
-    const int frame = this->tiles.frame_of(tile);
-    ledger.add(tile, frame, total);
-    if (ledger.wants_virial()) ledger.add(tile, frame, virial);
+    ledger.add(job, frame, total);
+    if (ledger.wants_virial()) ledger.add(job, frame, virial);
   }
 };
 

@@ -1,5 +1,7 @@
 // A whole force field: second derivatives, batches, new parameters and bad input. tests/app compares it with OpenMM.
+#include <adjoin/kernel.hpp>
 #include <algorithm>
+#include <atomic>
 
 #include "systems.hpp"
 
@@ -80,6 +82,37 @@ TEST_CASE("new parameters and a new box give what a new force field gives, and n
   set_parameters(system, values);
   ForceField<double> fresh(queue(), system);
   check_close(results, evaluate_all(fresh, x, box).of_frame(), 1e-10);
+}
+
+// Keeps the queue busy until the host opens it, or for some seconds.
+struct Gate {
+  int* open;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto /*item*/) const {
+    for (int look = 0; look < 5'000'000 && AtomicRef(open, SystemScope{}).load() == 0;) ++look;
+  }
+};
+
+TEST_CASE("the host waits for no evaluation, even where the list must be rebuilt") {
+  if (!on_gpu) SKIP("the host's queue has always finished");
+  const System system = sample_system(NonbondedMethod::pme, 1);
+  ForceField<double> field(queue(), system);
+  Positions x = sample_positions(1);
+  const auto before = to_device(queue(), x);
+  const std::vector<double> expected = evaluate_all(field, x, system.box).of_frame();
+  for (auto& point : x) point = point * 0.9 + Vec{0.3, 0.2, 0.1};
+  const auto moved_far = to_device(queue(), x);
+  AllResults results(field);
+  PinnedArray<int> open(queue(), 1);
+  open[0] = 0;
+
+  launch(queue(), Gate{open.data()}, 1);
+  const Event passed = queue().record();
+  field.evaluate(queue(), results, moved_far, system.box);
+  field.evaluate(queue(), results, before, system.box);
+  CHECK(!passed.done());
+  std::atomic_ref(open[0]).store(1);
+  check_close(results.of_frame(), expected, 1e-10);
 }
 
 TEST_CASE("a straight angle and a bond of no length have their curvature") {

@@ -28,7 +28,7 @@ struct Gentle {
 
 // The same for the traversal that takes a pair at a time, as a GPU does.
 struct Branching : Gentle {
-  static constexpr bool branches = true;
+  [[maybe_unused]] static constexpr bool branches = true;
 };
 
 // The energy, the gradient in the particles, that in the positions, and the virial.
@@ -108,6 +108,8 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
       };
       check(list);
       check(to_device(queue(), kept));
+      // As on a GPU, the host now learns of an overflow only after the pairs have been added.
+      if (count % 2 == 0) detail::ListAccess::state(list).waits = false;
       const Index builds = list.builds();
       std::ranges::transform(x, random_points(count, seed + 99, 0.05), x.begin(), Sum{});
       check(list);
@@ -116,6 +118,30 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
       check(list);
     }
   }
+}
+
+TEST_CASE("a list that overflows unseen loses no pair, and then grows") {
+  constexpr int count = 1100;
+  const std::vector<double> weights = test::random_reals(count, 1, 0.5, 1.5);
+  Pairs excluded;
+  Pairs kept;
+  for (int i = 0; i < count; ++i) {
+    for (int j = 0; j < i; ++j) (i - j < 4 ? excluded : kept).push_back({i, j});
+  }
+  NeighborList list(queue(), count, to_device(queue(), excluded), 1);
+  evaluate(Branching{{1}}, random_points(count, 2, 50), weights, list, std::nullopt);
+  detail::ListState& state = detail::ListAccess::state(list);
+  state.waits = false;
+
+  const Box box{{5, 0, 0}, {-1, 3, 0}, {2.5, -1.5, 6}};
+  const Points x = random_points(count, 3, 12);
+  const std::vector<double> expected = serial(1, x, weights, kept, box);
+  check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
+  CHECK(state.counts_on_host[0].tiles > state.tile_room());
+  CHECK(list.builds() == 1);
+  check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
+  CHECK(state.counts_on_host[0].tiles < state.tile_room());
+  CHECK(list.builds() == 2);
 }
 
 TEST_CASE("a skewed box finds its one pair, and a new box is noticed") {

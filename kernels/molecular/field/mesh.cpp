@@ -180,11 +180,28 @@ typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence)
   if (!mesh) {
     adjoin::detail::RealFft<PlainOf<S>> fft(queue, influence.size, grid_count<S>, pass.model->deterministic);
     const auto grids = fft.grids();
-    mesh = {std::move(fft), {queue, grids, pass.model->deterministic}, {queue, influence.count()}, std::nullopt};
+    Totals<PlainOf<S>> totals(queue, grids, pass.model->deterministic);
+    std::optional<Queue> aside;
+    if (on_gpu) aside.emplace(QueueOptions{queue.device(), Priority::high}).wait(queue.record());
+    mesh = {std::move(fft), std::move(totals), {queue, influence.count()}, std::nullopt, std::move(aside), {}};
   }
-  if (mesh->box != pass.box) launch(queue, TabulateInfluence{influence}, influence.count(), mesh->influence);
-  mesh->box = pass.box;
   return *mesh;
+}
+
+template <class S>
+void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, const Influence& influence,
+              const AtomsOnGrid<S>& atoms) {
+  if (mesh.box != pass.box) launch(queue, TabulateInfluence{influence}, influence.count(), mesh.influence);
+  mesh.box = pass.box;
+  clear(queue, mesh.fft.grids());
+  launch(queue, Spread<S>{atoms}, atoms.positions.size() * Spread<S>::items_per_atom, mesh.grids.adder());
+  mesh.grids.settle(queue);
+  mesh.fft.forward(queue);
+  if (pass.virial)
+    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.ledger(nonbonded_cell),
+           read_only(mesh.fft.spectra()));
+  launch(queue, Convolve{}, influence.count(), mesh.fft.spectra(), read_only(mesh.influence));
+  mesh.fft.backward(queue);
 }
 
 }  // namespace
@@ -200,19 +217,18 @@ void add_reciprocal(const Pass<S>& pass) {
                             pairs.spline_moduli};
   auto& mesh = mesh_of(pass, influence);
   const Index count = pass.positions.size();
-  const AtomsOnGrid<S> atoms{ListAccess::state(pairs.neighbors).order, pass.positions,
-                             pass.parameters.rows(pairs.particles.first, count),
+  const ListState& list = ListAccess::state(pairs.neighbors);
+  const AtomsOnGrid<S> atoms{list.sorted_order(), pass.positions, pass.parameters.rows(pairs.particles.first, count),
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 
-  clear(queue, mesh.fft.grids());
-  launch(queue, Spread<S>{atoms}, count * Spread<S>::items_per_atom, mesh.grids.adder());
-  mesh.grids.settle(queue);
-  mesh.fft.forward(queue);
-  if (pass.virial)
-    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.ledger(nonbonded_cell),
-           read_only(mesh.fft.spectra()));
-  launch(queue, Convolve{}, influence.count(), mesh.fft.spectra(), read_only(mesh.influence));
-  mesh.fft.backward(queue);
+  if (mesh.aside) {
+    mesh.aside->wait(list.refreshed);
+    convolve(*mesh.aside, pass, mesh, influence, atoms);
+    mesh.aside->record(mesh.convolved);
+    queue.wait(mesh.convolved);
+  } else {
+    convolve(queue, pass, mesh, influence, atoms);
+  }
   const Gather<S> gather{atoms, {}, static_cast<Plain>(2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant)};
   launch(queue, gather, count, pass.ledger(nonbonded_cell), pass.work->gradient.values(),
          pass.parameter_gradients.wanted() ? pass.work->site_gradients.values() : Span<Particle<S>>(),

@@ -123,7 +123,10 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
   const bool listed = settings.method != NonbondedMethod::no_cutoff && options.frames == 1;
   NeighborList list(queue, std::ssize(settings.particles), to_device(queue, excluded),
                     listed ? settings.cutoff : std::numeric_limits<double>::infinity(), options.skin);
-  ListAccess::state(list).frames = options.frames;
+  ListState& state = ListAccess::state(list);
+  state.frames = options.frames;
+  // The moment at which a list grows would show in the last bits.
+  state.waits |= options.deterministic;
   return list;
 }
 
@@ -136,6 +139,7 @@ Model::Pairs pairs_of(Queue& queue, const System& system, const Nonbonded& nonbo
   if (is_periodic(nonbonded.method) && nonbonded.dispersion_correction)
     pairs.tail = tail_integrals(nonbonded.cutoff, nonbonded.switching_distance);
   if (nonbonded.method == NonbondedMethod::pme) {
+    ListAccess::state(pairs.neighbors).followed = true;
     pairs.settings.pme = resolved_pme(nonbonded, system.box);
     std::vector<double> moduli;
     for (const int size : pairs.settings.pme.grid.components) append_moduli(moduli, size);

@@ -157,6 +157,9 @@ struct Work {
     Totals<PlainOf<S>> grids;
     Array<PlainOf<S>> influence;
     Boundary box;  // Of the influence function.
+    // The convolution is many small launches, which a GPU fits in among the pairs if they come on a queue of their own.
+    std::optional<Queue> aside;
+    Event convolved;
   };
   std::optional<Mesh> mesh;
 

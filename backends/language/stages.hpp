@@ -1,0 +1,66 @@
+// Stages: the parts of one launch that run one after another over the whole device.
+//
+// They serve work that the device decides on, where a launch for each part would cost its time even when there is
+// nothing to do. Groups take the stages' jobs in order, so one only ever waits for jobs that a running group holds, and
+// the launch may have more groups than the device has room for.
+#pragma once
+
+#include <adjoin/backends/hints.hpp>
+#include <adjoin/backends/language/group.hpp>
+
+namespace adjoin::detail {
+
+// Every group of the launch makes one, goes through the same stages, and calls `finish`.
+template <class Group>
+class Stages {
+ public:
+  ADJOIN_INLINE Stages(const Group& group, StageCounters* counters)
+      : group_(group), counters_(counters), job_(takes_part() ? take() : std::numeric_limits<int>::max()) {}
+
+  // Some group calls `job(k)` for each k in [0, count), and sees there all that earlier stages wrote.
+  template <std::invocable<int> Job>
+  ADJOIN_INLINE void run(int count, const Job& job) {
+    const int first = end_;
+    end_ += count;
+    if (job_ >= end_) return;
+    group_.once([&]() ADJOIN_LAMBDA {
+      while (AtomicRef(&counters_->ended).load() < first) detail::give_way();
+      adjoin::atomic_fence(Order::acquire);
+    });
+    int done = 0;
+    for (; job_ < end_; job_ = take(), ++done) job(job_ - first);
+    group_.once([&]() ADJOIN_LAMBDA { AtomicRef(&counters_->ended).add(done, Order::release); });
+  }
+
+  // One item of the launch calls `last()`, after every group has come here.
+  template <std::invocable Last>
+  ADJOIN_INLINE void finish(const Last& last) const {
+    group_.once([&]() ADJOIN_LAMBDA {
+      if (AtomicRef(&counters_->left).fetch_add(1, Order::acquire_release) + 1 < group_.group_count()) return;
+      counters_->taken = counters_->left = counters_->ended = 0;
+      last();
+    });
+  }
+
+ private:
+  // Groups that share a wavefront run in lockstep, so one could wait for another for ever. Only the first works.
+  ADJOIN_INLINE bool takes_part() const {
+    constexpr int sharing = on_gpu ? native_subgroup_width / Group::subgroup_width : 1;
+    return group_.group_index() % sharing == 0;
+  }
+
+  ADJOIN_INLINE int take() const {
+    auto taken = group_.private_value(0);
+    group_.each([&](auto item) ADJOIN_LAMBDA {
+      if (item.local_index() == 0) taken[item] = AtomicRef(&counters_->taken).fetch_add(1);
+    });
+    return group_.broadcast(taken, 0);
+  }
+
+  Group group_;
+  StageCounters* counters_;
+  int job_;
+  int end_ = 0;
+};
+
+}  // namespace adjoin::detail
