@@ -201,9 +201,14 @@ struct GatherStencils : NamedAfter<Kernel> {
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
         const int n = slot * points + k;
         // Stopping early lets a GPU's compiler drop the tests that runs share. The host's loops must have no branch.
-        if (A != Aim::both || sound)
-          sound &= try_run<R, decltype(k)::value>(along(first, slot), written.data()[n], totals[slot],
-                                                  Logged{all.first, all.second + n}...);
+        const auto run = [&]() ADJOIN_LAMBDA {
+          return try_run<R, decltype(k)::value>(along(first, slot), written.data()[n], totals[slot],
+                                                Logged{all.first, all.second + n}...);
+        };
+        if constexpr (A == Aim::both)
+          sound = sound && run();
+        else
+          sound &= run();
       });
     });
     if (A == Aim::check || (A == Aim::both && !sound)) return sound;
