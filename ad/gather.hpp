@@ -88,14 +88,25 @@ struct GatherStencils : NamedAfter<Kernel> {
         if (first[axis] + k < grid.extents[axis]) gather_carefully(along(first, k), views...);
       });
     } else {
-      const Index end = adjoin::min(target[axis] + share, grid.extents[axis]);
-      for (; target[axis] < end; ++target[axis]) {
-        if constexpr (strip > 0) {
-          if (is_inside(target)) target[axis] = gather_stretch(target, end, views...);
-          if (target[axis] == end) return;
-        }
-        gather_carefully(target, views...);
+      gather_share(target, views...);
+    }
+  }
+
+  // The copies tell the host's compiler that no store changes the arguments.
+  template <class... Views>
+  ADJOIN_DETAIL_AS_WRITTEN void gather_share(const Indices<rank>& first, const Views&... views) const {
+    GatherStencils(*this).gather_in_turn(first, Views(views)...);
+  }
+
+  template <class... Views>
+  ADJOIN_INLINE void gather_in_turn(Indices<rank> target, const Views&... views) const {
+    const Index end = adjoin::min(target[axis] + share, grid.extents[axis]);
+    for (; target[axis] < end; ++target[axis]) {
+      if constexpr (strip > 0) {
+        if (is_inside(target)) target[axis] = gather_stretch(target, end, views...);
+        if (target[axis] == end) return;
       }
+      gather_carefully(target, views...);
     }
   }
 
@@ -103,20 +114,28 @@ struct GatherStencils : NamedAfter<Kernel> {
   template <class... Views>
   ADJOIN_INLINE Index gather_stretch(const Indices<rank>& first, Index end, const Views&... views) const {
     constexpr Index margin = reach(axis);
-    const Index most = adjoin::min(end, grid.extents[axis] - margin) - first[axis];
+    const Index count = count_sound(first, adjoin::min(end, grid.extents[axis] - margin) - first[axis], views...);
+    ADJOIN_DETAIL_INDEPENDENT
+    for (Index k = 0; k < count; ++k) try_strip<Aim::deliver>(along(first, k), views...);
+    return first[axis] + count;
+  }
+
+  // Counting is vectorised, and searching is not. The last few are searched, since items at an end often do nothing.
+  template <class... Views>
+  ADJOIN_INLINE Index count_sound(const Indices<rank>& first, Index most, const Views&... views) const {
+    constexpr Index margin = reach(axis);
     const auto is_sound = [&](Index k) ADJOIN_LAMBDA { return try_strip<Aim::check>(along(first, k), views...); };
-    if (!is_sound(0)) return first[axis];
-    // Counting is vectorised, and searching is not. The last few are left out, since items at an end often do nothing.
+    if (!is_sound(0)) return 0;
+    // Where one stretch has ended early, the next may too.
+    const bool is_broken = first[axis] % share > 2 * margin;
     Index count = 0;
     for (int unsound = 0; unsound == 0 && count < most - margin;) {
-      const Index next = adjoin::min(count + 256, most - margin);
+      const Index next = adjoin::min(count + (count == 0 && is_broken ? 16 : 256), most - margin);
       for (Index k = count; k < next; ++k) unsound += static_cast<int>(!is_sound(k));
       if (unsound == 0) count = next;
     }
     while (count < most && is_sound(count)) ++count;
-    ADJOIN_DETAIL_INDEPENDENT
-    for (Index k = 0; k < count; ++k) try_strip<Aim::deliver>(along(first, k), views...);
-    return first[axis] + count;
+    return count;
   }
 
   ADJOIN_INLINE static Indices<rank> along(Indices<rank> at, Index steps) {
@@ -200,6 +219,8 @@ struct GatherStencils : NamedAfter<Kernel> {
       totals[slot] = R::Flow::nothing();
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
         const int n = slot * points + k;
+        // A branch on the edge of rounding could go another way than it did in the check, and leave no output.
+        if (A == Aim::deliver && !ADJOIN_DETAIL_ROUNDS_ALIKE) written.data()[n] = 0;
         // Stopping early lets a GPU's compiler drop the tests that runs share. The host's loops must have no branch.
         const auto run = [&]() ADJOIN_LAMBDA {
           return try_run<R, decltype(k)::value>(along(first, slot), written.data()[n], totals[slot],

@@ -63,6 +63,18 @@
 #define ADJOIN_DETAIL_UNROLL_ON_GPU
 #endif
 
+// Whether two copies of the same arithmetic round alike, within a function marked `ADJOIN_DETAIL_AS_WRITTEN`.
+#if defined(__CUDACC__) || defined(__clang__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#define ADJOIN_DETAIL_ROUNDS_ALIKE 0
+#else
+#define ADJOIN_DETAIL_ROUNDS_ALIKE 1
+#endif
+#if ADJOIN_DETAIL_ROUNDS_ALIKE && defined(__FP_FAST_FMA)
+#define ADJOIN_DETAIL_AS_WRITTEN __attribute__((noinline, flatten, optimize("fp-contract=off")))
+#else
+#define ADJOIN_DETAIL_AS_WRITTEN ADJOIN_INLINE
+#endif
+
 // Says that no turn of the loop that follows touches what another writes. clang would warn where that does not help it.
 #if defined(__CUDACC__) || defined(__clang__)
 #define ADJOIN_DETAIL_INDEPENDENT

@@ -1,5 +1,6 @@
 // A stencil's gather gives what a tape and atomics give.
 #include <adjoin/ad.hpp>
+#include <catch2/generators/catch_generators.hpp>
 
 #include "../support.hpp"
 
@@ -17,14 +18,15 @@ struct Diffuse {
   ADJOIN_KERNEL void operator()(auto item, auto next, auto u, auto rate) const {
     const auto [i, j] = item.indices();
     if (i == 0 || j < reach || i + 1 == u.extent(0) || j + 1 == u.extent(1)) return;
+    if (i > 12 && u(i, j) > 0.97) return;
     next.store({i, j}, u(i, j) + rate * (u(i - 1, j) * u(i + 1, j) + 2 * u(i, j - reach) - u(i, j + 1)));
   }
 };
 
 TEST_CASE("a stencil's gather agrees with its scatter") {
   constexpr int rows = 21;
-  constexpr int columns = 23;
-  const auto grid = [](unsigned seed) {
+  const int columns = GENERATE(23, 1300);
+  const auto grid = [&](unsigned seed) {
     return to_device(queue(), test::random_reals(std::size_t{rows} * columns, seed), rows, columns);
   };
   const auto u = grid(1);
