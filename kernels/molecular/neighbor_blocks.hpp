@@ -85,6 +85,7 @@ struct FormBlocks {
   adjoin::detail::StagedSort sort;
   Levels levels;
   Reporter bad_coordinate;
+  int* any_bad;
 
   ADJOIN_INLINE void put_in_order(const auto& group, auto& stages, const auto& keys, const auto& order,
                                   const auto& table, const auto& tallies) const {
@@ -99,7 +100,7 @@ struct FormBlocks {
     sort(group, stages, keys, order, table, tallies);
   }
 
-  // An atom with a bad coordinate lies nowhere. It has no neighbours, and the list stays stale.
+  // An atom with a bad coordinate lies nowhere, so that the search passes it by and the list stays stale.
   ADJOIN_INLINE void anchor(const auto& group, auto& stages, const auto& order, const auto& anchors,
                             const auto& offsets, const auto& slots, const auto& built_from, const auto& bounds) const {
     stages.run(levels.count(0), [&](int block) ADJOIN_LAMBDA {
@@ -110,7 +111,10 @@ struct FormBlocks {
         }
         const int atom = order(0, slot);
         const bool good = adjoin::norm2(positions[atom]) < adjoin::power<2>(farthest * cutoff);
-        if (!good) bad_coordinate.report(atom);
+        if (!good) {
+          bad_coordinate.report(atom);
+          AtomicRef(any_bad).store(1);
+        }
         const Vec3<double> x = good ? positions[atom] : Vec3<double>{nowhere, nowhere, nowhere};
         const Vec3<double> offset = offset_into(box, x);
         const auto place = adjoin::convert<Vec3<float>>(x + offset);

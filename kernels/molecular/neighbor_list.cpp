@@ -65,9 +65,12 @@ struct Build {
     find_neighbors(group, stages, neighbors, leftovers, own_atoms, waiting);
     stages.finish([&]() ADJOIN_LAMBDA {
       status->stale = 0;
-      status->counts.tiles = std::exchange(status->tiles_claimed, 0);
-      if (status->counts.tiles * tile_size <= neighbors.size()) ++status->counts.builds;
-      *counts_on_host = status->counts;
+      ListCounts& counts = status->counts;
+      counts.bad = std::exchange(status->bad, 0);
+      counts.tiles = counts.bad != 0 ? 0 : status->tiles_claimed;
+      status->tiles_claimed = 0;
+      if (counts.bad == 0 && counts.tiles * tile_size <= neighbors.size()) ++counts.builds;
+      *counts_on_host = counts;
     });
   }
 };
@@ -88,7 +91,7 @@ void build(Queue& queue, ListState& state, bool forced) {
   ListStatus* const status = state.status.data();
   const Build kernel{
       {state.positions, box, state.cutoff, curve, StagedSort(static_cast<int>(state.atom_count), 3 * curve.bits),
-       tree.levels, Reporter(queue, "adjoin::molecular::NeighborList", bad_coordinate)},
+       tree.levels, Reporter(queue, "adjoin::molecular::NeighborList", bad_coordinate), &status->bad},
       {tree, state.anchors, state.slots, state.exclusions(), &status->tiles_claimed, parts},
       status,
       state.counts_on_host.data(),
@@ -114,10 +117,19 @@ bool make_room(Queue& queue, ListState& state) {
   return true;
 }
 
+// A loop of evaluations may never synchronise, and should not run on for long after its atoms have flown apart.
+void raise_if_bad(Queue& queue, ListState& state) {
+  if (latest(state.counts_on_host[0].bad) == 0) return;
+  queue.record().wait();
+  state.counts_on_host[0].bad = 0;
+  queue.synchronize();
+}
+
 }  // namespace
 
 Index refresh(Queue& queue, ListState& state, const Boundary& boundary) {
   const bool waits = state.waits || state.tile_room() == 0;
+  raise_if_bad(queue, state);
   make_room(queue, state);
   do {
     const bool forced = !std::exchange(state.built, false) || state.boundary != boundary;
@@ -127,6 +139,7 @@ Index refresh(Queue& queue, ListState& state, const Boundary& boundary) {
     if (waits || state.followed) queue.record(state.refreshed);
     if (!waits) return state.tile_room();
     state.refreshed.wait();
+    raise_if_bad(queue, state);
   } while (make_room(queue, state));
   return state.counts_on_host[0].tiles;
 }

@@ -43,11 +43,13 @@ struct Exclusions {
 struct ListCounts {
   Index tiles;  // That the last build found, which may be more than there was room for.
   Index builds;
+  Index bad;  // Whether it met a bad coordinate, and so holds no tiles.
 };
 
 // What the device knows of a list.
 struct ListStatus {
   int stale;
+  int bad;
   ListCounts counts;
   Index tiles_claimed;  // By the build under way.
   adjoin::detail::StageCounters stages;

@@ -165,6 +165,22 @@ TEST_CASE("a skewed box finds its one pair, and a new box is noticed") {
   CHECK(evaluate(Gentle{1.5}, x, weights, list, skewed)[0] == 2.25);
 }
 
+TEST_CASE("a bad coordinate stops a loop that never synchronises") {
+  NeighborList list(queue(), 2, {}, 1);
+  auto energy = zeros<double>(queue(), 1);
+  const auto weights = to_device<double>(queue(), {1, 1});
+  const auto good = to_device(queue(), Points{{}, {0.5, 0, 0}});
+  const auto bad = to_device(queue(), Points{{}, {NAN, 0, 0}});
+  const auto add = [&](const auto& x) {
+    add_pairs(queue(), Gentle{1}, energy, x, weights, list, std::nullopt);
+    queue().record().wait();
+  };
+  add(good);
+  test::check_throws<ArgumentError>([&] { add(bad), add(bad); }, {"atom 1", "not finite"});
+  add(good);
+  CHECK(to_host(queue(), energy)[0] == 2.5);
+}
+
 struct Cramped : Gentle {
   static constexpr int tape_capacity = 5;
 };

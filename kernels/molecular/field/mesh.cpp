@@ -223,7 +223,12 @@ void add_reciprocal(const Pass<S>& pass) {
 
   if (mesh.aside) {
     mesh.aside->wait(list.refreshed);
-    convolve(*mesh.aside, pass, mesh, influence, atoms);
+    try {
+      convolve(*mesh.aside, pass, mesh, influence, atoms);
+    } catch (...) {
+      mesh.aside->record().wait();
+      throw;
+    }
     mesh.aside->record(mesh.convolved);
     queue.wait(mesh.convolved);
   } else {
