@@ -12,7 +12,7 @@ using test::queue;
 using test::reals_of;
 
 struct Diffuse {
-  static constexpr int tape_capacity = 40;
+  static constexpr int tape_capacity = 48;
   int reach;
 
   ADJOIN_KERNEL void operator()(auto item, auto next, auto u, auto rate) const {

@@ -105,7 +105,7 @@ class FitTest(ProgramTest):
                         break
                 output, errors = process.communicate()
             errors = seen + errors
-            if process.returncode != 0 or "has the best" in errors:
+            if "adjoin: " in errors:
                 break
         self.assertIn("has the best parameters so far", errors)
         before, after = (
