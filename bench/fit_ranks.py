@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("program", type=Path, help="the adjoin program")
     parser.add_argument("system", type=Path)
     parser.add_argument("frames", type=Path, help="gzipped extended XYZ")
-    parser.add_argument("--copies", type=int, default=12, help="how many times over the frames are taken")
+    parser.add_argument("--copies", type=int, default=10, help="how many times over the frames are taken")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 4, 8, 16])
     options = parser.parse_args()
 
