@@ -29,6 +29,12 @@ if(ADJOIN_USE_KOKKOS)
     message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} is built for a GPU. Set ADJOIN_BACKEND to that GPU's backend, or "
                         "use a Kokkos for the host alone.")
   endif()
+  # A shared library would hold a second copy of a static Kokkos, and the program would abort when both shut down.
+  get_target_property(adjoin_kokkos_type Kokkos::kokkoscore TYPE)
+  if(BUILD_SHARED_LIBS AND adjoin_kokkos_type STREQUAL STATIC_LIBRARY)
+    message(STATUS "Adjoin: the libraries are static in spite of BUILD_SHARED_LIBS, because Kokkos's are")
+    set(BUILD_SHARED_LIBS OFF)
+  endif()
   target_link_libraries(adjoin_runtime INTERFACE Kokkos::kokkos)
   if(Kokkos_COMPILE_LANGUAGE MATCHES "^(CUDA|HIP)$")
     set(adjoin_kernel_language ${Kokkos_COMPILE_LANGUAGE})
