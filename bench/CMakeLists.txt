@@ -17,6 +17,10 @@ if(ADJOIN_BUILD_IO)
 endif()
 adjoin_compile_kernels(adjoin_bench)
 adjoin_own_target(adjoin_bench)
+if(ADJOIN_BACKEND_OPENMP)
+  # A short loop that happens to straddle a cache line takes up to twice as long, on either side of a comparison.
+  target_compile_options(adjoin_bench PRIVATE -falign-loops=32)
+endif()
 
 # For the published figures.
 set(compiler "${CMAKE_CXX_COMPILER_ID} C++ ${CMAKE_CXX_COMPILER_VERSION}")
