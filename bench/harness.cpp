@@ -18,25 +18,38 @@ auto& suites() {
   return all;
 }
 
+// The contenders' batches take turns, so that a machine whose speed drifts treats them alike.
+std::vector<double> medians_ms(Queue& queue, const std::vector<std::function<void()>>& contenders) {
+  const auto batch = [&](std::size_t which, int calls) {
+    queue.synchronize();
+    const auto start = std::chrono::steady_clock::now();
+    for (int call = 0; call < calls; ++call) contenders[which]();
+    queue.synchronize();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / calls;
+  };
+  constexpr std::size_t rounds = 9;
+  std::vector<int> calls;
+  for (std::size_t k = 0; k < contenders.size(); ++k) {
+    batch(k, 1);
+    calls.push_back(static_cast<int>(std::clamp(20 / batch(k, 1), 1.0, 500.0)));
+  }
+  std::vector<std::vector<double>> times(contenders.size());
+  for (std::size_t round = 0; round < rounds; ++round) {
+    for (std::size_t k = 0; k < contenders.size(); ++k) times[k].push_back(batch(k, calls[k]));
+  }
+  std::vector<double> medians;
+  for (auto& own : times) {
+    std::ranges::sort(own);
+    medians.push_back(own[rounds / 2]);
+  }
+  return medians;
+}
+
 }  // namespace
 
 Suite::Suite(const char* name, void (*run)(Queue&, const std::string&)) { suites()[name] = run; }
 
-double median_ms(Queue& queue, const std::function<void()>& work) {
-  const auto batch = [&](int calls) {
-    queue.synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) work();
-    queue.synchronize();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / calls;
-  };
-  batch(1);
-  const int calls = static_cast<int>(std::clamp(20 / batch(1), 1.0, 500.0));
-  std::vector<double> times(9);
-  std::ranges::generate(times, [&] { return batch(calls); });
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
+double median_ms(Queue& queue, const std::function<void()>& work) { return medians_ms(queue, {work})[0]; }
 
 void report(const std::string& work, const std::string& by, double ms) {
   fmt::print("{{\"work\": \"{}\", \"by\": \"{}\", \"ms\": {}}}\n", work, by, ms);
@@ -72,10 +85,14 @@ void save(const std::string& path, std::span<const double> values) {
 void compare(Queue& queue, const std::string& work, const std::function<void()>& ours,
              const std::function<void()>& by_hand, const std::function<std::vector<double>()>& take_results,
              double tolerance) {
-  report(work, "adjoin", median_ms(queue, ours));
+  const std::vector<double> ms = medians_ms(queue, {ours, by_hand});
+  take_results();
+  ours();
   const std::vector<double> our_results = take_results();
-  report(work, "by hand", median_ms(queue, by_hand));
+  by_hand();
   require_close(work, our_results, take_results(), tolerance);
+  report(work, "adjoin", ms[0]);
+  report(work, "by hand", ms[1]);
 }
 
 }  // namespace bench
