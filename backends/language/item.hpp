@@ -64,7 +64,7 @@ class GroupGeometry {
   static constexpr int rank = Form::rank;
   static constexpr int subgroup_width = Form::width;
 
-#if ADJOIN_BACKEND_OPENMP
+#if ADJOIN_BACKEND_OPENMP && !defined(__clang__)
   // Part by part: tuned for AMD's processors, g++ leaves in memory whatever is copied in more than 72 bytes at once.
   // Under nvcc 13.0 this form gives items wrong indices.
   ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
