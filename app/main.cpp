@@ -1,5 +1,6 @@
 // The command line of the `adjoin` program.
 #include <fmt/core.h>
+#include <sys/auxv.h>
 
 #include <CLI/CLI.hpp>
 #include <adjoin/config.hpp>
@@ -44,11 +45,17 @@ CLI::Validator file_name() {
   return {[](const std::string& text) { return text.empty() ? "the file's name is empty" : ""; }, ""};
 }
 
+// A bare chroot has no /proc, and there the path by which the program was started must do.
+std::filesystem::path program_path() {
+  std::error_code missing;
+  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", missing);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return missing ? std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN))) : path;
+}
+
 // The build tree and an installation both keep the bundled system at this place beside the program.
 EvalOptions main_job() {
-  const auto folder =
-      (std::filesystem::read_symlink("/proc/self/exe").parent_path() / ADJOIN_DATA_FROM_BIN / "villin-water")
-          .lexically_normal();
+  const auto folder = (program_path().parent_path() / ADJOIN_DATA_FROM_BIN / "villin-water").lexically_normal();
   EvalOptions options;
   options.system = folder / "system.xml.gz";
   options.coordinates = folder / "state.xml.gz";
