@@ -29,3 +29,7 @@ class ProbeTest(ProgramTest):
     def assert_unreadable(self, command, contents, cause):
         with self.subTest(cause=cause):
             self.assert_failed(run(command, self.write("file", contents)), cause)
+
+    def need_standard_streams(self):
+        if not Path("/dev/fd").exists():
+            self.skipTest("/dev/stdin and /dev/stdout need /proc, which is not mounted")

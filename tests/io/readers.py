@@ -47,8 +47,10 @@ class Readers(ProbeTest):
                 gzip.compress(text[:half].encode()) + gzip.compress(text[half:].encode()),
             ):
                 self.assertEqual(self.read(command, saved), clean)
-            piped = subprocess.run([PROGRAM, command, "/dev/stdin"], input=text, capture_output=True, text=True)
-            self.assertEqual(json.loads(piped.stdout), clean)
+            with self.subTest("from a pipe"):
+                self.need_standard_streams()
+                piped = subprocess.run([PROGRAM, command, "/dev/stdin"], input=text, capture_output=True, text=True)
+                self.assertEqual(json.loads(piped.stdout), clean)
         self.assertEqual(self.read("coordinates", STATE.encode("utf-16")), self.read("coordinates", STATE))
 
     def test_any_order_of_columns_and_keys(self):

@@ -40,7 +40,9 @@ class Writer(ProbeTest):
 
     def test_kinds_of_output(self):
         self.assertEqual(gzip.decompress(self.written(self.original, self.output.with_suffix(".gz"))), AFTER.encode())
-        self.assertEqual(run("write", self.original, "/dev/stdout", *NEW).stdout, AFTER.replace("\r", ""))
+        with self.subTest("to a pipe"):
+            self.need_standard_streams()
+            self.assertEqual(run("write", self.original, "/dev/stdout", *NEW).stdout, AFTER.replace("\r", ""))
         self.original.chmod(0o640)
         self.output.symlink_to(self.original.name)
         self.assertEqual(self.written(self.original, self.output), AFTER.encode())
