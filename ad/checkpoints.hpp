@@ -17,7 +17,7 @@ void checkpointed(Q& queue, Index count, Step step) {
     for (Index k = first; k < end; ++k) steps(on, k);
   };
   if constexpr (requires { requires Q::has_adjoints; }) {
-    detail::Journal& outer = queue.journal();
+    detail::Journal& outer = detail::RecorderAccess::journal(queue);
     const auto length = static_cast<Index>(std::ceil(std::sqrt(static_cast<double>(adjoin::max(count, 1)))));
     for (Index first = 0; first < count; first += length) {
       const Index end = adjoin::min(first + length, count);
@@ -43,8 +43,7 @@ void checkpointed(Q& queue, Index count, Step step) {
         if (replay.digest() != digest)
           throw DerivativeError(
               "adjoin::checkpointed: the steps used other arrays, values or random numbers when run again; capture "
-              "what "
-              "they change on the host, such as a time or a generator, by value");
+              "what they change on the host, such as a time or a generator, by value");
         replay.walk_back();
         replay.close();
       });

@@ -16,8 +16,7 @@ std::span<const Fault> derivative_faults() {
       fault<DerivativeError>(
           "argument {0} is written in a way that has no derivative here: an independent_loop may only "
           "add, to arrays that the kernel does not read, and read arrays that it does not write; a workgroup writes "
-          "only "
-          "in its phases; and a shadow marked tangents_only gives no seeds"),
+          "only in its phases; and a shadow marked tangents_only gives no seeds"),
       fault<DerivativeError>("argument {0} is read outside its stencil"),
       fault<DerivativeError>("argument {0} is written in one phase and read in a later one; pass the values through "
                              "local memory or private storage"),

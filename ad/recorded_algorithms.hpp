@@ -30,6 +30,7 @@ struct AddElements {
 // The algorithm itself, with the derivatives of a sum if its elements have any.
 template <Folding How, class T, class Op>
 struct FoldOperation {
+  static constexpr bool is_linear = true;
   static constexpr bool varies = Varies<Span<T>>;
   Span<T> output;
   Span<const T> input;
@@ -43,18 +44,13 @@ struct FoldOperation {
 
   void run(Queue& queue) const { fold(queue, output, input); }
 
-  void add_tangents([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
-    if constexpr (varies) {
-      detail::cover(tangents, output, input);
-      fold(queue, tangents.of(output), tangents.of(input));
-    }
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
+    if constexpr (varies) fold(queue, tangents.of(output), tangents.of(input));
   }
 
   // Every input gets the seed of a total. The adjoint of a scan is the same scan from the other end.
-  void add_adjoints([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints,
-                    ShadowMemory& /*zeros*/) const {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints) const {
     if constexpr (varies) {
-      detail::cover(adjoints, output, input);
       const Index count = output.size();
       auto seeds = adjoin::zeros<T>(queue, count);
       adjoin::launch(queue, AddElements{}, count, adjoin::own(detail::every(seeds.span(), 0, 1, count)),
@@ -65,12 +61,6 @@ struct FoldOperation {
                      adjoin::own(detail::every(adjoints.of(input), 0, 1, input.size())),
                      detail::every(seeds.span(), count - 1, How == Folding::total ? 0 : -1, input.size()));
     }
-  }
-
-  void add_dual_adjoints(Queue& queue, ShadowMemory& tangents, ShadowMemory& adjoints,
-                         ShadowMemory& adjoint_tangents) const {
-    add_adjoints(queue, adjoints, tangents);
-    add_adjoints(queue, adjoint_tangents, tangents);
   }
 };
 
@@ -149,8 +139,7 @@ struct Pairwise {
 template <Folding How, class Q, class T, class Op>
 void record_fold(Q& recorder, Span<T> output, Span<const T> input, const Op& op) {
   if constexpr (std::same_as<Op, Sum> || !Varies<Span<T>>) {
-    adjoin::record_operation(recorder, FoldOperation<How, T, Op>{output, input, op}, output);
-    detail::witness_value(recorder.journal(), input);
+    adjoin::run_operation(recorder, FoldOperation<How, T, Op>{output, input, op}, output, input);
   } else if (output.size() > 0) {
     const Pairwise<Q, T, Op> pairwise{recorder, op};
     const Index first = How == Folding::exclusive || input.size() == 0 ? 1 : 0;

@@ -50,7 +50,7 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
                 "adjoin: the Hessian of a program that holds a gradient is of third order, which is not supported");
   static_assert((is_gradient_argument<Arguments> && ...),
                 "adjoin: in a program, reverse takes sums with plain seeds, and read-only arrays with plain shadows");
-  Journal& journal = recorder.journal();
+  Journal& journal = RecorderAccess::journal(recorder);
   const auto for_gradients = [=](const auto& visit) {
     const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
       if constexpr (is_a<Argument, Duplicated> && !IsSum<Argument>) visit(argument.shadow);

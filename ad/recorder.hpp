@@ -9,6 +9,10 @@
 
 namespace adjoin {
 
+namespace detail {
+struct RecorderAccess;
+}  // namespace detail
+
 /// What a program receives in place of a `Queue`. It takes `launch`, `reverse`, `copy`, `fill`, `clear`, `zeros`,
 /// `checkpointed` and the library's differentiable operations. Anything else does not compile.
 template <bool Tangents, bool Adjoints>
@@ -24,12 +28,13 @@ class Recorder {
   /// The queue underneath. What is done on it is not recorded: its results are constants, and must not be overwritten.
   [[nodiscard]] Queue& unrecorded() const { return journal_->queue(); }
 
-  [[nodiscard]] detail::Journal& journal() const { return *journal_; }
-
  private:
+  friend struct detail::RecorderAccess;
+
   detail::Journal* journal_;
 };
 
+/// The `Recorder` of a program, in any mode.
 template <class Q>
 concept Recording = std::same_as<Q, Recorder<Q::has_tangents, Q::has_adjoints>>;
 
@@ -51,6 +56,10 @@ template <class T>
 inline constexpr bool must_replay = false;
 
 namespace detail {
+
+struct RecorderAccess {
+  static Journal& journal(const Recording auto& recorder) { return *recorder.journal_; }
+};
 
 template <class Argument>
 concept HasMemory = IsArray<Argument> || IsSum<Argument>;
@@ -112,7 +121,7 @@ template <class Q, class Kernel, int Rank, class... Arguments>
 void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(!(is_a<Arguments, Duplicated> || ...),
                 "adjoin: a program launches plain arrays; it keeps their shadows itself");
-  Journal& journal = recorder.journal();
+  Journal& journal = RecorderAccess::journal(recorder);
   journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
       detail::cover(shadows.adjoints, arguments...);
@@ -134,9 +143,40 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
 }
 
 template <class Operation>
-concept HasDualAdjoints = requires(const Operation& operation, Queue& queue, ShadowMemory& memory) {
-  operation.add_dual_adjoints(queue, memory, memory, memory);
+concept LinearOperation = requires { requires Operation::is_linear; };
+
+template <class Operation>
+concept HasSecondOrder = requires(const Operation& operation, Queue& queue, ShadowMemory& memory) {
+  operation.forward_over_reverse(queue, memory, memory, memory);
 };
+
+template <class Q, class Operation, class... Spans>
+void record_operation(Q& recorder, const Operation& operation, const Spans&... arrays) {
+  static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
+                "adjoin: this operation has first derivatives only, so its program has no Hessian");
+  Journal& journal = RecorderAccess::journal(recorder);
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+    if constexpr (Q::has_adjoints) {
+      const Journal inside(queue, shadows, false, false);
+      detail::cover(shadows.adjoints, arrays...);
+      if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arrays...);
+      if constexpr (!Q::has_tangents || LinearOperation<Operation>) {
+        operation.reverse(queue, shadows.adjoints);
+        if constexpr (Q::has_tangents) operation.reverse(queue, shadows.adjoint_tangents);
+      } else if constexpr (HasSecondOrder<Operation>) {
+        operation.forward_over_reverse(queue, shadows.tangents, shadows.adjoints, shadows.adjoint_tangents);
+      }
+    }
+  });
+  (detail::note_argument(journal, arrays), ...);
+  // The operation's own temporaries are no part of the program.
+  const Journal inside(journal.queue(), journal.shadows(), false, false);
+  if constexpr (Q::has_tangents) {
+    detail::cover(journal.shadows().tangents, arrays...);
+    operation.forward(journal.queue(), journal.shadows().tangents);
+  }
+  operation.run(journal.queue());
+}
 
 struct CopyElements {
   static constexpr const char* label = "adjoin::copy";
@@ -155,29 +195,16 @@ void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&..
   detail::record_launch(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
 }
 
-/// Records an operation that brings its own derivatives, and names the arrays that it writes. It has the members
-/// `run(queue)`; `add_tangents(queue, tangents)`, called before `run`; and `add_adjoints(queue, adjoints, zeros)`.
-/// For Hessians it also has `add_dual_adjoints(queue, tangents, adjoints, adjoint_tangents)`, which does the work of
-/// `add_adjoints` and of its tangent.
-/// `tangents.of(span)` and its like give an array's shadow, and may move the shadows of arrays that overlap it.
-template <Recording Q, std::copy_constructible Operation, ArrayLike... Written>
-void record_operation(Q& recorder, const Operation& operation, const Written&... written) {
-  constexpr bool second_order = Q::has_tangents && Q::has_adjoints;
-  static_assert(!second_order || detail::HasDualAdjoints<Operation>,
-                "adjoin: this operation has first derivatives only, so its program has no Hessian");
-  detail::Journal& journal = recorder.journal();
-  journal.add_step([=](Queue& queue, detail::Shadows& shadows) {
-    const detail::Journal inside(queue, shadows, false, false);
-    if constexpr (second_order && detail::HasDualAdjoints<Operation>)
-      operation.add_dual_adjoints(queue, shadows.tangents, shadows.adjoints, shadows.adjoint_tangents);
-    else if constexpr (Q::has_adjoints)
-      operation.add_adjoints(queue, shadows.adjoints, shadows.zeros);
-  });
-  (detail::note_argument(journal, adjoin::span_of(written)), ...);
-  // The operation's own temporaries are no part of the program.
-  const detail::Journal inside(journal.queue(), journal.shadows(), false, false);
-  if constexpr (Q::has_tangents) operation.add_tangents(journal.queue(), journal.shadows().tangents);
-  operation.run(journal.queue());
+/// Runs an operation that brings its own derivatives, and records it if the queue is a program's. `arrays` are all that
+/// it uses, marked `read_only` unless it writes them. It has the members `run(queue)`; `forward(queue, tangents)`,
+/// called before `run`; and `reverse(queue, adjoints)`, where `tangents.of(span)` and its like give an array's shadow.
+/// For Hessians it declares `is_linear`, or has `forward_over_reverse(queue, tangents, adjoints, adjoint_tangents)`.
+template <AnyQueue Q, std::copy_constructible Operation, ArrayLike... Arrays>
+void run_operation(Q& queue, const Operation& operation, [[maybe_unused]] Arrays&&... arrays) {
+  if constexpr (Recording<Q>)
+    detail::record_operation(queue, operation, adjoin::span_of(arrays)...);
+  else
+    operation.run(queue);
 }
 
 /// Copies between dense arrays on the device, in a program.
@@ -204,6 +231,11 @@ void clear(Q& recorder, A&& array) {
 template <Storable T, Recording Q, std::integral... Extents>
 Array<T, sizeof...(Extents)> zeros(Q& recorder, Extents... extents) {
   return adjoin::zeros<T>(recorder.unrecorded(), extents...);
+}
+
+template <Storable T, Recording Q, int Rank>
+Array<T, Rank> zeros(Q& recorder, const Indices<Rank>& extents) {
+  return adjoin::zeros<T>(recorder.unrecorded(), extents);
 }
 
 }  // namespace adjoin

@@ -120,7 +120,7 @@ std::string message_of(const std::exception_ptr& failure) {
 }
 
 std::string disagreement(const Vote& vote) {
-  constexpr std::array calls{"together", "sum", "all_reduce", "RowExchange", "gather", "scatter_add"};
+  constexpr std::array calls{"together", "sum", "all_reduce", "RowExchange", "gather_into", "scatter_into"};
   const auto& least = vote.least;
   const auto most = [&](int k) { return -vote.negated_most.at(k); };
   const char* const call = calls.at(least[0]);

@@ -10,6 +10,8 @@ namespace detail {
 
 template <class Real>
 struct AllReduce {
+  static constexpr bool is_linear = true;
+
   Communicator ranks;
   Span<Real, 2> values;
 
@@ -23,25 +25,17 @@ struct AllReduce {
   }
 
   void run(Queue& queue) const { apply(queue, values); }
-  void add_tangents(Queue& queue, auto& tangents) const { apply(queue, tangents.of(values)); }
-  void add_adjoints(Queue& queue, auto& adjoints, auto& /*zeros*/) const { apply(queue, adjoints.of(values)); }
+  void forward(Queue& queue, auto& tangents) const { apply(queue, tangents.of(values)); }
+  void reverse(Queue& queue, auto& adjoints) const { apply(queue, adjoints.of(values)); }
 };
-
-template <AnyQueue Q, class Operation, class Written>
-void run_or_record(Q& queue, const Operation& operation, [[maybe_unused]] const Written& written) {
-  if constexpr (Recording<Q>)
-    adjoin::record_operation(queue, operation, written);
-  else
-    operation.run(queue);
-}
 
 }  // namespace detail
 
 /// Replaces each element by its sum over the ranks. It is collective, and synchronises the queue.
 template <AnyQueue Q, RealRows Values>
-void all_reduce(Q& queue, const Communicator& ranks, Values&& values) {
+void all_reduce(Q& queue, Values&& values, const Communicator& ranks) {
   const auto reals = detail::reals_of(values);
-  detail::run_or_record(queue, detail::AllReduce<typename decltype(reals)::Element>{ranks, reals}, reals);
+  adjoin::run_operation(queue, detail::AllReduce<typename decltype(reals)::Element>{ranks, reals}, reals);
 }
 
 }  // namespace adjoin::mpi

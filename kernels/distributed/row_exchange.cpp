@@ -14,7 +14,7 @@ using detail::Portions;
 
 // A place p is row p of the owned rows or, if it is negative, row ~p of those borrowed from other ranks.
 struct TakeRows {
-  static constexpr const char* label = "adjoin::mpi::gather";
+  static constexpr const char* label = "adjoin::mpi::gather_into";
 
   ADJOIN_KERNEL void operator()(auto item, auto to, auto places, auto owned, auto borrowed, bool add) const {
     const auto at = item.indices();
@@ -25,7 +25,7 @@ struct TakeRows {
 };
 
 struct AddRows {
-  static constexpr const char* label = "adjoin::mpi::scatter_add";
+  static constexpr const char* label = "adjoin::mpi::scatter_into";
 
   ADJOIN_KERNEL void operator()(auto item, auto owned, auto borrowed, auto places, auto from) const {
     const auto at = item.indices();

@@ -41,17 +41,19 @@ struct Rows {
 
 template <class Real>
 struct Gather {
+  static constexpr bool is_linear = true;
+
   RowExchange exchange;
   Span<Real, 2> values;
   Span<const Real, 2> owned;
 
   void run(Queue& queue) const { Rows<Real>::gather(queue, exchange, values, owned, Rows<Real>::Write::store); }
 
-  void add_tangents(Queue& queue, auto& tangents) const {
+  void forward(Queue& queue, auto& tangents) const {
     Gather{exchange, tangents.of(values), tangents.of(owned)}.run(queue);
   }
 
-  void add_adjoints(Queue& queue, auto& adjoints, auto& /*zeros*/) const {
+  void reverse(Queue& queue, auto& adjoints) const {
     Rows<Real>::scatter_add(queue, exchange, adjoints.of(owned), adjoints.of(values));
     adjoin::clear(queue, adjoints.of(values));
   }
@@ -59,17 +61,19 @@ struct Gather {
 
 template <class Real>
 struct ScatterAdd {
+  static constexpr bool is_linear = true;
+
   RowExchange exchange;
   Span<Real, 2> owned;
   Span<const Real, 2> values;
 
   void run(Queue& queue) const { Rows<Real>::scatter_add(queue, exchange, owned, values); }
 
-  void add_tangents(Queue& queue, auto& tangents) const {
+  void forward(Queue& queue, auto& tangents) const {
     ScatterAdd{exchange, tangents.of(owned), tangents.of(values)}.run(queue);
   }
 
-  void add_adjoints(Queue& queue, auto& adjoints, auto& /*zeros*/) const {
+  void reverse(Queue& queue, auto& adjoints) const {
     Rows<Real>::gather(queue, exchange, adjoints.of(values), adjoints.of(owned), Rows<Real>::Write::add);
   }
 };
@@ -80,19 +84,19 @@ struct ScatterAdd {
 /// collective, and synchronises the queue.
 template <AnyQueue Q, RealRows Values, RealRows Owned>
   requires std::same_as<adjoin::detail::ElementOf<Values>, adjoin::detail::ElementOf<Owned>>
-void gather(Q& queue, const RowExchange& exchange, Values&& values, const Owned& owned) {
+void gather_into(Q& queue, Values&& values, const Owned& owned, const RowExchange& exchange) {
   const auto to = detail::reals_of(values);
-  detail::run_or_record(queue, detail::Gather<typename decltype(to)::Element>{exchange, to, detail::reals_of(owned)},
-                        to);
+  const auto from = adjoin::read_only(detail::reals_of(owned));
+  adjoin::run_operation(queue, detail::Gather<typename decltype(to)::Element>{exchange, to, from}, to, from);
 }
 
 /// Adds row i of `values` to the row `indices[i]` of the spread array. It is collective, and synchronises the queue.
 template <AnyQueue Q, RealRows Owned, RealRows Values>
   requires std::same_as<adjoin::detail::ElementOf<Values>, adjoin::detail::ElementOf<Owned>>
-void scatter_add(Q& queue, const RowExchange& exchange, Owned&& owned, const Values& values) {
+void scatter_into(Q& queue, Sum /*op*/, Owned&& owned, const Values& values, const RowExchange& exchange) {
   const auto to = detail::reals_of(owned);
-  detail::run_or_record(queue,
-                        detail::ScatterAdd<typename decltype(to)::Element>{exchange, to, detail::reals_of(values)}, to);
+  const auto from = adjoin::read_only(detail::reals_of(values));
+  adjoin::run_operation(queue, detail::ScatterAdd<typename decltype(to)::Element>{exchange, to, from}, to, from);
 }
 
 }  // namespace adjoin::mpi

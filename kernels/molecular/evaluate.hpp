@@ -98,15 +98,6 @@ void evaluate(Q& queue, const Kernel& kernel, Index count, Energy&& energy, [[ma
   }
 }
 
-// Packs an array and its tangents, which `launch` takes as one `Duplicated` argument, into an array of duals.
-struct CopyDuals {
-  static constexpr const char* label = "adjoin::molecular::duals";
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
-    to.store(item.index(), from[item.index()]);
-  }
-};
-
 inline constexpr Fault atom_out_of_range =
     adjoin::fault<IndexError>("term {0} names atom {1}, and there are {2} atoms");
 

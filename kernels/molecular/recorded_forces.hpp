@@ -63,14 +63,7 @@ struct AddForces {
     add(queue, energy, forces, results);
   }
 
-  template <class Shadows>
-  void cover(Shadows& shadows) const {
-    adjoin::detail::cover(shadows, energy, forces, positions, parameters);
-  }
-
-  template <class Shadows>
-  void add_tangents(Queue& queue, Shadows& tangents) const {
-    cover(tangents);
+  void forward(Queue& queue, auto& tangents) const {
     const Results<Real> changes = room(queue, 0, false);
     field->differentiate_at(queue, {}, changes, positions, parameters, box,
                             {tangents.of(positions), tangents.of(parameters)}, 1);
@@ -78,9 +71,7 @@ struct AddForces {
   }
 
   // The forces are minus a gradient, so along their adjoint they change by what the positions' adjoint gains.
-  template <class Shadows>
-  void add_adjoints(Queue& queue, Shadows& adjoints, Shadows& /*zeros*/) const {
-    cover(adjoints);
+  void reverse(Queue& queue, auto& adjoints) const {
     const Results<Real> results = energy.size() > 0 ? room(queue, 0, true) : Results<Real>{};
     const Results<Real> changes = room(queue, 1, true);
     field->differentiate_at(queue, results, changes, positions, parameters, box, {adjoints.of(forces), {}}, 1);
@@ -110,10 +101,7 @@ void add_forces(Q& queue, ForceField<Real>& field, Span<double> energy, Span<Vec
   adjoin::require_size(name, "the array of positions", positions.size(), field.atom_count());
   adjoin::require_size(name, "the array of parameters", parameters.size(), field.parameters().size());
   const detail::AddForces<Real> operation{&field, energy, forces, positions, parameters, box};
-  if constexpr (Recording<Q>)
-    adjoin::record_operation(queue, operation, energy, forces);
-  else
-    operation.run(queue);
+  adjoin::run_operation(queue, operation, energy, forces, positions, parameters);
 }
 
 }  // namespace adjoin::molecular

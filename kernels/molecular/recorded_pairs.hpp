@@ -28,19 +28,21 @@ struct RecordedPairs {
   Boundary boundary;
   double scale;
 
-  template <class Values, class Direction>
-  static auto duals_of(Queue& queue, const Values& values, const Direction& direction) {
-    using Value = typename Values::Value;
+  // The input is an array, or is `Duplicated` with its direction.
+  template <class Input>
+  static auto duals_of(Queue& queue, const Input& input) {
+    const auto values = detail::values_of(input);
+    using Value = typename decltype(values)::Value;
     Array<rebind_t<Value, Dual<real_t<Value>>>> duals(queue, values.size());
-    adjoin::launch(queue, CopyDuals{}, values.size(), duals, Duplicated{values, direction});
+    adjoin::launch(queue, adjoin::detail::CopyElements{}, values.size(), duals, input);
     return duals;
   }
 
-  // `direction(input)` gives each input's direction, and `use(input, gradient)` gets its dual gradient.
+  // `direction(input)` gives each input with its direction, and `use(input, gradient)` gets its dual gradient.
   template <class Direction, class Use>
   Array<Dual<Energy>> traverse(Queue& queue, const Direction& direction, const Use& use) const {
-    const auto x = duals_of(queue, detail::values_of(positions), direction(positions));
-    const auto p = duals_of(queue, detail::values_of(particles), direction(particles));
+    const auto x = duals_of(queue, direction(positions));
+    const auto p = duals_of(queue, direction(particles));
     auto by_x = adjoin::zeros<typename decltype(x)::Element>(queue, x.size());
     auto by_p = adjoin::zeros<typename decltype(p)::Element>(queue, p.size());
     auto total = adjoin::zeros<Dual<Energy>>(queue, 1);
@@ -54,10 +56,10 @@ struct RecordedPairs {
     molecular::add_pairs(queue, potential, energy, positions, particles, *neighbors, boundary, scale);
   }
 
-  template <class Shadows>
-  void add_tangents(Queue& queue, Shadows& tangents) const {
+  void forward(Queue& queue, auto& tangents) const {
     const auto total = traverse(
-        queue, [&](const auto& input) { return tangents.of(detail::values_of(input)); },
+        queue,
+        [&](const auto& input) { return Duplicated{detail::values_of(input), tangents.of(detail::values_of(input))}; },
         [&]<class Input>([[maybe_unused]] const Input& input, [[maybe_unused]] const auto& gradient) {
           if constexpr (wants_gradient<Input>)
             adjoin::launch(queue, AddDuals{}, gradient.size(), tangents.of(input.shadow), gradient,
@@ -66,18 +68,16 @@ struct RecordedPairs {
     adjoin::launch(queue, AddDuals{}, 1, tangents.of(energy), total, Span<const Energy>(), 1.0);
   }
 
-  template <class Shadows>
-  void add_adjoints(Queue& queue, Shadows& adjoints, Shadows& zeros) const {
+  void reverse(Queue& queue, auto& adjoints) const {
     traverse(
         queue,
         [&]<class Input>(const Input& input) {
           if constexpr (wants_gradient<Input>)
-            return adjoints.of(input.shadow);
+            return Duplicated{input.primal, adjoints.of(input.shadow)};
           else
-            return zeros.of(input);
+            return input;
         },
         [&](const auto& input, const auto& gradient) {
-          adjoints.of(energy);  // Covering it later could move `to`.
           const auto to = adjoints.of(detail::values_of(input));
           adjoin::launch(queue, AddDuals{}, gradient.size(), to, gradient, adjoints.of(energy), scale);
         });
@@ -101,7 +101,8 @@ void add_pairs(Q& recorder, const Potential& potential, Energy&& energy, const P
     else
       return Span<float>();
   };
-  adjoin::record_operation(recorder, operation, cell, written(positions), written(particles));
+  adjoin::run_operation(recorder, operation, cell, written(positions), written(particles), detail::values_of(positions),
+                        detail::values_of(particles));
 }
 
 }  // namespace adjoin::molecular

@@ -33,17 +33,18 @@ inline constexpr bool varies = RealNumber<typename Shape<T>::Real>;
 
 template <class T>
 struct RecordedGather {
+  static constexpr bool is_linear = true;
+
   Route route;
   Ends arrays;
 
   void run(Queue& queue) const { scattering::gather_rows(queue, route, arrays.destination, &arrays.source); }
 
-  void add_tangents([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
     if constexpr (varies<T>) RecordedGather{route, arrays.in(tangents)}.run(queue);
   }
 
-  void add_adjoints([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints,
-                    ShadowMemory& /*zeros*/) const {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints) const {
     if constexpr (varies<T>) {
       const Ends shadows = arrays.in(adjoints);
       scattering::add_to_shadow<T>(queue, shadows.source, [&](const Tensor& terms) {
@@ -51,12 +52,6 @@ struct RecordedGather {
       });
       scattering::gather_rows(queue, route, shadows.destination, nullptr);
     }
-  }
-
-  void add_dual_adjoints(Queue& queue, ShadowMemory& tangents, ShadowMemory& adjoints,
-                         ShadowMemory& adjoint_tangents) const {
-    add_adjoints(queue, adjoints, tangents);
-    add_adjoints(queue, adjoint_tangents, tangents);
   }
 };
 
@@ -120,6 +115,7 @@ auto on_duals(const Op& op) {
 template <class Op, class T>
 struct RecordedScatter {
   static constexpr bool has_derivative = varies<ResultOf<Op, T>>;
+  static constexpr bool is_linear = !has_derivative || Linear<Op>;
   Route route;
   Op op;
   Ends arrays;
@@ -129,7 +125,7 @@ struct RecordedScatter {
     scattering::scatter_rows<T>(queue, route, op, arrays.destination, arrays.source, start);
   }
 
-  void add_tangents([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory) const {
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory) const {
     if constexpr (has_derivative && Linear<Op>) {
       RecordedScatter{route, op, arrays.in(memory), {start.origin, T{}}}.run(queue);
     } else if constexpr (has_derivative) {
@@ -145,8 +141,7 @@ struct RecordedScatter {
     }
   }
 
-  void add_adjoints([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory,
-                    ShadowMemory& /*zeros*/) const {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory) const {
     if constexpr (has_derivative) {
       const Ends adjoints = arrays.in(memory);
       scattering::reverse_scatter<T>(queue, route, op, arrays.destination, adjoints.destination, arrays.source,
@@ -155,37 +150,29 @@ struct RecordedScatter {
     }
   }
 
-  void add_dual_adjoints(Queue& queue, ShadowMemory& tangent_memory, ShadowMemory& first_memory,
-                         ShadowMemory& second_memory) const {
-    if constexpr (!has_derivative || Linear<Op>) {
-      add_adjoints(queue, first_memory, tangent_memory);
-      add_adjoints(queue, second_memory, tangent_memory);
-    } else {
-      const Ends tangents = arrays.in(tangent_memory);
-      const Ends first = arrays.in(first_memory);
-      const Ends second = arrays.in(second_memory);
-      Duals<T> before(queue, arrays.destination, tangents.destination);
-      Duals<T> seeds(queue, first.destination, second.destination);
-      Duals<T> source(queue, arrays.source, tangents.source);
-      Duals<T> shadow(queue, arrays.source.dims);
-      scattering::reverse_scatter<DualOf<T>>(queue, route, scattering::on_duals<T>(op), before.tensor(), seeds.tensor(),
-                                             source.tensor(), shadow.tensor(), dual_start());
-      if (start.origin != Origin::destination) scattering::clear_tensor(queue, seeds.tensor());
-      seeds.move(queue, Duals<T>::Move::store, first.destination, second.destination);
-      shadow.move(queue, Duals<T>::Move::add, first.source, second.source);
-    }
+  void forward_over_reverse(Queue& queue, ShadowMemory& tangent_memory, ShadowMemory& first_memory,
+                            ShadowMemory& second_memory) const {
+    const Ends tangents = arrays.in(tangent_memory);
+    const Ends first = arrays.in(first_memory);
+    const Ends second = arrays.in(second_memory);
+    Duals<T> before(queue, arrays.destination, tangents.destination);
+    Duals<T> seeds(queue, first.destination, second.destination);
+    Duals<T> source(queue, arrays.source, tangents.source);
+    Duals<T> shadow(queue, arrays.source.dims);
+    scattering::reverse_scatter<DualOf<T>>(queue, route, scattering::on_duals<T>(op), before.tensor(), seeds.tensor(),
+                                           source.tensor(), shadow.tensor(), dual_start());
+    if (start.origin != Origin::destination) scattering::clear_tensor(queue, seeds.tensor());
+    seeds.move(queue, Duals<T>::Move::store, first.destination, second.destination);
+    shadow.move(queue, Duals<T>::Move::add, first.source, second.source);
   }
 
   auto dual_start() const { return Start<DualOf<T>>{start.origin, adjoin::convert<DualOf<T>>(start.value)}; }
 };
 
-// Runs an operation, and records it if the queue is a program's. A new array has nothing that needs saving.
+// A new array has nothing that needs saving. `Ends` covers the shadows, since these arrays have no type.
 template <class Q, class Operation>
-void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new) {
-  if constexpr (Recording<Q>)
-    adjoin::record_operation(queue, operation, is_new ? Bytes() : scattering::bytes_in(operation.arrays.destination));
-  else
-    operation.run(queue);
+void perform(Q& queue, const Operation& operation, bool is_new) {
+  adjoin::run_operation(queue, operation, is_new ? Bytes() : scattering::bytes_in(operation.arrays.destination));
 }
 
 }  // namespace adjoin::detail::scattering

@@ -17,7 +17,7 @@ void on_ranks(Index owned_rows, const std::vector<Index>& indices, Index n, Span
     gradient(
         queue,
         [&](auto& q) {
-          mpi::gather(q, halo, used, x);
+          mpi::gather_into(q, used, x, halo);
           launch(q, Energy{}, n, sum_into(loss), read_only(used));
         },
         loss, Duplicated{x, d_x});

@@ -100,8 +100,8 @@ TEST_CASE("gather and scatter-add are the serial ones, and each is the other's a
     };
     const auto program_on = [&](Array<double, 2>& x, Array<double, 2>& y) {
       return [&](auto& q) {
-        scatter_add(q, exchange, x, y);
-        gather(q, exchange, y, x);
+        scatter_into(q, Sum{}, x, y, exchange);
+        gather_into(q, y, x, exchange);
       };
     };
     // As a matrix it is symmetric, so its tangents and its adjoints are both the program run on the shadows.
@@ -110,15 +110,60 @@ TEST_CASE("gather and scatter-add are the serial ones, and each is the other's a
   }
 }
 
+struct HalfSquares {
+  static constexpr int tape_capacity = 8;
+
+  ADJOIN_KERNEL void operator()(auto item, auto loss, auto y) const { loss.add(power<2>(y[item.index()]) / 2); }
+};
+
+TEST_CASE("the Hessian of the squares of gathered rows counts the uses of each row") {
+  const Share owned(rows);
+  const Share used(uses);
+  const Case values(1);
+  const RowExchange exchange(queue(), world(), owned.count, used.of(values.indices, 1));
+  const auto x = to_device(queue(), owned.of(values.x, 1));
+  const auto direction = to_device(queue(), owned.of(values.y, 1));
+  auto y = zeros<double>(queue(), used.count);
+  auto loss = zeros<double>(queue(), 1);
+  Array<double> product(queue(), owned.count);
+  const auto program = [&](auto& q) {
+    gather_into(q, y, x, exchange);
+    launch(q, HalfSquares{}, y.size(), sum_into(loss), read_only(y));
+  };
+  hvp(queue(), program, product, loss, x, direction);
+
+  std::vector<double> expected(rows);
+  for (const Index index : values.indices) expected[index] += values.y[index];
+  check_close(to_host(queue(), product), owned.of(expected, 1), 1e-14);
+}
+
+// The shadow of the first three rows is made first, and moves when the owned rows make it grow.
+TEST_CASE("owned and borrowed rows may lie in one array") {
+  const Index next = (world().rank() + 1) % world().size();
+  const RowExchange exchange(queue(), world(), 2, std::vector<Index>{2 * next + 1, 2 * next});
+  auto all = zeros<double>(queue(), 4);
+  auto x = zeros<double>(queue(), 3);
+  auto d_x = to_device<double>(queue(), {2, 3, 5});
+  auto y = zeros<double>(queue(), 2);
+  auto d_y = zeros<double>(queue(), 2);
+  const auto program = [&](auto& q) {
+    copy(q, all.span().rows(0, 3), x);
+    gather_into(q, all.span().rows(0, 2), all.span().rows(2, 2), exchange);
+    copy(q, y, all.span().rows(0, 2));
+  };
+  jvp(queue(), program, Duplicated{x, d_x}, Duplicated{y, d_y});
+  CHECK(to_host(queue(), d_y) == std::vector<double>{0, 5});
+}
+
 TEST_CASE("vectors of float travel as rows") {
   const auto rank = static_cast<float>(world().rank());
   const std::vector<Index> next{(world().rank() + 1) % world().size()};
   const RowExchange exchange(queue(), world(), 1, next);
   auto own = to_device<Vec3<float>>(queue(), {{rank, 1, 2}});
   Array<Vec3<float>> borrowed(queue(), 1);
-  gather(queue(), exchange, borrowed, own);
+  gather_into(queue(), borrowed, own, exchange);
   CHECK(to_host(queue(), borrowed)[0] == Vec3<float>{static_cast<float>(next[0]), 1, 2});
-  all_reduce(queue(), world(), own);
+  all_reduce(queue(), own, world());
   const auto size = static_cast<float>(world().size());
   CHECK(to_host(queue(), own)[0] == Vec3<float>{size * (size - 1) / 2, size, 2 * size});
 }
@@ -128,7 +173,7 @@ TEST_CASE("the derivatives of an all-reduce are all-reduced") {
   const double size = world().size();
   auto x = to_device<double>(queue(), {rank, 1});
   auto d_x = to_device<double>(queue(), {2, rank});
-  const auto program = [&](auto& q) { all_reduce(q, world(), x); };
+  const auto program = [&](auto& q) { all_reduce(q, x, world()); };
   vjp(queue(), program, Duplicated{x, d_x});
   CHECK(to_host(queue(), x) == std::vector{size * (size - 1) / 2, size});
   CHECK(to_host(queue(), d_x) == std::vector{2 * size, size * (size - 1) / 2});
@@ -163,8 +208,9 @@ TEST_CASE("an error on one rank reaches all, and the communicator stays usable")
   const RowExchange exchange(queue(), world(), 2, std::vector<Index>{0, 1});
   auto owned = zeros<double>(queue(), 2);
   auto values = zeros<double>(queue(), is_last() ? 3 : 2);
-  check_all_fail<ShapeError>([&] { gather(queue(), exchange, values, owned); }, "(3)");
-  check_all_fail<ArgumentError>([&] { scatter_add(queue(), exchange, owned, is_last() ? owned : values); }, "overlap");
+  check_all_fail<ShapeError>([&] { gather_into(queue(), values, owned, exchange); }, "(3)");
+  check_all_fail<ArgumentError>([&] { scatter_into(queue(), Sum{}, owned, is_last() ? owned : values, exchange); },
+                                "overlap");
   world().sum(ones);
   CHECK(ones[0] == world().size());
 }
@@ -173,8 +219,8 @@ TEST_CASE("ranks that disagree, or leave, are an error") {
   if (world().size() == 1) SKIP("it takes two ranks");
   auto values = zeros<double>(queue(), is_last() ? 3 : 2);
   std::vector<double> ones{1};
-  check_throws<RankError>([&] { all_reduce(queue(), world(), values); }, {"2 numbers on one rank and 3 on another"});
-  check_throws<RankError>([&] { is_last() ? world().sum(ones) : all_reduce(queue(), world(), values); },
+  check_throws<RankError>([&] { all_reduce(queue(), values, world()); }, {"2 numbers on one rank and 3 on another"});
+  check_throws<RankError>([&] { is_last() ? world().sum(ones) : all_reduce(queue(), values, world()); },
                           {"called sum while another called all_reduce"});
   const Communicator brief;
   for (int again = 0; again < 2 && !is_last(); ++again) check_throws<RankError>([&] { brief.sum(ones); }, {"has left"});
