@@ -1,8 +1,9 @@
 // `adjoin eval`: reads the files, runs the force field, and collects its results under OpenMM's names.
 #include <fmt/core.h>
 
+#include <adjoin/force_field.hpp>
 #include <adjoin/io.hpp>
-#include <adjoin/kernels/molecular/force_field.hpp>
+#include <adjoin/io/rows.hpp>
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -31,7 +32,7 @@ Job read_job(const EvalOptions& options) {
   };
   require_rows(options.coordinates, job.coordinates.positions, "positions");
   if (!options.direction.empty())
-    require_rows(options.direction, job.direction.emplace(io::read_rows(options.direction)), "rows");
+    require_rows(options.direction, job.direction.emplace(io::detail::read_rows(options.direction)), "rows");
   if (!options.pme_grid.empty()) {
     auto& nonbonded = job.system.nonbonded;
     if (!nonbonded || nonbonded->method != molecular::NonbondedMethod::pme)
@@ -135,7 +136,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
     report.pme = molecular::resolved_pme(*nonbonded, job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
-    field.hessian_product(queue, rows, direction, positions, job.box);
+    field.hessian_product(queue, rows, positions, job.box, direction);
     report.hessian_product = converted<double>(to_host(queue, rows));
   }
   require_finite(report);

@@ -16,7 +16,7 @@ struct Case {
 };
 
 Case read_case(const std::filesystem::path& folder) {
-  io::Coordinates coordinates = io::read_state(folder / "state.xml.gz");
+  io::Coordinates coordinates = io::read_coordinates(folder / "state.xml.gz");
   Case read{io::read_system(folder / "system.xml.gz"), std::move(coordinates.positions)};
   read.system.box = coordinates.box.value_or(read.system.box);
   return read;
@@ -55,7 +55,7 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
   };
   against_forces(" forces and parameter gradients", median_ms(queue, [&] { run.evaluate(gradient); }));
   against_forces(" Hessian product",
-                 median_ms(queue, [&] { run.field.hessian_product(queue, run.forces, run.x, run.x, run.box); }));
+                 median_ms(queue, [&] { run.field.hessian_product(queue, run.forces, run.x, run.box, run.x); }));
   against_forces(" rebuilding the list", median_ms(queue, [&] {
                                            run.field.invalidate_neighbors();
                                            run.evaluate();

@@ -1,7 +1,7 @@
-// Readers of OpenMM's serialised System and State, plain or gzipped.
+// The reader of OpenMM's serialised System, plain or gzipped.
 #pragma once
 
-#include <adjoin/io/coordinates.hpp>
+#include <adjoin/io/error.hpp>
 #include <adjoin/kernels/molecular/system.hpp>
 #include <filesystem>
 
@@ -10,8 +10,5 @@ namespace adjoin::io {
 /// Throws `FileError` for bad input, and for any force, option or attribute that would change the result and is not
 /// supported. Thermostats, barostats, `CMMotionRemover` and constraints add no energy, and are accepted.
 molecular::System read_system(const std::filesystem::path& path);
-
-/// The positions and box of a State. Throws `FileError`.
-Coordinates read_state(const std::filesystem::path& path);
 
 }  // namespace adjoin::io

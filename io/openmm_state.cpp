@@ -2,11 +2,9 @@
 #include <fmt/core.h>
 
 #include <adjoin/io/formats.hpp>
-#include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>
 
-namespace adjoin::io {
-namespace detail {
+namespace adjoin::io::detail {
 
 // OpenMM goes by the attribute, since whoever serialises an object may give the root any name.
 void require_root(const Element& root, std::string_view type) {
@@ -68,11 +66,4 @@ Coordinates read_state(Input& input) {
   return coordinates;
 }
 
-}  // namespace detail
-
-Coordinates read_state(const std::filesystem::path& path) {
-  detail::Input input(path);
-  return detail::read_state(input);
-}
-
-}  // namespace adjoin::io
+}  // namespace adjoin::io::detail

@@ -1,7 +1,6 @@
 // Reads an OpenMM System: its box, its particles and their virtual sites, and through openmm_forces.hpp its forces.
 #include <fmt/core.h>
 
-#include <adjoin/io/limits.hpp>
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>
 #include <adjoin/io/openmm_forces.hpp>
@@ -39,8 +38,6 @@ void read_particle(const Element& element, System& system) {
     return;
   }
   if (element.depth() > 3 || element.name() != "Particle") element.fail_unexpected();
-  if (system.masses.size() == detail::most_atoms)
-    element.fail(fmt::format("there are more than {} atoms", detail::most_atoms));
   element.allow_only({"mass"});
   system.masses.push_back(element.real("mass"));
 }
@@ -69,12 +66,12 @@ System read_system(const std::filesystem::path& path) {
     force = detail::open_force(element, system);
   });
   const molecular::Boundary default_box = box.finish(path);
-  if (!default_box) throw FileError(fmt::format("{}: the System has no <PeriodicBoxVectors>", path.string()));
+  if (!default_box) detail::fail_in(path, "the System has no <PeriodicBoxVectors>");
   system.box = *default_box;
   try {
     molecular::check_system(system);
   } catch (const ArgumentError& error) {
-    throw FileError(fmt::format("{}: {}", path.string(), error.what()));
+    detail::fail_in(path, error.what());
   }
   return system;
 }

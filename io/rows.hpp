@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <vector>
 
-namespace adjoin::io {
+namespace adjoin::io::detail {
 
-/// Three numbers to a line, parted by spaces or tabs; plain or gzipped. Blank lines, and all from a `#` on, are
-/// skipped. Throws `FileError`.
+// Three numbers to a line, parted by spaces or tabs; plain or gzipped. Blank lines, and all from a `#` on, are
+// skipped. Throws `FileError`.
 std::vector<Vec3<double>> read_rows(const std::filesystem::path& path);
 
-}  // namespace adjoin::io
+}  // namespace adjoin::io::detail

@@ -88,12 +88,12 @@ Batches::Batches(Queue queue, const Parts& parts, std::span<const Group> groups,
       targets_(queue_, positions_.size()),
       members_(to_device(queue_, members_of(parts.varying, groups))),
       parameters_(queue_, field_.parameters().size()),
-      energies_(queue_, field_.frames()),
-      vectors_(queue_, field_.frames() * atoms_),
-      square_errors_(queue_, field_.frames()),
-      gradients_(queue_, field_.frames() * parameters_.size()),
+      energies_(queue_, field_.frame_count()),
+      vectors_(queue_, field_.frame_count() * atoms_),
+      square_errors_(queue_, field_.frame_count()),
+      gradients_(queue_, field_.frame_count() * parameters_.size()),
       gradient_changes_(queue_, gradients_.size()),
-      slopes_(queue_, field_.frames() * groups_) {
+      slopes_(queue_, field_.frame_count() * groups_) {
   std::vector<Index> lines;
   for (const io::Frame& frame : frames) {
     copy(queue_, positions_.span().rows(std::ssize(lines) * atoms_, atoms_), frame.positions);
@@ -140,7 +140,7 @@ void Batches::set_parameters(std::span<const double> values) {
 }
 
 void Batches::evaluate(Slopes slopes, int probe, const std::function<void(const FrameResult&)>& visit) {
-  const Index size = field_.frames();
+  const Index size = field_.frame_count();
   const NDRange atoms{size, atoms_};
   const auto by_frame = [&]<class T>(Array<T>& array) { return Span<T, 2>(array.data(), size, array.size() / size); };
   each_batch(size, [&](const Batch& batch) {

@@ -1,8 +1,8 @@
 // Frames on the device, and a force field's departures from them, many frames at a time.
 #pragma once
 
+#include <adjoin/force_field.hpp>
 #include <adjoin/io/coordinates.hpp>
-#include <adjoin/kernels/molecular/force_field.hpp>
 #include <functional>
 
 #include "groups.hpp"

@@ -1,5 +1,5 @@
 // A whole system's energy, forces and parameter gradients: here a stretched bond.
-#include <adjoin/kernels/molecular/force_field.hpp>
+#include <adjoin/force_field.hpp>
 
 #include "../expect.hpp"
 

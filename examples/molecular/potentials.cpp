@@ -31,7 +31,7 @@ template <class Term>
 std::vector<double> of_bond(Queue& queue, const Term& term) {
   const auto atoms = to_device<Vec<int, 2>>(queue, {{0, 1}});
   return derivatives<Term>(
-      queue, {term}, [&](auto& cell, const auto& x, const auto& terms) { add_terms(queue, cell, x, atoms, terms); });
+      queue, {term}, [&](auto& cell, const auto& x, const auto& terms) { add_terms(queue, cell, x, terms, atoms); });
 }
 
 template <class Potential, class Atom = typename Potential::template Atom<Real>>

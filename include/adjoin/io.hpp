@@ -3,5 +3,4 @@
 
 #include <adjoin/io/coordinates.hpp>
 #include <adjoin/io/openmm.hpp>
-#include <adjoin/io/rows.hpp>
 #include <adjoin/io/system_writer.hpp>

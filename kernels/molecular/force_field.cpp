@@ -96,11 +96,11 @@ void ForceField<Real>::differentiate(Queue& queue, const Results<Real>& results,
 }
 
 template <Precision Real>
-void ForceField<Real>::hessian_product(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> direction,
-                                       Span<const Vec3<Real>> positions, const Box& box) {
+void ForceField<Real>::hessian_product(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions,
+                                       const Box& box, Span<const Vec3<Real>> direction) {
   constexpr const char* name = "adjoin::molecular::ForceField::hessian_product";
-  require_size(name, "the product", product.size(), frames() * atom_count());
-  require_size(name, "the direction", direction.size(), frames() * atom_count());
+  require_size(name, "the product", product.size(), frame_count() * atom_count());
+  require_size(name, "the direction", direction.size(), frame_count() * atom_count());
   differentiate_at(queue, {}, {.forces = product}, positions, parameters(), box, {.positions = direction}, -1);
 }
 
@@ -181,7 +181,7 @@ Index ForceField<Real>::atom_count() const {
 }
 
 template <Precision Real>
-Index ForceField<Real>::frames() const {
+Index ForceField<Real>::frame_count() const {
   return state_->model.frames;
 }
 

@@ -172,7 +172,7 @@ NeighborList::NeighborList(Queue& queue, Index atom_count, Span<const Vec<int, 2
   state.leftovers = Array<detail::Neighbor, 2>(queue, {parts > 1 ? state.block_count * parts : 0, detail::tile_size});
 }
 
-Index NeighborList::builds() const {
+Index NeighborList::build_count() const {
   return state_.counts_on_host.size() > 0 ? detail::latest(state_.counts_on_host[0].builds) : 0;
 }
 

@@ -126,7 +126,7 @@ class NeighborList {
   [[nodiscard]] double cutoff() const { return state_.cutoff; }
 
   /// How often the list has been built, by the work that the device has finished.
-  [[nodiscard]] Index builds() const;
+  [[nodiscard]] Index build_count() const;
 
   /// Makes the next use rebuild the list.
   void invalidate() { state_.built = false; }

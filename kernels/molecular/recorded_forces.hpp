@@ -95,7 +95,7 @@ void add_forces(Q& queue, ForceField<Real>& field, Span<double> energy, Span<Vec
                 Span<const Vec3<std::type_identity_t<Real>>> positions,
                 Span<const std::type_identity_t<Real>> parameters, const Box& box) {
   constexpr const char* name = "adjoin::molecular::add_forces";
-  if (field.frames() != 1) throw ArgumentError(std::string(name) + ": the force field is for a batch of frames");
+  if (field.frame_count() != 1) throw ArgumentError(std::string(name) + ": the force field is for a batch of frames");
   if (energy.size() > 0) adjoin::require_size(name, "the energy", energy.size(), 1);
   adjoin::require_size(name, "the array of forces", forces.size(), field.atom_count());
   adjoin::require_size(name, "the array of positions", positions.size(), field.atom_count());

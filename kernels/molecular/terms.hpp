@@ -103,8 +103,8 @@ struct TermEnergy {
   }
 };
 
-template <class Q, class Energy, class Positions, class Atoms, class Terms, class Space>
-void add_terms_in(Q& queue, Energy&& energy, const Positions& positions, const Atoms& atoms, const Terms& terms,
+template <class Q, class Energy, class Positions, class Terms, class Atoms, class Space>
+void add_terms_in(Q& queue, Energy&& energy, const Positions& positions, const Terms& terms, const Atoms& atoms,
                   const Space& space, double scale) {
   const auto indices = adjoin::read_only(atoms);
   const auto values = detail::values_of(terms);
@@ -132,19 +132,19 @@ void add_terms_in(Q& queue, Energy&& energy, const Positions& positions, const A
 ///
 /// Pass `positions`, `terms` or both as `Duplicated` to add `scale` times the gradient to their shadows; a scale of -1
 /// gives forces. An atom that does not exist is an `IndexError` at the next synchronisation.
-template <AnyQueue Q, ArrayLike Energy, detail::Input Positions, ArrayLike Atoms, detail::Input Terms>
-void add_terms(Q& queue, Energy&& energy, const Positions& positions, const Atoms& atoms, const Terms& terms,
+template <AnyQueue Q, ArrayLike Energy, detail::Input Positions, detail::Input Terms, ArrayLike Atoms>
+void add_terms(Q& queue, Energy&& energy, const Positions& positions, const Terms& terms, const Atoms& atoms,
                double scale = 1) {
-  detail::add_terms_in(queue, energy, positions, atoms, terms, detail::Whole{}, scale);
+  detail::add_terms_in(queue, energy, positions, terms, atoms, detail::Whole{}, scale);
 }
 
 /// The same, with each of a term's atoms at the image that is nearest to the atom before it.
-template <AnyQueue Q, ArrayLike Energy, detail::Input Positions, ArrayLike Atoms, detail::Input Terms>
-void add_terms(Q& queue, Energy&& energy, const Positions& positions, const Atoms& atoms, const Terms& terms,
+template <AnyQueue Q, ArrayLike Energy, detail::Input Positions, detail::Input Terms, ArrayLike Atoms>
+void add_terms(Q& queue, Energy&& energy, const Positions& positions, const Terms& terms, const Atoms& atoms,
                const Boundary& boundary, double scale = 1) {
   if (boundary) molecular::check_box(*boundary);
   using Plain = detail::PlainOf<real_t<decltype(detail::values_of(positions))>>;
-  detail::add_terms_in(queue, energy, positions, atoms, terms, detail::Images<Plain>(boundary), scale);
+  detail::add_terms_in(queue, energy, positions, terms, atoms, detail::Images<Plain>(boundary), scale);
 }
 
 }  // namespace adjoin::molecular

@@ -116,7 +116,7 @@ class ScatterPlan {
   ~ScatterPlan() = default;
 
   /// The extents of the dimensions that the indices point into.
-  [[nodiscard]] Indices<Arity> size() const { return detail::scattering::extents_from<Arity>(plan_->size); }
+  [[nodiscard]] Indices<Arity> extents() const { return detail::scattering::extents_from<Arity>(plan_->size); }
 
   /// The device memory that it holds.
   [[nodiscard]] Index bytes() const { return plan_->bytes; }

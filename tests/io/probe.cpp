@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <adjoin/io.hpp>
+#include <adjoin/io/rows.hpp>
 #include <sstream>
 
 namespace {
@@ -54,7 +55,7 @@ int count_refusals(const std::string& path) {
   };
   attempt(io::read_coordinates);
   attempt(io::read_system);
-  attempt(io::read_rows);
+  attempt(io::detail::read_rows);
   attempt([](const std::string& file) { io::read_frames(file, [](const io::Frame& /*frame*/) {}); });
   return refusals;
 }

@@ -27,7 +27,7 @@ TEST_CASE("a descent along the forces has derivatives in its start and its param
   const auto program = [&](auto& q) {
     checkpointed(q, 3, [&](auto& on, Index /*step*/) {
       auto forces = zeros<Vec3<double>>(on, 4);
-      add_terms(on, energy, Duplicated{x, forces}, bonded, bonds, -1);
+      add_terms(on, energy, Duplicated{x, forces}, bonds, bonded, -1);
       add_pairs(on, LennardJonesCoulomb<double>::reaction_field(0.9, 78), energy, Duplicated{x, forces}, particles,
                 list, rectangular_box(2, 2, 2), -1);
       launch(on, Move{}, 4, own(x), read_only(forces));

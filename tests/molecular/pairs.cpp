@@ -110,10 +110,10 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
       check(to_device(queue(), kept));
       // As on a GPU, the host now learns of an overflow only after the pairs have been added.
       if (count % 2 == 0) detail::ListAccess::state(list).waits = false;
-      const Index builds = list.builds();
+      const Index builds = list.build_count();
       std::ranges::transform(x, random_points(count, seed + 99, 0.05), x.begin(), Sum{});
       check(list);
-      CHECK(list.builds() == builds);
+      CHECK(list.build_count() == builds);
       for (auto& point : x) point /= 15;
       check(list);
     }
@@ -138,10 +138,10 @@ TEST_CASE("a list that overflows unseen loses no pair, and then grows") {
   const std::vector<double> expected = serial(1, x, weights, kept, box);
   check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
   CHECK(state.counts_on_host[0].tiles > state.tile_room());
-  CHECK(list.builds() == 1);
+  CHECK(list.build_count() == 1);
   check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
   CHECK(state.counts_on_host[0].tiles < state.tile_room());
-  CHECK(list.builds() == 2);
+  CHECK(list.build_count() == 2);
 }
 
 TEST_CASE("a skewed box finds its one pair, and a new box is noticed") {

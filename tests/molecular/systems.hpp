@@ -61,10 +61,10 @@ struct AllResults {
   Array<double> gradients;
 
   explicit AllResults(const ForceField<double>& field)
-      : energies(test::queue(), field.frames()),
-        forces(test::queue(), field.frames() * field.atom_count()),
-        virials(test::queue(), field.frames()),
-        gradients(test::queue(), field.frames() * field.parameters().size()) {}
+      : energies(test::queue(), field.frame_count()),
+        forces(test::queue(), field.frame_count() * field.atom_count()),
+        virials(test::queue(), field.frame_count()),
+        gradients(test::queue(), field.frame_count() * field.parameters().size()) {}
 
   operator Results<double>() { return {energies, forces, virials, gradients}; }
 

@@ -17,8 +17,8 @@ std::vector<double> evaluate(const std::vector<Vec3<Real>>& positions, const Vec
   auto energy = zeros<double>(queue(), 1);
   auto forces = zeros<Vec3<Real>>(queue(), positions.size());
   auto d_term = zeros<Term>(queue(), 1);
-  add_terms(queue(), energy, Duplicated{to_device(queue(), positions), forces}, to_device(queue(), std::vector{atoms}),
-            Duplicated{to_device(queue(), std::vector{term}), d_term}, -1);
+  add_terms(queue(), energy, Duplicated{to_device(queue(), positions), forces},
+            Duplicated{to_device(queue(), std::vector{term}), d_term}, to_device(queue(), std::vector{atoms}), -1);
   std::vector<double> results = test::reals_of(energy);
   for (const double value : test::reals_of(d_term)) results.push_back(-value);
   for (const double value : test::reals_of(forces)) results.push_back(value);
@@ -40,8 +40,8 @@ TEST_CASE("a straight angle across the box has its curvature") {
   const auto x = to_device<Vec3<Real>>(queue(), {{6, Real(0, 1), 0}, {0, 0, 0}, {-1, 0, -10}});
   auto energy = zeros<Real>(queue(), 1);
   auto gradient = zeros<Vec3<Real>>(queue(), 3);
-  add_terms(queue(), energy, Duplicated{x, gradient}, to_device<Vec<int, 3>>(queue(), {{0, 1, 2}}),
-            to_device<HarmonicAngle<double>>(queue(), {{pi, 1}}), rectangular_box(5, 5, 5));
+  add_terms(queue(), energy, Duplicated{x, gradient}, to_device<HarmonicAngle<double>>(queue(), {{pi, 1}}),
+            to_device<Vec<int, 3>>(queue(), {{0, 1, 2}}), rectangular_box(5, 5, 5));
   const auto rows = to_host(queue(), gradient);
   check_close({to_host(queue(), energy)[0].value, rows[0][1].value, rows[0][1].tangent[0], rows[1][1].tangent[0]},
               {0, 0, 1, -2}, 1e-14);

@@ -74,7 +74,7 @@ void check_every_layer() {
   const auto atoms = adjoin::to_device<adjoin::Vec<int, 2>>(queue, {{0, 1}});
   auto energy = adjoin::zeros<float>(queue, 1);
   adjoin::fill(queue, best, {2, 1});
-  const auto program = [&](auto& q) { adjoin::molecular::add_terms(q, energy, x, atoms, best); };
+  const auto program = [&](auto& q) { adjoin::molecular::add_terms(q, energy, x, best, atoms); };
   adjoin::gradient(queue, program, energy, adjoin::Duplicated{best, total});
   CHECK(reals_of(total) == std::vector{9.0, -12.0});
 }

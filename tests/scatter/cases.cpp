@@ -148,7 +148,7 @@ TEST_CASE("views that no two strides describe, and elements of odd size") {
 TEST_CASE("a plan serves a kernel, and its memory is linear") {
   const ScatterPlan plan(queue(), device({2, 0, 7, 2, -1}), 4, OutOfRange::skip);
   auto sums = zeros<float>(queue(), 4);
-  launch(queue(), SumSegments{}, plan.size(), own(sums), device<float>({1, 2, 4, 8, 16}), plan.segments());
+  launch(queue(), SumSegments{}, plan.extents(), own(sums), device<float>({1, 2, 4, 8, 16}), plan.segments());
   CHECK(host(sums) == Floats{2, 0, 9, 0});
   CHECK(host(gather(queue(), device<float>({1, 2, 3, 4}), plan)) == Floats{3, 1, 0, 3, 0});
   CHECK(ScatterPlan(queue(), zeros<Index>(queue(), 100'000), 1000).bytes() < 8.2 * 100'000 + 4 * 1000 + 1024);
