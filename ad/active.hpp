@@ -25,15 +25,7 @@ struct Active {
   ADJOIN_INLINE constexpr Active(const S& constant)
       : value(static_cast<Primal>(constant)), node(0), stamp(0), tape(nullptr), taped(false) {}
 
-  template <std::integral I>
-  ADJOIN_INLINE explicit operator I() const {
-    return static_cast<I>(value);
-  }
-
-  template <std::floating_point F>
-  ADJOIN_INLINE explicit operator F() const {
-    return detail::refuse_to_drop<F>();
-  }
+  ADJOIN_DETAIL_CONVERSIONS
 };
 
 namespace detail {
@@ -77,18 +69,6 @@ struct Calculus<Active<Tape>> {
     return {value, node, *tape};
   }
 };
-
-// The number of scalars of type Real in a T.
-template <class T, class Real>
-constexpr int scalars_in() {
-  if constexpr (Composite<T>) {
-    return []<int... I>(std::integer_sequence<int, I...>) {
-      return (detail::scalars_in<Part<I, T>, Real>() + ...);
-    }(Upto<part_count<T>>{});
-  } else {
-    return std::same_as<T, Real> ? 1 : 0;
-  }
-}
 
 // A scalar, vector or struct whose reals are on a tape.
 template <class Value, class Tape>

@@ -113,13 +113,19 @@ ADJOIN_INLINE constexpr void for_each_input([[maybe_unused]] const Visit& visit,
   }
 }
 
-template <class F>
-ADJOIN_INLINE F refuse_to_drop() {
-  static_assert(never<F>,
-                "adjoin: this would drop a derivative; use real_t or a Duplicated array, or else say so with "
-                "stop_gradient or inactive");
-  return {};
-}
+// The conversions of a scalar with derivatives. An integer has none to lose; a plain real would, and is refused.
+#define ADJOIN_DETAIL_CONVERSIONS                                                                                \
+  template <std::integral I>                                                                                     \
+  ADJOIN_INLINE explicit constexpr operator I() const {                                                          \
+    return static_cast<I>(value);                                                                                \
+  }                                                                                                              \
+  template <std::floating_point F>                                                                               \
+  ADJOIN_INLINE explicit operator F() const {                                                                    \
+    static_assert(detail::never<F>,                                                                              \
+                  "adjoin: this would drop a derivative; use real_t or a Duplicated array, or else say so with " \
+                  "stop_gradient or inactive");                                                                  \
+    return {};                                                                                                   \
+  }
 
 // Each kind of differentiable scalar specialises this with `combine`, which makes a result, and `vanishes`.
 template <class R>
@@ -133,31 +139,6 @@ ADJOIN_INLINE constexpr auto vanishes(const T& x) {
   } else {
     return x == 0;
   }
-}
-
-template <class Visit, int... I, class... Values>
-ADJOIN_INLINE constexpr void visit_plain_parts(const Visit& visit, std::integer_sequence<int, I...> indices,
-                                               Values&... values);
-
-// Calls `visit` on the corresponding plain numbers of values of one shape, those inside dual numbers included.
-template <class Visit, class First, class... Rest>
-ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, First& first, Rest&... rest) {
-  if constexpr (constexpr int parts = part_count<std::remove_const_t<First>>; parts > 0) {
-    detail::visit_plain_parts(visit, Upto<parts>{}, first, rest...);
-  } else {
-    visit(first, rest...);
-  }
-}
-
-template <int I, class Visit, class... Values>
-ADJOIN_INLINE constexpr void visit_plain_part(const Visit& visit, Values&... values) {
-  detail::for_each_plain(visit, detail::part<I>(values)...);
-}
-
-template <class Visit, int... I, class... Values>
-ADJOIN_INLINE constexpr void visit_plain_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
-                                               Values&... values) {
-  (detail::visit_plain_part<I>(visit, values...), ...);
 }
 
 // `condition ? a : b` for dual numbers, vectors and structs, where the condition may differ from lane to lane.

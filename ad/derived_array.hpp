@@ -22,9 +22,7 @@ class SumOnlyAtomic {
   }
   template <class V>
   ADJOIN_INLINE void sub(const V& value, Order /*order*/ = Order::relaxed) const {
-    V negated = value;
-    detail::for_each_scalar([](auto& scalar) ADJOIN_LAMBDA { scalar = -scalar; }, negated);
-    add(negated);
+    add(detail::negated(value));
   }
 
 #define ADJOIN_DETAIL_REFUSED(name)                                                     \

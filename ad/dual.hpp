@@ -47,16 +47,7 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
     return result;
   }
 
-  /// An integer has no derivative to lose. For a plain real, use `stop_gradient`.
-  template <std::integral I>
-  ADJOIN_INLINE explicit constexpr operator I() const {
-    return static_cast<I>(value);
-  }
-
-  template <std::floating_point F>
-  ADJOIN_INLINE explicit operator F() const {
-    return detail::refuse_to_drop<F>();
-  }
+  ADJOIN_DETAIL_CONVERSIONS
 };
 
 template <class T, int N>

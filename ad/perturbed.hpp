@@ -23,15 +23,7 @@ struct Perturbed {
     requires(detail::Nesting<S>::depth <= detail::Nesting<T>::depth)
   ADJOIN_INLINE constexpr Perturbed(const S& constant) : value(static_cast<T>(constant)), slope{} {}
 
-  template <std::integral I>
-  ADJOIN_INLINE explicit constexpr operator I() const {
-    return static_cast<I>(value);
-  }
-
-  template <std::floating_point F>
-  ADJOIN_INLINE explicit operator F() const {
-    return detail::refuse_to_drop<F>();
-  }
+  ADJOIN_DETAIL_CONVERSIONS
 };
 
 template <class T, class Tag>

@@ -22,15 +22,7 @@ struct Response {
     requires(detail::Nesting<S>::depth <= detail::Nesting<T>::depth)
   ADJOIN_INLINE constexpr Response(const S& constant) : value(static_cast<T>(constant)), slopes{}, moves{} {}
 
-  template <std::integral I>
-  ADJOIN_INLINE explicit operator I() const {
-    return static_cast<I>(value);
-  }
-
-  template <std::floating_point F>
-  ADJOIN_INLINE explicit operator F() const {
-    return detail::refuse_to_drop<F>();
-  }
+  ADJOIN_DETAIL_CONVERSIONS
 };
 
 template <class T, int N>

@@ -69,30 +69,69 @@ using Part = std::remove_cvref_t<decltype(detail::part<I>(std::declval<T&>()))>;
 template <class T>
 concept Composite = (part_count<std::remove_const_t<T>> > 0) && !RealNumber<std::remove_const_t<T>>;
 
-template <class Visit, class First, class... Rest>
+template <bool IntoDuals = false, class Visit, class First, class... Rest>
 ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest);
 
-template <int I, class Visit, class... Values>
+template <bool IntoDuals, int I, class Visit, class... Values>
 ADJOIN_INLINE constexpr void visit_part(const Visit& visit, Values&... values) {
-  detail::for_each_scalar(visit, detail::part<I>(values)...);
+  detail::for_each_scalar<IntoDuals>(visit, detail::part<I>(values)...);
 }
 
-template <class Visit, int... I, class... Values>
+template <bool IntoDuals, class Visit, int... I, class... Values>
 ADJOIN_INLINE constexpr void visit_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
                                          Values&... values) {
-  (detail::visit_part<I>(visit, values...), ...);
+  (detail::visit_part<IntoDuals, I>(visit, values...), ...);
 }
 
 // Calls `visit` on the corresponding scalars of values of one shape.
-template <class Visit, class First, class... Rest>
+template <bool IntoDuals, class Visit, class First, class... Rest>
 ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest) {
-  if constexpr (Composite<First>) {
-    static_assert(((part_count<std::remove_const_t<First>> == part_count<std::remove_const_t<Rest>>) && ...),
+  constexpr int parts = part_count<std::remove_const_t<First>>;
+  if constexpr (IntoDuals ? parts > 0 : Composite<First>) {
+    static_assert(((parts == part_count<std::remove_const_t<Rest>>) && ...),
                   "adjoin: the value has another number of components than the element that it is written to");
-    detail::visit_parts(visit, Upto<part_count<std::remove_const_t<First>>>{}, first, rest...);
+    detail::visit_parts<IntoDuals>(visit, Upto<parts>{}, first, rest...);
   } else {
     visit(first, rest...);
   }
+}
+
+// The same on their plain numbers, those inside dual numbers included.
+template <class Visit, class... Values>
+ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, Values&... values) {
+  detail::for_each_scalar<true>(visit, values...);
+}
+
+// The number of scalars of one type in a T. The type `void` counts all plain numbers.
+template <class T, class Wanted>
+constexpr int scalars_in() {
+  if constexpr (part_count<T> > 0 && !std::same_as<T, Wanted>) {
+    return []<int... I>(std::integer_sequence<int, I...>) {
+      return (detail::scalars_in<Part<I, T>, Wanted>() + ...);
+    }(Upto<part_count<T>>{});
+  } else {
+    return std::same_as<T, Wanted> || std::is_void_v<Wanted> ? 1 : 0;
+  }
+}
+
+// Whether a T holds nothing but plain numbers of one type.
+template <class T, class Plain>
+concept MadeOf = (detail::scalars_in<T, Plain>() == detail::scalars_in<T, void>());
+
+// Each scalar that has a negative is replaced by it. Integers wrap around.
+template <class T>
+ADJOIN_INLINE T negated(T value) {
+  detail::for_each_scalar(
+      []<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
+        if constexpr (std::integral<S>)
+          scalar = Difference{}(S{}, scalar);
+        else if constexpr (!std::is_enum_v<S> && requires { -scalar; })
+          scalar = -scalar;
+        else if constexpr (!std::is_enum_v<S> && requires { S{} - scalar; })
+          scalar = S{} - scalar;
+      },
+      value);
+  return value;
 }
 
 // The real type of an element, and the same element over another real type. Elements without one stay as they are.

@@ -189,6 +189,16 @@ auto read_only(A&& array) {
 
 namespace detail {
 
+// How many of the smaller type make up the larger.
+template <class Whole, class Part>
+inline constexpr Index parts_in = sizeof(Whole) / sizeof(Part);  // NOLINT(bugprone-sizeof-expression): it may be 1.
+
+// Vectors or structs as the numbers that they are made of.
+template <class Part, class T>
+Span<Part> as_parts(Span<T> values) {
+  return {reinterpret_cast<Part*>(values.data()), values.size() * parts_in<T, Part>};
+}
+
 template <class A>
 using SpanType = decltype(adjoin::span_of(std::declval<A&>()));
 

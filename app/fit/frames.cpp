@@ -12,16 +12,6 @@ namespace {
 
 using molecular::System;
 
-double periodic_cutoff(const System& system) {
-  double cutoff = 0;
-  const auto take = [&](const auto& force) {
-    if (force && molecular::detail::is_periodic(force->method)) cutoff = std::max(cutoff, force->cutoff);
-  };
-  take(system.nonbonded);
-  take(system.implicit_solvent);
-  return cutoff;
-}
-
 // Programs that wrap atoms into the cell break molecules. These are pairs (atom, the atom to bring it next to), in an
 // order that mends them. Exceptions serve for what bonds do not join, such as rigid water.
 std::vector<std::pair<int, int>> links_of(const System& system) {
@@ -63,11 +53,8 @@ std::vector<std::pair<int, int>> links_of(const System& system) {
 }
 
 void make_whole(std::span<const std::pair<int, int>> links, const molecular::Box& box, std::span<Vec3<double>> x) {
-  for (const auto& [atom, to] : links) {
-    x[atom] -= std::round((x[atom][2] - x[to][2]) / box.c[2]) * box.c;
-    x[atom] -= std::round((x[atom][1] - x[to][1]) / box.b[1]) * box.b;
-    x[atom] -= std::round((x[atom][0] - x[to][0]) / box.a[0]) * box.a;
-  }
+  const molecular::detail::Images<double> images(box);
+  for (const auto& [atom, to] : links) x[atom] -= images.excess(x[atom] - x[to]);
 }
 
 // At least one frame is held out if any is asked for, and at least one is fitted.
@@ -80,6 +67,7 @@ Index held_out_of(Index frames, double fraction) {
 
 Shares read_shares(const Ranks& ranks, const System& system, const FitOptions& options) {
   const bool periodic = system.is_periodic();
+  const std::vector<double> cutoffs = molecular::detail::box_cutoffs(system);
   const auto links = periodic ? links_of(system) : std::vector<std::pair<int, int>>();
   std::vector<io::Frame> frames;
   Index total = 0;
@@ -93,7 +81,7 @@ Shares read_shares(const Ranks& ranks, const System& system, const FitOptions& o
     if (frame.forces.empty()) refuse("the frame has no forces; its Properties must have forces:R:3");
     const molecular::Box box = periodic ? frame.box.value_or(system.box) : system.box;
     try {
-      if (periodic) molecular::check_box(box, periodic_cutoff(system));
+      for (const double cutoff : cutoffs) molecular::check_box(box, cutoff);
     } catch (const ArgumentError& error) {
       refuse(error.what());
     }

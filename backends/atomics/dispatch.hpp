@@ -161,7 +161,7 @@ struct Atomics {
       }
       return loop<false>(cell, Apply<Op, T>{value});
     } else if constexpr (Op == AtomicOp::sub) {
-      return update<AtomicOp::add, Fetch>(cell, negated(value));
+      return update<AtomicOp::add, Fetch>(cell, detail::negated(value));
     } else if constexpr (AtomicInteger<T>) {
       using Operand = IntegerOperand<Op, T>;
       return static_cast<T>(instruction<Op, Fetch>(reinterpret_cast<Operand*>(cell), static_cast<Operand>(value)));
@@ -206,16 +206,6 @@ struct Atomics {
 #endif
     {
       return false;
-    }
-  }
-
-  ADJOIN_INLINE static T negated(const T& value) {
-    if constexpr (AtomicInteger<T>) {
-      return Difference{}(T{}, value);
-    } else {
-      T result = value;
-      detail::for_each_scalar([](auto& scalar) ADJOIN_LAMBDA { scalar = -scalar; }, result);
-      return result;
     }
   }
 

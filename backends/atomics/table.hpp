@@ -54,21 +54,11 @@ namespace detail {
 template <class T>
 concept AtomicInteger = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= 8;
 
-template <class T>
-constexpr std::size_t float_bytes() {
-  if constexpr (part_count<T> > 0) {
-    return []<int... I>(std::integer_sequence<int, I...>) {
-      return (detail::float_bytes<Part<I, T>>() + ...);
-    }(Upto<part_count<T>>{});
-  } else {
-    return std::same_as<T, float> ? sizeof(float) : 0;
-  }
-}
-
 // Two or four floats and nothing else, aligned as one word.
 template <class T>
-concept FloatVector = (sizeof(T) == 8 || sizeof(T) == 16) && alignof(T) >= sizeof(T) && adds_by_component<T> &&
-                      (detail::float_bytes<T>() == sizeof(T) || std::same_as<T, PaddedVec3<float>>);
+concept FloatVector =
+    (sizeof(T) == 8 || sizeof(T) == 16) && alignof(T) >= sizeof(T) && adds_by_component<T> &&
+    (detail::scalars_in<T, float>() * sizeof(float) == sizeof(T) || std::same_as<T, PaddedVec3<float>>);
 
 template <class T>
 constexpr bool has_meaning(AtomicOp op) {

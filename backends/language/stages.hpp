@@ -10,6 +10,16 @@
 
 namespace adjoin::detail {
 
+// Adds 1 to the counter, and gives the whole group its old value.
+template <class Group, class T>
+ADJOIN_INLINE T claim_next(const Group& group, T* counter) {
+  auto claimed = group.private_value(T{});
+  group.each([&](auto item) ADJOIN_LAMBDA {
+    if (item.local_index() == 0) claimed[item] = AtomicRef(counter).fetch_add(1);
+  });
+  return group.broadcast(claimed, 0);
+}
+
 // Every group of the launch makes one, goes through the same stages, and calls `finish`.
 template <class Group>
 class Stages {
@@ -49,13 +59,7 @@ class Stages {
     return group_.group_index() % sharing == 0;
   }
 
-  ADJOIN_INLINE int take() const {
-    auto taken = group_.private_value(0);
-    group_.each([&](auto item) ADJOIN_LAMBDA {
-      if (item.local_index() == 0) taken[item] = AtomicRef(&counters_->taken).fetch_add(1);
-    });
-    return group_.broadcast(taken, 0);
-  }
+  ADJOIN_INLINE int take() const { return detail::claim_next(group_, &counters_->taken); }
 
   Group group_;
   StageCounters* counters_;

@@ -3,15 +3,11 @@ include(${PROJECT_SOURCE_DIR}/cmake/adjoinFft.cmake)
 if(NOT TARGET adjoin_fft)
   message(FATAL_ERROR "The molecular kernels need ${adjoin_fft_missing}. Install it, or set -DADJOIN_BUILD_MOLECULAR=OFF.")
 endif()
-set(machine gpu)
-if(ADJOIN_BACKEND_OPENMP)
-  set(machine host)
-endif()
 
 # The slowest to compile come first.
 adjoin_library(molecular field/solvent_single.cpp field/solvent_double.cpp field/nonbonded_single.cpp field/nonbonded_double.cpp
                field/bonded.cpp field/mesh.cpp field/sites.cpp field/evaluation.cpp neighbor_list.cpp
-               ${PROJECT_SOURCE_DIR}/backends/${machine}/fft.cpp)
+               ${PROJECT_SOURCE_DIR}/backends/${adjoin_machine}/fft.cpp)
 target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
 adjoin_compile_kernels(adjoin_molecular)
 if(ADJOIN_BACKEND_OPENMP)

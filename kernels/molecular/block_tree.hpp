@@ -1,6 +1,7 @@
 // The tree of bounding boxes over a neighbour list's blocks, with 32 children to a node.
 #pragma once
 
+#include <adjoin/core/span.hpp>
 #include <adjoin/kernels/molecular/box.hpp>
 #include <cstdint>
 #include <limits>

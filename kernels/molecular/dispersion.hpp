@@ -87,7 +87,7 @@ struct SumMoments {
 template <class Real, class Particles>
 Span<const Moments<Real>> sum_moments(Queue& queue, Array<std::byte>& room, const Particles& particles) {
   constexpr int width = SumMoments::group_shape;
-  const auto sums = detail::buffer_of<Moments<Real>>(queue, room, 1 + SumMoments::most_groups);
+  const auto sums = adjoin::detail::room_for<Moments<Real>>(queue, room, 1 + SumMoments::most_groups);
   const Index groups = adjoin::min(adjoin::detail::ceil_div(particles.size(), width), SumMoments::most_groups);
   adjoin::launch(queue, SumMoments{}, groups * width, sums.rows(1, groups), particles);
   adjoin::launch(queue, SumMoments{}, width, sums.rows(0, 1), adjoin::read_only(sums.rows(1, groups)));

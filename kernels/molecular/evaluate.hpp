@@ -53,13 +53,6 @@ struct SumFields {
   }
 };
 
-template <class T>
-Span<T> buffer_of(Queue& queue, Array<std::byte>& bytes, Index count) {
-  const Index needed = count * static_cast<Index>(sizeof(T));
-  if (bytes.size() < needed) bytes = Array<std::byte>(queue, needed);
-  return {reinterpret_cast<T*>(bytes.data()), count};
-}
-
 template <class Argument>
 concept Input = ArrayLike<Argument> || wants_gradient<std::remove_cvref_t<Argument>>;
 

@@ -4,17 +4,8 @@
 namespace adjoin::molecular {
 namespace {
 
-// The reals of an array of vectors or structs.
-template <class Real, class T>
-Span<Real> reals_of(Span<T> values) {
-  return {reinterpret_cast<Real*>(values.data()), values.size() * detail::parts_in<T, Real>};
-}
-
-template <class T>
-Span<T> room_in(Queue& queue, Array<T>& array, Index size) {
-  if (array.size() < size) array = Array<T>(queue, size);
-  return array.span().rows(0, size);
-}
+using adjoin::detail::as_parts;
+using adjoin::detail::room_in;
 
 void require_size_or_none(const char* operation, const char* name, Index actual, Index needed) {
   if (actual != 0) require_size(operation, name, actual, needed);
@@ -61,11 +52,7 @@ struct ForceField<Real>::State {
   void check(const char* name, Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box) const {
     require_size(name, "the array of positions", positions.size(), model.frames * model.atom_count);
     require_size(name, "the array of parameters", values.size(), model.parameter_count);
-    if (!model.periodic) return;
-    check_box(box);
-    if (model.pairs && detail::is_periodic(model.pairs->settings.method)) check_box(box, model.pairs->settings.cutoff);
-    if (model.solvent && detail::is_periodic(model.solvent->settings.method))
-      check_box(box, model.solvent->settings.cutoff);
+    for (const double cutoff : model.box_cutoffs) check_box(box, cutoff);
   }
 };
 
@@ -114,7 +101,7 @@ void ForceField<Real>::evaluate_at(Queue& queue, const Results<Real>& results, S
   const bool own = values.data() == state.parameters.data();
   const bool same = std::exchange(state.used_own_parameters, false) && own;
   state.evaluator.run(queue, state.model, {positions, values, box, same, false},
-                      {reals_of<double>(results.energies), results.forces, reals_of<double>(results.virials),
+                      {as_parts<double>(results.energies), results.forces, as_parts<double>(results.virials),
                        results.parameter_gradients});
   state.used_own_parameters = own;
 }
@@ -138,8 +125,8 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   const bool own = values.data() == state.parameters.data() && !vary;
   const bool same = std::exchange(duals.has_own_parameters, false) && own;
   if (!same) detail::make_duals<Real>(queue, duals.parameters, values, direction.parameters);
-  detail::make_duals(queue, reals_of<S>(duals.positions.span()), reals_of<const Real>(positions),
-                     reals_of<const Real>(direction.positions));
+  detail::make_duals(queue, as_parts<S>(duals.positions.span()), as_parts<const Real>(positions),
+                     as_parts<const Real>(direction.positions));
 
   const auto room = [&](auto& array, auto member, Index reals) {
     return room_in(queue, array, reals * std::max((results.*member).size(), (changes.*member).size()));
@@ -152,11 +139,11 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   duals.has_own_parameters = own;
 
   const auto split = [&]<class Plain>(Span<Dual<Plain>> output, auto member) {
-    detail::split_duals<Plain>(queue, reals_of<Plain>(results.*member), reals_of<Plain>(changes.*member), output,
+    detail::split_duals<Plain>(queue, as_parts<Plain>(results.*member), as_parts<Plain>(changes.*member), output,
                                factor);
   };
   split(outputs.energies, &R::energies);
-  split(reals_of<S>(outputs.forces), &R::forces);
+  split(as_parts<S>(outputs.forces), &R::forces);
   split(outputs.virials, &R::virials);
   split(outputs.parameter_gradients, &R::parameter_gradients);
 }

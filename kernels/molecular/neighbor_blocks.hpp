@@ -4,6 +4,7 @@
 #include <adjoin/backends/algorithms/staged_sort.hpp>
 #include <adjoin/kernel.hpp>
 #include <adjoin/kernels/molecular/neighbor_list.hpp>
+#include <algorithm>
 
 namespace adjoin::molecular::detail {
 

@@ -127,7 +127,7 @@ void raise_if_bad(Queue& queue, ListState& state) {
 
 }  // namespace
 
-Index refresh(Queue& queue, ListState& state, const Boundary& boundary) {
+void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
   const bool waits = state.waits || state.tile_room() == 0;
   raise_if_bad(queue, state);
   make_room(queue, state);
@@ -136,12 +136,13 @@ Index refresh(Queue& queue, ListState& state, const Boundary& boundary) {
     state.boundary = boundary;
     build(queue, state, forced);
     state.built = true;
-    if (waits || state.followed) queue.record(state.refreshed);
-    if (!waits) return state.tile_room();
+    state.stored = state.tile_room();
+    if (!waits) return;
+    queue.record(state.refreshed);
     state.refreshed.wait();
     raise_if_bad(queue, state);
   } while (make_room(queue, state));
-  return state.counts_on_host[0].tiles;
+  state.stored = state.counts_on_host[0].tiles;
 }
 
 }  // namespace detail

@@ -68,7 +68,7 @@ struct ListState {
   // Whether the host waits for each build, and makes room before any pair is added. Otherwise the pairs of a list that
   // overflows are found as they are needed, until the host happens to learn of it.
   bool waits = !on_gpu;
-  bool followed = false;  // Whether another queue waits for `refreshed`.
+  Index stored = 0;  // A bound on the tiles that it holds, as of the last `refresh`.
   Event refreshed;
   Array<ListStatus> status;
   PinnedArray<ListCounts> counts_on_host;
@@ -107,8 +107,8 @@ void check_list_arguments(Index atom_count, Index exclusions, double cutoff, dou
 void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
                           const Boundary& boundary);
 
-// Builds the list from `state.positions` if the device finds it stale, and returns a bound on the tiles that it holds.
-Index refresh(Queue& queue, ListState& state, const Boundary& boundary);
+// Builds the list from `state.positions` if the device finds it stale.
+void refresh(Queue& queue, ListState& state, const Boundary& boundary);
 
 struct ListAccess;
 

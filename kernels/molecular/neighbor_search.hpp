@@ -43,11 +43,7 @@ struct TilePacker {
   ADJOIN_INLINE Neighbor waiting_at(int lane) const { return lane < count ? waiting[lane] : Neighbor{0, 0, {}, block}; }
 
   ADJOIN_INLINE void flush() {
-    auto claimed = group.private_value(Index{});
-    group.each([&](auto item) ADJOIN_LAMBDA {
-      if (item.lane() == 0) claimed[item] = AtomicRef(tile_count).fetch_add(1);
-    });
-    const Index first = group.broadcast(claimed, 0) * tile_size;
+    const Index first = adjoin::detail::claim_next(group, tile_count) * tile_size;
     group.each([&](auto item) ADJOIN_LAMBDA {
       const int lane = item.lane();
       if (first < neighbors.size()) neighbors.store(first + lane, waiting_at(lane));

@@ -65,7 +65,16 @@ struct MakeSites {
   }
 };
 
-// The energy and the gradients are arguments of a launch, and a gradient may be `Unwanted`.
+// Makes the list hold for these positions, for any number of traversals.
+template <class Positions>
+void update_list(Queue& queue, ListState& list, const Positions& x, const Boundary& boundary) {
+  if (!list.has_cutoff()) return;
+  adjoin::launch(queue, WatchAtoms{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
+                 adjoin::read_only(list.built_from), x);
+  detail::refresh(queue, list, boundary);
+}
+
+// It follows `update_list`. The energy and the gradients are arguments of a launch, and a gradient may be `Unwanted`.
 template <class Potential, class Energy, class Positions, class Particles, class PositionGradients, class SiteGradients>
 void traverse(Queue& queue, const Potential& potential, const Energy& energy, const Positions& x,
               const Particles& particles, const PositionGradients& position_gradients,
@@ -74,24 +83,18 @@ void traverse(Queue& queue, const Potential& potential, const Energy& energy, co
   using Plain = PlainOf<Real>;
   using Site = decltype(potential.site(particles[0]));
   const Index slots = list.frames * list.block_count * tile_size;
-  const auto atoms = detail::buffer_of<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
-  const auto sites = detail::buffer_of<Site>(queue, list.sites, slots);
+  const auto atoms = adjoin::detail::room_for<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
+  const auto sites = adjoin::detail::room_for<Site>(queue, list.sites, slots);
   const auto walk = [&](const auto& kernel, Index items, const auto&... local) {
     adjoin::launch(queue, kernel, items, energy, position_gradients, site_gradients, adjoin::read_only(atoms),
                    adjoin::read_only(sites), local...);
   };
 
-  Index stored = 0;
-  if (list.has_cutoff()) {
-    adjoin::launch(queue, WatchAtoms{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
-                   adjoin::read_only(list.built_from), x);
-    stored = detail::refresh(queue, list, boundary);
-  }
   adjoin::launch(
       queue, SortAtoms<Potential>{potential, list.sorted_order(), list.offsets, static_cast<int>(list.atom_count)},
       slots, atoms, sites, x, particles, Reporter(queue, "adjoin::molecular::add_pairs", non_finite_coordinate));
   const TileWork<Potential, Plain> work{potential,
-                                        Tiles(list, stored),
+                                        Tiles(list),
                                         adjoin::convert<Lattice<Plain>>(boundary.value_or(Box{})),
                                         static_cast<Plain>(potential.cutoff * potential.cutoff),
                                         static_cast<Plain>(scale),
@@ -131,7 +134,7 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
     if constexpr (detail::wants_gradient<Particles>) {
       adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the particles", particles.shadow.size(),
                            x.size());
-      const auto gradients = detail::buffer_of<Site>(queue, list.site_gradients, x.size());
+      const auto gradients = adjoin::detail::room_for<Site>(queue, list.site_gradients, x.size());
       adjoin::clear(queue, gradients);
       return adjoin::privatized(gradients);
     } else {
@@ -139,12 +142,13 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
     }
   }();
 
+  detail::update_list(queue, list, x, boundary);
   detail::traverse(queue, potential, adjoin::sum_into(energy), x, parameters, position_gradients, site_gradients, list,
                    boundary, scale);
   if constexpr (detail::wants_gradient<Particles>) {
     adjoin::reverse(
         queue, detail::MakeSites<Potential>{potential}, x.size(),
-        Duplicated{detail::buffer_of<Site>(queue, list.sites, x.size()), adjoin::read_only(site_gradients.span)},
+        Duplicated{adjoin::detail::room_for<Site>(queue, list.sites, x.size()), adjoin::read_only(site_gradients.span)},
         detail::as_own_input(particles));
   }
 }

@@ -134,6 +134,17 @@ void move_near_origin(const System& system, std::span<Vec3<double>> positions, c
   }
 }
 
+std::vector<double> detail::box_cutoffs(const System& system) {
+  std::vector<double> cutoffs;
+  const auto take = [&](const auto& force) {
+    if (force && is_periodic(force->method)) cutoffs.push_back(force->cutoff);
+  };
+  take(system.nonbonded);
+  take(system.implicit_solvent);
+  if (cutoffs.empty() && system.is_periodic()) cutoffs.push_back(0);
+  return cutoffs;
+}
+
 std::vector<std::vector<int>> detail::site_rounds(const System& system) {
   const std::vector<VirtualSite>& sites = system.virtual_sites;
   std::vector<bool> is_site(system.atom_count());

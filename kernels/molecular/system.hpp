@@ -124,6 +124,9 @@ constexpr bool is_periodic(NonbondedMethod method) {
   return method == NonbondedMethod::cutoff_periodic || method == NonbondedMethod::pme;
 }
 
+// The cutoffs that a box must suit, for `check_box`. There are none unless the system is periodic.
+std::vector<double> box_cutoffs(const System& system);
+
 // The numbers of the virtual sites, in rounds that depend only on earlier ones. Throws ArgumentError for a cycle.
 std::vector<std::vector<int>> site_rounds(const System& system);
 

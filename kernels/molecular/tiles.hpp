@@ -10,18 +10,16 @@ namespace adjoin::molecular::detail {
 // of its frame, and if the list has overflowed it meets those that the tree finds near.
 class Tiles {
  public:
-  // `stored` bounds the tiles of a list with a cutoff.
-  Tiles(const ListState& list, Index stored)
+  explicit Tiles(const ListState& list)
       : status_(list.has_cutoff() ? list.status.data() : nullptr),
         neighbors_(list.neighbors),
         tree_(list.tree()),
-        order_(list.sorted_order().data()),
-        slots_(list.slots.data()),
+        order_(list.sorted_order()),
+        slots_(list.slots),
         exclusions_(list.exclusions()),
-        per_frame_(list.has_cutoff() ? stored : list.block_count * (list.block_count + 1) / 2),
+        per_frame_(list.has_cutoff() ? list.stored : list.block_count * (list.block_count + 1) / 2),
         frames_(static_cast<int>(list.frames)),
-        atom_count_(static_cast<int>(list.atom_count)),
-        block_count_(static_cast<int>(list.block_count)) {}
+        atom_count_(static_cast<int>(list.atom_count)) {}
 
   [[nodiscard]] Index jobs() const { return frames_ * per_frame_; }
 
@@ -30,13 +28,13 @@ class Tiles {
   ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
     const Index found = listed() ? status_->counts.tiles : job + 1;
     const bool overflowed = listed() && found * tile_size > neighbors_.size();
-    if (job >= (overflowed ? block_count_ : found)) return;
+    if (job >= (overflowed ? block_count() : found)) return;
     const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
     Meeting meeting{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
     if (!listed()) {
       const Index within = job - frame * per_frame_;
-      meeting.block = static_cast<int>(within % block_count_);
-      meeting.other = static_cast<int>((meeting.block + within / block_count_) % block_count_);
+      meeting.block = static_cast<int>(within % block_count());
+      meeting.other = static_cast<int>((meeting.block + within / block_count()) % block_count());
     }
     do {
       if (overflowed) {
@@ -51,10 +49,11 @@ class Tiles {
 
  private:
   ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
+  ADJOIN_INLINE int block_count() const { return tree_.levels.count(0); }
 
   ADJOIN_INLINE Neighbor work_out(const Meeting& meeting, int frame, int lane) const {
     const int block = meeting.block;
-    const int first = frame * block_count_;
+    const int first = frame * block_count();
     const int slot = meeting.other * tile_size + lane;
     if (slot >= atom_count_) return {0, 0, {}, first + block};
     const int partners = meeting.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
@@ -67,13 +66,12 @@ class Tiles {
   const ListStatus* status_;
   Span<const Neighbor> neighbors_;
   BlockTree tree_;
-  const int* order_;
-  const int* slots_;
+  Span<const int> order_;
+  Span<const int> slots_;
   Exclusions exclusions_;
   Index per_frame_;
   int frames_;
   int atom_count_;
-  int block_count_;
 };
 
 // Stands for a gradient that is not wanted.

@@ -6,21 +6,9 @@
 
 namespace adjoin::molecular::detail {
 
-// Whether a site is made of nothing but reals of the given precision.
-template <class Site, class Plain>
-constexpr bool is_all_reals() {
-  if constexpr (constexpr int parts = adjoin::detail::part_count<Site>; parts > 0) {
-    return []<int... I>(std::integer_sequence<int, I...>) {
-      return (detail::is_all_reals<adjoin::detail::Part<I, Site>, Plain>() && ...);
-    }(adjoin::detail::Upto<parts>{});
-  } else {
-    return std::same_as<Site, Plain>;
-  }
-}
-
 template <class Potential, class Site, class Plain>
 concept FitsPacks = (adjoin::detail::pack_width<Plain> > 1) && !requires { requires Potential::branches; } &&
-                    RealNumber<real_t<Site>> && detail::is_all_reals<Site, Plain>();
+                    RealNumber<real_t<Site>> && adjoin::detail::MadeOf<Site, Plain>;
 
 template <class Potential, class Plain, int Width>
 struct TilesByPacks : TileWork<Potential, Plain> {

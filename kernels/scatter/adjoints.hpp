@@ -42,7 +42,7 @@ struct ShareSeeds {
     if (!targets.admit(place, target)) return;
     Wide<T> seed = arrays.seed(target, place.column);
     if (lengths != nullptr) seed = scattering::divided(seed, lengths[target]);
-    arrays.add(place.row, place.column, negates ? scattering::negated(seed) : seed);
+    arrays.add(place.row, place.column, negates ? detail::negated(seed) : seed);
   }
 };
 

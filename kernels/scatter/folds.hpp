@@ -53,21 +53,6 @@ struct BasicFold {
 };
 
 template <class T>
-ADJOIN_INLINE T negated(T value) {
-  detail::for_each_scalar(
-      []<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
-        if constexpr (std::integral<S>)
-          scalar = Difference{}(S{}, scalar);
-        else if constexpr (!std::is_enum_v<S> && requires { -scalar; })
-          scalar = -scalar;
-        else if constexpr (!std::is_enum_v<S> && requires { S{} - scalar; })
-          scalar = S{} - scalar;
-      },
-      value);
-  return value;
-}
-
-template <class T>
 ADJOIN_INLINE T divided(T value, Index count) {
   detail::for_each_scalar(
       [&]<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
@@ -88,10 +73,10 @@ struct Adding : BasicFold<T, Running> {
 
   static T empty() { return T{}; }
   // Adding -0 changes no number, and adding +0 would change -0.
-  ADJOIN_INLINE static Running neutral() { return scattering::negated(Running{}); }
+  ADJOIN_INLINE static Running neutral() { return detail::negated(Running{}); }
 
   ADJOIN_INLINE static Running lift(const T& value, Index /*row*/) {
-    return Negates ? scattering::negated(static_cast<Running>(value)) : static_cast<Running>(value);
+    return Negates ? detail::negated(static_cast<Running>(value)) : static_cast<Running>(value);
   }
 
   ADJOIN_INLINE static Running combine(Running a, const Running& b) {

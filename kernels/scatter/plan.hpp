@@ -16,21 +16,21 @@ template <class I>
 concept Integer = std::integral<I> && !std::same_as<I, bool> && sizeof(I) <= 8;
 
 template <class I>
-inline constexpr int parts_in = Integer<I> ? 1 : 0;
+inline constexpr int arity_of = Integer<I> ? 1 : 0;
 template <Integer I, int N>
-inline constexpr int parts_in<Vec<I, N>> = N;
+inline constexpr int arity_of<Vec<I, N>> = N;
 template <Integer I, std::size_t N>
-inline constexpr int parts_in<std::array<I, N>> = N;
+inline constexpr int arity_of<std::array<I, N>> = N;
 
 // Specialised with the rank of the index array, the parts of one index, and `describe`, which fills in a route.
 template <class Given>
 struct IndexTraits;
 
 template <ArrayLike A>
-  requires(parts_in<ElementOf<A>> >= 1 && parts_in<ElementOf<A>> <= 4)
+  requires(arity_of<ElementOf<A>> >= 1 && arity_of<ElementOf<A>> <= 4)
 struct IndexTraits<A> {
   static constexpr int rank = SpanType<A>::rank;
-  static constexpr int arity = parts_in<ElementOf<A>>;
+  static constexpr int arity = arity_of<ElementOf<A>>;
 
   static void describe(Route& route, const A& array) {
     using Element = ElementOf<A>;

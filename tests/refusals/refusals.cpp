@@ -1,5 +1,8 @@
 // Misuse that must not compile. Each case is built alone, and must fail with the words in its comment.
 #include <adjoin/ad.hpp>
+#ifdef scatter_integer_mean
+#include <adjoin/scatter.hpp>
+#endif
 
 using namespace adjoin;
 
@@ -51,6 +54,8 @@ void misuse(Queue& queue, Span<float> a, Span<const float> x, [[maybe_unused]] S
   launch(queue, Misuse{}, 1, a, Kokkos::View<float*, Elsewhere>());
 #elif defined(ad_exchange) || defined(ad_compare_exchange) || defined(ad_plain_variable)
   reverse(queue, Misuse{}, 1, Duplicated{a, shadow}, Duplicated{x, shadow});
+#elif defined(scatter_integer_mean)  // a mean of integers is refused
+  scatter_into(queue, Mean{}, Span<int>(), Span<const int>(), Span<const int>());
 #elif defined(ad_captured_tangent)
   forward(queue, Misuse{}, 1, Duplicated{a, shadow}, Duplicated{x, shadow});
 #elif defined(ad_constant_output)

@@ -18,11 +18,3 @@ if(ADJOIN_BACKEND_OPENMP)
     set_tests_properties(scatter.threads.${threads} PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;OMP_NUM_THREADS=${threads}")
   endforeach()
 endif()
-
-add_library(refuse_integer_mean OBJECT EXCLUDE_FROM_ALL refused.cpp)
-target_link_libraries(refuse_integer_mean PRIVATE adjoin::adjoin)
-set_target_properties(refuse_integer_mean PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-adjoin_compile_kernels(refuse_integer_mean)
-add_test(NAME refusal.integer_mean COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target refuse_integer_mean)
-set_tests_properties(refusal.integer_mean PROPERTIES LABELS "scatter;compile" RESOURCE_LOCK build
-                     PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin: a mean of integers is refused")

@@ -193,7 +193,7 @@ void add_bonded(const Pass<S>& pass) {
                               pass.positions,
                               pass.parameters,
                               pass.parameter_gradients,
-                              Images<PlainOf<S>>(model.periodic ? Boundary(pass.box) : std::nullopt),
+                              Images<PlainOf<S>>(model.is_periodic() ? Boundary(pass.box) : std::nullopt),
                               model.atom_count,
                               model.pairs ? model.pairs->particles.first : 0,
                               static_cast<PlainOf<S>>(model.ewald_alpha())};

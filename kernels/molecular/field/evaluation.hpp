@@ -7,10 +7,6 @@
 
 namespace adjoin::molecular::detail {
 
-// How many of the smaller type make up the larger.
-template <class Whole, class Part>
-inline constexpr Index parts_in = sizeof(Whole) / sizeof(Part);  // NOLINT(bugprone-sizeof-expression): it may be 1.
-
 // Where an evaluation in the scalar S stores its results, as flat lists. What is empty is not wanted.
 template <class S>
 struct Outputs {

@@ -31,8 +31,7 @@ struct SolveMaps {
 // Rows of both arrays are frames.
 template <class S>
 void solve_maps(const Pass<S>& pass, StridedSpan<S, 2> to, Span<const S, 2> from) {
-  Array<S>& room = pass.work->half_solved_maps;
-  if (room.size() < from.size()) room = Array<S>(*pass.queue, from.size());
+  const Span<S> room = adjoin::detail::room_in(*pass.queue, pass.work->half_solved_maps, from.size());
   const auto solve = [&](bool along_rows, StridedSpan<S, 2> result, Span<const S, 2> source) {
     adjoin::launch(*pass.queue, SolveMaps{along_rows}, from.extents(), result, source,
                    adjoin::read_only(pass.model->maps), adjoin::read_only(pass.model->map_of_entry));

@@ -9,7 +9,7 @@ namespace adjoin::molecular::detail {
 namespace {
 
 template <class S>
-constexpr int grid_count = parts_in<S, PlainOf<S>>;
+constexpr int grid_count = adjoin::detail::parts_in<S, PlainOf<S>>;
 
 // Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
 template <class S, class Visit>
@@ -222,13 +222,14 @@ void add_reciprocal(const Pass<S>& pass) {
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 
   if (mesh.aside) {
-    mesh.aside->wait(list.refreshed);
+    mesh.aside->wait(pairs.listed);
     try {
       convolve(*mesh.aside, pass, mesh, influence, atoms);
     } catch (...) {
       mesh.aside->record().wait();
       throw;
     }
+    if (ADJOIN_BOUNDS_CHECK) mesh.aside->synchronize();  // The caller never sees that queue, or its faults.
     mesh.aside->record(mesh.convolved);
     queue.wait(mesh.convolved);
   } else {

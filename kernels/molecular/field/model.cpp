@@ -133,13 +133,13 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
 Model::Pairs pairs_of(Queue& queue, const System& system, const Nonbonded& nonbonded, Index first,
                       const ForceFieldOptions& options) {
   Model::Pairs pairs{
-      nonbonded, {first, system.atom_count()}, list_for(queue, nonbonded, nonbonded.exceptions.atoms, options), {}, {}};
+      nonbonded, {first, system.atom_count()}, list_for(queue, nonbonded, nonbonded.exceptions.atoms, options), {}, {},
+      {}};
   pairs.settings.particles = std::vector<Particle<double>>();
   pairs.settings.exceptions = {};
   if (is_periodic(nonbonded.method) && nonbonded.dispersion_correction)
     pairs.tail = tail_integrals(nonbonded.cutoff, nonbonded.switching_distance);
   if (nonbonded.method == NonbondedMethod::pme) {
-    ListAccess::state(pairs.neighbors).followed = true;
     pairs.settings.pme = resolved_pme(nonbonded, system.box);
     std::vector<double> moduli;
     for (const int size : pairs.settings.pme.grid.components) append_moduli(moduli, size);
@@ -162,7 +162,7 @@ Model::Model(Queue& queue, const System& system, const ForceFieldOptions& option
     : atom_count(system.atom_count()),
       frames(options.frames),
       deterministic(options.deterministic),
-      periodic(system.is_periodic()),
+      box_cutoffs(detail::box_cutoffs(system)),
       stripes(on_gpu && frames == 1 && !deterministic ? 16 : 1) {
   check_system(system);
   check_frames(system, frames);

@@ -66,6 +66,7 @@ struct Model {
     Nonbonded settings;
     Columns particles;
     NeighborList neighbors;
+    Event listed;                     // For PME: the point after which the list has its order.
     std::optional<TailWeights> tail;  // The integrals.
     Array<double> spline_moduli;      // For PME: those of x, of y and of z.
   };
@@ -80,8 +81,8 @@ struct Model {
   Index frames;
   Index parameter_count = 0;
   bool deterministic;
-  bool periodic;
-  int stripes;  // So many copies of the cells share the atomic adds.
+  std::vector<double> box_cutoffs;  // Empty unless the system is periodic.
+  int stripes;                      // So many copies of the cells share the atomic adds.
 
   Array<Chunk> chunks;
   Array<TermRow> term_rows;
@@ -94,6 +95,8 @@ struct Model {
 
   std::vector<Array<SiteRow>> site_rounds;
   Array<int> site_links;
+
+  [[nodiscard]] bool is_periodic() const { return !box_cutoffs.empty(); }
 
   // 0 without PME.
   [[nodiscard]] double ewald_alpha() const {

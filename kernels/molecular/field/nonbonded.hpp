@@ -31,12 +31,16 @@ void add_nonbonded(const Pass<S>& pass) {
   using Plain = PlainOf<S>;
   if (!pass.model->pairs) return;
   Model::Pairs& pairs = *pass.model->pairs;
+  ListState& list = ListAccess::state(pairs.neighbors);
+  const Boundary boundary = pass.boundary(pairs.settings.method);
+  detail::update_list(*pass.queue, list, pass.positions, boundary);
+  if (pass.model->ewald_alpha() != 0) pass.queue->record(pairs.listed);
+
   const auto general = detail::potential_of<Plain>(pairs.settings);
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
       detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
-                       pass.work->gradient.adder(), site_gradients, ListAccess::state(pairs.neighbors),
-                       pass.boundary(pairs.settings.method), 1);
+                       pass.work->gradient.adder(), site_gradients, list, boundary, 1);
     };
     if constexpr (std::same_as<S, float>) {
       if (general.fade.inverse_width == 0)

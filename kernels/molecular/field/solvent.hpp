@@ -162,13 +162,15 @@ void add_solvent(const Pass<S>& pass) {
     adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames), pass.ledger(solvent_cell),
                    work.spheres, work.by_spheres.values(), work.ions, work.by_ions.values(), work.integrals);
   };
+  ListState& list = ListAccess::state(model.neighbors);
+  const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
     detail::traverse(queue, potential, pass.ledger(cell), pass.positions, adjoin::read_only(sites),
-                     pass.work->gradient.adder(), by_sites.adder(), ListAccess::state(model.neighbors),
-                     pass.boundary(settings.method), 1);
+                     pass.work->gradient.adder(), by_sites.adder(), list, boundary, 1);
     by_sites.settle(queue);
   };
 
+  detail::update_list(queue, list, pass.positions, boundary);
   on_atoms(Step::spheres);
   on_pairs(Descreening{{cutoff}}, unused_cell, work.spheres, work.by_spheres);
   on_atoms(Step::radii);

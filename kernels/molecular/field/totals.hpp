@@ -3,7 +3,6 @@
 
 #include <adjoin/backends/language/composed.hpp>
 #include <adjoin/kernels/molecular/evaluate.hpp>
-#include <adjoin/kernels/molecular/field/evaluation.hpp>
 
 namespace adjoin::molecular::detail {
 
@@ -23,7 +22,7 @@ struct Adder {
   ADJOIN_INLINE void add(Index at, const Term& term) const {
     const auto value = adjoin::convert<Value>(term);
     if (bins == nullptr) return quick.add(at, value);
-    ExactSum<Plain>* bin = bins + at * parts_in<typename View::Element, Plain>;
+    ExactSum<Plain>* bin = bins + at * adjoin::detail::parts_in<typename View::Element, Plain>;
     adjoin::detail::for_each_plain([&](Plain part) ADJOIN_LAMBDA { detail::add_exactly(bin++, part); }, value);
   }
 };
@@ -47,7 +46,7 @@ template <class T>
 class Totals {
  public:
   using Plain = PlainOf<real_t<T>>;
-  static constexpr Index parts = parts_in<T, Plain>;
+  static constexpr Index parts = adjoin::detail::parts_in<T, Plain>;
 
   Totals() = default;
   Totals(Queue& queue, Span<T> values, bool exact)
@@ -63,9 +62,7 @@ class Totals {
     return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{{bins()}, array};
   }
 
-  void settle(Queue& queue) {
-    detail::settle_bins(queue, Span<Plain>(reinterpret_cast<Plain*>(values_.data()), bins_.size()), bins_.span());
-  }
+  void settle(Queue& queue) { detail::settle_bins(queue, adjoin::detail::as_parts<Plain>(values_), bins_.span()); }
 
   void clear(Queue& queue) {
     adjoin::clear(queue, values_);
