@@ -56,7 +56,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   static constexpr int scalars = active ? taped_scalars<Stored, Tape> : 0;
   static_assert(
       !active || scalars > 0,
-      "adjoin: a Duplicated element is a real, a Vec of them, or a `template <class Real>` struct with ADJOIN_FIELDS");
+      "adjoin: a Duplicated element is a real, a Vec of them, or a 'template <class Real>' struct with ADJOIN_FIELDS");
 
   struct Read {
     At at;

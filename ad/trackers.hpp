@@ -173,7 +173,7 @@ struct Tracker<Shadowed<Role::scalar, Stored, Shadow>, Tape> : Tracker<NoShadow,
   static constexpr int scalars = taped_scalars<Stored, Tape>;
   static_assert(
       scalars > 0,
-      "adjoin: a Duplicated value is a real, a Vec of them, or a `template <class Real>` struct with ADJOIN_FIELDS");
+      "adjoin: a Duplicated value is a real, a Vec of them, or a 'template <class Real>' struct with ADJOIN_FIELDS");
 
   Shadowed<Role::scalar, Stored, Shadow> views;
   Tape& tape;

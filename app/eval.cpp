@@ -3,12 +3,14 @@
 
 #include <adjoin/force_field.hpp>
 #include <adjoin/io.hpp>
+#include <adjoin/io/input.hpp>
 #include <adjoin/io/rows.hpp>
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 
 #include "commands.hpp"
+#include "failure.hpp"
 #include "report.hpp"
 
 namespace adjoin::app {
@@ -23,6 +25,38 @@ struct Job {
   molecular::Box box{};
 };
 
+void choose_grid(System& system, const EvalOptions& options) {
+  auto& nonbonded = system.nonbonded;
+  if (!nonbonded || nonbonded->method != molecular::NonbondedMethod::pme)
+    throw UsageError(fmt::format("--pme-grid was given, and {} does not use PME", options.system));
+  nonbonded->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
+  try {
+    molecular::resolved_pme(*nonbonded, system.box);
+  } catch (const ArgumentError& error) {
+    throw UsageError(fmt::format("--pme-grid: {}", error.what()));
+  }
+}
+
+// Like OpenMM it takes the atoms where they are, which for a molecule that was wrapped atom by atom is seldom meant.
+void warn_if_broken(const Job& job, const std::string& path) {
+  const molecular::detail::Images<double> images(job.box);
+  const std::vector<Vec3<double>>& x = job.coordinates.positions;
+  const auto warn = [&](const auto& list) {
+    for (std::size_t k = 0; k < list.atoms.size(); ++k) {
+      const auto [i, j] = list.atoms[k];
+      if (list.periodic[k] || images.excess(x[i] - x[j]) == Vec3<double>{}) continue;
+      fmt::print(stderr,
+                 "adjoin: warning: in {}, atoms {} and {} of one molecule lie over half the box apart; they are not "
+                 "brought together\n",
+                 path, i, j);
+      return true;
+    }
+    return false;
+  };
+  if (job.system.bonds && warn(*job.system.bonds)) return;
+  if (job.system.nonbonded) warn(job.system.nonbonded->exceptions);
+}
+
 Job read_job(const EvalOptions& options) {
   Job job{io::read_system(options.system), io::read_coordinates(options.coordinates), std::nullopt};
   const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
@@ -33,13 +67,14 @@ Job read_job(const EvalOptions& options) {
   require_rows(options.coordinates, job.coordinates.positions, "positions");
   if (!options.direction.empty())
     require_rows(options.direction, job.direction.emplace(io::detail::read_rows(options.direction)), "rows");
-  if (!options.pme_grid.empty()) {
-    auto& nonbonded = job.system.nonbonded;
-    if (!nonbonded || nonbonded->method != molecular::NonbondedMethod::pme)
-      throw io::FileError(fmt::format("{}: --pme-grid was given, and the System does not use PME", options.system));
-    nonbonded->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
-  }
+  if (!options.pme_grid.empty()) choose_grid(job.system, options);
   job.box = job.coordinates.box.value_or(job.system.box);
+  try {
+    for (const double cutoff : molecular::detail::box_cutoffs(job.system)) molecular::check_box(job.box, cutoff);
+  } catch (const ArgumentError& error) {
+    io::detail::fail_in(job.coordinates.box ? options.coordinates : options.system, error.what());
+  }
+  if (job.system.is_periodic()) warn_if_broken(job, options.coordinates);
   return job;
 }
 
@@ -112,6 +147,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   Report report;
   report.precision = options.precision;
   report.device = queue.info();
+  if (job.system.is_periodic()) report.box = job.box;
+  report.box_is_default = !job.coordinates.box;
   report.first_seconds = timed_evaluation();
   report.repeat_seconds = timed_evaluation();
   name_energies(job.system, to_host(queue, energies)[0], report);

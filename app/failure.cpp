@@ -30,6 +30,7 @@ bool is_a(const std::exception& error) {
 int report_failure(const std::exception& error) {
   std::fprintf(stderr, "adjoin: %s\n", is_a<std::bad_alloc>(error) ? "the host is out of memory" : error.what());
   if (is_a<UsageError>(error)) return misuse;
+  if (is_a<io::detail::DiskError>(error)) return failure;
   return is_a<io::FileError>(error) || is_a<ArgumentError>(error) ? bad_data : failure;
 }
 

@@ -36,8 +36,15 @@ CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
           ""};
 }
 
+// It rewrites the number, since CLI11 would take a leading 0 for octal.
 CLI::Validator count() {
-  return number("a whole number above 0", [](double value) { return value >= 1 && value == std::floor(value); });
+  return {[](std::string& text) -> std::string {
+            const int value = io::detail::parse_integer(text).value_or(0);
+            if (value < 1) return fmt::format("\"{}\" is not a whole number above 0", io::detail::shown(text));
+            text = std::to_string(value);
+            return "";
+          },
+          ""};
 }
 
 // An empty name is most often a shell variable that was not set.
@@ -79,7 +86,7 @@ CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
   eval->add_option("--pme-grid", options.pme_grid, "The PME grid, in place of the file's or the tolerance's")
       ->expected(3)
       ->allow_extra_args(false)
-      ->check(count())
+      ->transform(count())
       ->option_text("NX NY NZ");
   eval->add_option("--hvp", options.direction,
                    "Add the Hessian's product with the vector in this file, x y z to a line")
@@ -117,7 +124,7 @@ CLI::App* add_fit(CLI::App& app, FitOptions& options) {
       ->check(number("a weight from 0 to 1e12", [](double value) { return value >= 0 && value <= 1e12; }))
       ->capture_default_str();
   fit->add_option("--max-evaluations", options.max_evaluations, "Stop after so many evaluations of the loss")
-      ->check(count())
+      ->transform(count())
       ->capture_default_str();
   fit->add_flag("--progress", options.progress, "Show progress even if standard error is not a terminal");
   fit->add_flag("--json", options.json, "Print the results as one JSON object");

@@ -21,6 +21,8 @@ struct Report {
   std::optional<Rows> virial;
   std::optional<molecular::PmeSettings> pme;
   std::optional<Columns> parameter_gradients;  // By "Class.Element.attribute".
+  molecular::Boundary box;
+  bool box_is_default = false;  // Whether it is the System's own.
   std::string precision;
   DeviceInfo device;
   double first_seconds = 0;   // With the neighbour search.

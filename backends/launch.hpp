@@ -168,7 +168,7 @@ void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& ra
   static_assert(std::is_trivially_copyable_v<Kernel>,
                 "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
   static_assert(Form::phased || !(Binding<Arguments>::uses_local_memory || ...),
-                "adjoin: local memory needs a kernel whose first parameter is `Workgroup auto group`");
+                "adjoin: local memory needs a kernel whose first parameter is 'Workgroup auto group'");
   constexpr int rank = Form::rank;
   constexpr int max_threads =
       (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;

@@ -11,4 +11,13 @@ class FileError : public Error {
   using Error::Error;
 };
 
+namespace detail {
+
+// The path was good, and the disk is full or has failed.
+class DiskError : public FileError {
+ public:
+  using FileError::FileError;
+};
+
+}  // namespace detail
 }  // namespace adjoin::io

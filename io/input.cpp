@@ -1,9 +1,8 @@
-// Reads files through zlib, and parses numbers.
+// Reads files within the limits, and parses numbers.
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <adjoin/io/input.hpp>
-#include <cerrno>
+#include <adjoin/io/source.hpp>
 #include <charconv>
 #include <cmath>
 #include <system_error>
@@ -11,8 +10,6 @@
 
 namespace adjoin::io::detail {
 namespace {
-
-gzFile gz(const std::shared_ptr<void>& file) { return static_cast<gzFile>(file.get()); }
 
 template <class T>
 std::optional<T> parse(std::string_view text) {
@@ -27,11 +24,8 @@ std::optional<T> parse(std::string_view text) {
 
 }  // namespace
 
-Input::Input(std::filesystem::path path) : path_(std::move(path)), buffer_(mebibyte / 4) {
-  gzFile file = gzopen(path_.c_str(), "rb");
-  if (file == nullptr) fail_in(path_, std::generic_category().message(errno));
-  file_.reset(file, &gzclose);
-}
+Input::Input(std::filesystem::path path)
+    : path_(std::move(path)), source_(std::make_shared<Source>(path_)), buffer_(mebibyte / 4) {}
 
 std::string_view Input::next() {
   const std::string_view piece = peek();
@@ -41,15 +35,9 @@ std::string_view Input::next() {
 
 std::string_view Input::peek() {
   if (peeked_) return *peeked_;
-  const int count = gzread(gz(file_), buffer_.data(), static_cast<unsigned>(buffer_.size()));
-  const int system_error = errno;
-  int status = Z_OK;
-  gzerror(gz(file_), &status);
-  if (status == Z_ERRNO) fail_in(path_, std::generic_category().message(system_error));
-  if (status == Z_BUF_ERROR) fail_in(path_, "the gzip data ends too early; the file is truncated");
-  if (status != Z_OK) fail_in(path_, "the gzip data is corrupt");
+  const std::size_t count = source_->read(buffer_);
   total_ += count;
-  if (gzdirect(gz(file_)) == 0) check_expansion();
+  if (source_->is_gzip()) check_expansion();
   return peeked_.emplace(buffer_.data(), count);
 }
 
@@ -67,7 +55,7 @@ void Input::check_expansion() {
 }
 
 void Input::verify_rest() {
-  while (gzdirect(gz(file_)) == 0 && !next().empty()) {
+  while (source_->is_gzip() && !next().empty()) {
   }
 }
 

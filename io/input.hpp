@@ -15,6 +15,8 @@ namespace adjoin::io::detail {
 inline constexpr std::string_view white_space = " \t\r\n";
 inline constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 
+class Source;
+
 // The contents of a file, piece by piece. Gzip is known by its first bytes, not by the name. The file is opened once
 // and read in order, so it may be a pipe.
 class Input {
@@ -36,7 +38,7 @@ class Input {
   void check_expansion();
 
   std::filesystem::path path_;
-  std::shared_ptr<void> file_;
+  std::shared_ptr<Source> source_;
   std::vector<char> buffer_;
   std::optional<std::string_view> peeked_;
   std::size_t total_ = 0;

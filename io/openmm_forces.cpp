@@ -30,12 +30,27 @@ void require_list(const Element& element, std::initializer_list<std::string_view
     element.fail_unexpected();
 }
 
+// `check_system` would find these two faults as well, but could not give their line.
+int atom_of(const Element& element, const char* attribute, const System& system) {
+  const int atom = element.integer(attribute);
+  if (system.atom_count() > 0 && (atom < 0 || atom >= system.atom_count()))
+    element.fail(fmt::format("<{}> names atom {}, and there are {} atoms", element.name(), atom, system.atom_count()));
+  return atom;
+}
+
+double amount_of(const Element& element, const char* attribute) {
+  const double value = element.real(attribute);
+  if (value < 0) element.fail(fmt::format("<{}> has {}={}, which is negative", element.name(), attribute, value));
+  return value;
+}
+
 template <int Arity, class Term>
-void add_term(const Element& element, molecular::TermList<Arity, Term>& list, const Term& term, bool periodic) {
+void add_term(const Element& element, const System& system, molecular::TermList<Arity, Term>& list, const Term& term,
+              bool periodic) {
   constexpr std::array plain{"p1", "p2", "p3", "p4"};
   constexpr std::array two_dihedrals{"a1", "a2", "a3", "a4", "b1", "b2", "b3", "b4"};
   Vec<int, Arity> atoms{};
-  for (int k = 0; k < Arity; ++k) atoms[k] = element.integer(Arity == 8 ? two_dihedrals.at(k) : plain.at(k));
+  for (int k = 0; k < Arity; ++k) atoms[k] = atom_of(element, Arity == 8 ? two_dihedrals.at(k) : plain.at(k), system);
   list.atoms.push_back(atoms);
   list.terms.push_back(term);
   list.periodic.push_back(periodic);
@@ -50,20 +65,20 @@ bool open_bonded(const Element& force) {
 
 // Several forces of one class are joined, in the file's order.
 template <class List, class ReadTerm>
-ElementVisitor bonded(const Element& force, std::optional<List>& terms, std::string_view list, std::string_view item,
-                      ReadTerm read_term) {
+ElementVisitor bonded(const Element& force, const System& system, std::optional<List>& terms, std::string_view list,
+                      std::string_view item, ReadTerm read_term) {
   const bool periodic = open_bonded(force);
   List& all = terms ? *terms : terms.emplace();
-  return [&all, list, item, read_term, periodic](const Element& element) {
+  return [&system, &all, list, item, read_term, periodic](const Element& element) {
     if (!is_item(element, list, item)) return require_list(element, {list});
-    add_term(element, all, read_term(element), periodic);
+    add_term(element, system, all, read_term(element), periodic);
   };
 }
 
 ElementVisitor correction_maps(const Element& force, System& system) {
   const bool periodic = open_bonded(force);
   molecular::CorrectionMaps& all = system.cmap ? *system.cmap : system.cmap.emplace();
-  return [&all, periodic, earlier = static_cast<int>(all.maps.size())](const Element& element) {
+  return [&system, &all, periodic, earlier = static_cast<int>(all.maps.size())](const Element& element) {
     if (is_item(element, "Maps", "Map")) {
       element.allow_only({"size"});
       all.maps.push_back({element.integer("size"), {}});
@@ -76,7 +91,7 @@ ElementVisitor correction_maps(const Element& force, System& system) {
       const int map = element.integer("map");
       if (const int own = static_cast<int>(all.maps.size()) - earlier; map < 0 || map >= own)
         element.fail(fmt::format("the torsion names map {}, and {} maps come before it in its force", map, own));
-      add_term(element, all.torsions, earlier + map, periodic);
+      add_term(element, system, all.torsions, earlier + map, periodic);
     } else {
       require_list(element, {"Maps", "Torsions"});
     }
@@ -157,13 +172,14 @@ ElementVisitor nonbonded(const Element& force, System& system) {
   if (result.method == NonbondedMethod::pme) result.pme = pme_of(force);
   const bool periodic = molecular::detail::is_periodic(result.method) && force.integer("exceptionsUsePeriodic", 0) != 0;
 
-  return [&result, periodic](const Element& element) {
+  return [&system, &result, periodic](const Element& element) {
     if (is_item(element, "Particles", "Particle")) {
       element.allow_only({"q", "sig", "eps"});
-      result.particles.push_back({element.real("q"), element.real("sig"), element.real("eps")});
+      result.particles.push_back({element.real("q"), amount_of(element, "sig"), amount_of(element, "eps")});
     } else if (is_item(element, "Exceptions", "Exception")) {
       element.allow_only({"p1", "p2", "q", "sig", "eps"});
-      add_term(element, result.exceptions, {element.real("q"), element.real("sig"), element.real("eps")}, periodic);
+      add_term(element, system, result.exceptions,
+               {element.real("q"), amount_of(element, "sig"), amount_of(element, "eps")}, periodic);
     } else if (element.depth() > force_depth + 1 && element.ancestor(force_depth + 1).ends_with("Offsets")) {
       element.fail(fmt::format("NonbondedForce with parameter offsets (<{}>) is not supported",
                                element.ancestor(force_depth + 1)));
@@ -178,26 +194,26 @@ ElementVisitor nonbonded(const Element& force, System& system) {
 ElementVisitor open_force(const Element& force, System& system) {
   const std::string_view type = force.text("type");
   if (type == "HarmonicBondForce") {
-    return bonded(force, system.bonds, "Bonds", "Bond", [](const Element& bond) {
+    return bonded(force, system, system.bonds, "Bonds", "Bond", [](const Element& bond) {
       bond.allow_only({"p1", "p2", "d", "k"});
       return molecular::HarmonicBond<double>{bond.real("d"), bond.real("k")};
     });
   }
   if (type == "HarmonicAngleForce") {
-    return bonded(force, system.angles, "Angles", "Angle", [](const Element& angle) {
+    return bonded(force, system, system.angles, "Angles", "Angle", [](const Element& angle) {
       angle.allow_only({"p1", "p2", "p3", "a", "k"});
       return molecular::HarmonicAngle<double>{angle.real("a"), angle.real("k")};
     });
   }
   if (type == "PeriodicTorsionForce") {
-    return bonded(force, system.torsions, "Torsions", "Torsion", [](const Element& torsion) {
+    return bonded(force, system, system.torsions, "Torsions", "Torsion", [](const Element& torsion) {
       torsion.allow_only({"p1", "p2", "p3", "p4", "periodicity", "phase", "k"});
       return molecular::PeriodicTorsion<double>{torsion.integer("periodicity"), torsion.real("phase"),
                                                 torsion.real("k")};
     });
   }
   if (type == "RBTorsionForce") {
-    return bonded(force, system.rb_torsions, "Torsions", "Torsion", [](const Element& torsion) {
+    return bonded(force, system, system.rb_torsions, "Torsions", "Torsion", [](const Element& torsion) {
       torsion.allow_only({"p1", "p2", "p3", "p4", "c0", "c1", "c2", "c3", "c4", "c5"});
       molecular::RyckaertBellemansTorsion<double> term{};
       for (int k = 0; k < 6; ++k) term.c[k] = torsion.real(fmt::format("c{}", k));

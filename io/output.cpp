@@ -15,7 +15,10 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail_to_write(const fs::path& path, int error) {
-  fail_in(path, fmt::format("cannot be written: {}", std::generic_category().message(error)));
+  const std::string message =
+      fmt::format("{}: cannot be written: {}", path.string(), std::generic_category().message(error));
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO) throw DiskError(message);
+  throw FileError(message);
 }
 
 // A file on its way to its place. It is removed unless it gets there.

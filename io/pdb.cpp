@@ -56,18 +56,23 @@ class Locations {
     const std::string_view residue = columns(line, 18, 21);
     const char location = line[16];
     if (place != place_ || (residue != residue_ && location == ' ')) {
-      *this = {};
+      first_.clear();
       place_ = place;
       residue_ = residue;
     }
-    return residue != residue_ ||
-           first_.try_emplace(std::string(columns(line, 13, 16)), location).first->second != location;
+    // A stretch of residues may also come whole in one location, and then in the next.
+    const auto differs = [&](auto& firsts, std::string key) {
+      return firsts.try_emplace(std::move(key), location).first->second != location;
+    };
+    const std::string name(columns(line, 13, 16));
+    return residue != residue_ || differs(first_, name) || (location != ' ' && differs(first_in_chain_, name + place_));
   }
 
  private:
   std::string place_;
   std::string residue_;
-  std::unordered_map<std::string, char> first_;  // By the atom's name.
+  std::unordered_map<std::string, char> first_;           // By the atom's name.
+  std::unordered_map<std::string, char> first_in_chain_;  // By name and place.
 };
 
 }  // namespace
@@ -75,10 +80,13 @@ class Locations {
 Coordinates read_pdb(Lines& lines) {
   Coordinates result;
   Locations locations;
+  bool has_cell = false;
+  bool model_ended = false;
   while (const auto next = lines.next()) {
     const std::string_view line = *next;
     const std::string_view record = trimmed(line.substr(0, 6));
     if (record.starts_with("ATOM") || record == "HETATM") {
+      if (model_ended) continue;
       if (!line.starts_with(record)) lines.fail("the record does not start in column 1");
       require_length(lines, line);
       if (locations.is_alternate(line)) continue;
@@ -88,11 +96,13 @@ Coordinates read_pdb(Lines& lines) {
       result.positions.push_back(position / angstroms_per_nm);
     } else if (record == "CRYST1") {
       result.box = read_cell(lines, line);
+      has_cell = true;
     } else if (record == "TER") {
       locations = {};
     } else if (!result.positions.empty() && (record == "END" || record == "ENDMDL" || record == "MODEL")) {
-      break;
+      model_ended = true;
     }
+    if (model_ended && has_cell) break;
   }
   return result;
 }

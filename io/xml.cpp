@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <exception>
 #include <memory>
+#include <numeric>
 #include <vector>
 
 namespace adjoin::io::detail {
@@ -24,6 +25,16 @@ class Reader {
         [](void* self, const char* /*name*/) {
           static_cast<Reader*>(self)->guarded([](Reader& reader) { reader.path_.pop_back(); });
         });
+    // All that is read is ASCII, so any other encoding that extends it, or another name for UTF-8, may count as
+    // Latin-1.
+    XML_SetUnknownEncodingHandler(
+        parser_.get(),
+        [](void* /*data*/, const char* /*name*/, XML_Encoding* encoding) -> int {
+          *encoding = {};
+          std::iota(std::begin(encoding->map), std::end(encoding->map), 0);
+          return XML_STATUS_OK;
+        },
+        nullptr);
     XML_SetEntityDeclHandler(parser_.get(), [](void* self, auto... /*declaration*/) {
       static_cast<Reader*>(self)->guarded(
           [](Reader& reader) { fail_at(*reader.file_, reader.line(), "entity declarations are not supported"); });

@@ -47,22 +47,54 @@ struct Keys {
   std::optional<std::string> energy;
 };
 
-// Any text is a valid comment, so all but these keys is passed over.
+// Whether the text is one string in quotes, and nothing more.
+bool is_quoted(std::string_view text) {
+  if (!text.starts_with('"') && !text.starts_with('\'')) return false;
+  std::size_t at = 1;
+  while (at < text.size() && text[at] != text[0]) at += text[at] == '\\' ? 2 : 1;
+  return at + 1 == text.size();
+}
+
+bool has_key(std::string_view text, std::string_view name) {
+  for (std::size_t at = text.find(name, 1); at != std::string_view::npos; at = text.find(name, at + 1)) {
+    if (trimmed(text.substr(at - 1, 1)).empty() && trimmed(text.substr(at + name.size())).starts_with('=')) return true;
+  }
+  return false;
+}
+
+// Any text is a valid comment, so all but these keys is passed over. A stray quote, bracket or backslash runs on over
+// the keys after it, and the frame must not then be read as if it had none.
 Keys read_keys(const Lines& lines, std::string_view text) {
   Keys keys;
+  const std::array slots{std::pair{"properties", &keys.properties}, std::pair{"lattice", &keys.lattice},
+                         std::pair{"energy", &keys.energy}};
+  std::array<std::string_view, 3> swallowed_by;
+  const auto take = [&](std::string_view stops) {
+    const std::string_view before = text;
+    std::string token = take_token(text, stops);
+    const std::string_view spelled = trimmed(before.substr(0, before.size() - text.size()));
+    for (std::size_t k = 0; k < slots.size() && !is_quoted(spelled); ++k) {
+      if (has_key(lower_case(spelled), slots.at(k).first)) swallowed_by.at(k) = spelled;
+    }
+    return token;
+  };
   for (text = trimmed(text); !text.empty();) {
-    const std::string key = take_token(text, " \t=");
+    const std::string key = take(" \t=");
     if (!text.starts_with('=')) continue;
     text = trimmed(text.substr(1));
-    const std::string value = take_token(text, " \t");
-    const auto keep = [&](std::string_view name, std::optional<std::string>& slot) {
-      if (lower_case(key) != name) return;
-      if (slot && *slot != value) lines.fail(fmt::format("{} is given twice", key));
-      slot = value;
-    };
-    keep("properties", keys.properties);
-    keep("lattice", keys.lattice);
-    keep("energy", keys.energy);
+    const std::string value = take(" \t");
+    for (const auto& [name, slot] : slots) {
+      if (lower_case(key) != name) continue;
+      if (*slot && **slot != value) lines.fail(fmt::format("{} is given twice", key));
+      *slot = value;
+    }
+  }
+  for (std::size_t k = 0; k < slots.size(); ++k) {
+    const auto& [name, slot] = slots.at(k);
+    if (*slot || swallowed_by.at(k).empty() || (slot == &keys.energy && !keys.properties)) continue;
+    lines.fail(
+        fmt::format("the key {} lies inside {}; a quote or bracket is not closed, or a backslash escapes its end", name,
+                    shown(swallowed_by.at(k))));
   }
   return keys;
 }

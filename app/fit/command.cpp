@@ -47,13 +47,13 @@ class Output {
       write(summary);
   }
 
-  // A search that got nowhere must not replace the result of an earlier one.
-  void write_unfinished(const Summary& summary) {
+  // A search that stopped before it got anywhere must not replace the result of an earlier one, or the input.
+  void write_unfinished(const Summary& summary, std::string_view why) {
     if (!writer_) return;
     std::error_code absent;
-    const bool writes = summary.search.has_moved || !fs::exists(path_, absent);
+    const bool writes = summary.search.has_moved || !fs::is_regular_file(path_, absent);
     if (writes) write(summary);
-    fmt::print(stderr, "adjoin: interrupted after {} evaluations; {} {}\n", summary.search.evaluations, path_,
+    fmt::print(stderr, "adjoin: {}; {} {}\n", why, path_,
                writes ? "has the best parameters so far" : "is left as it was");
   }
 
@@ -79,32 +79,40 @@ class Fit {
     summary_.training.after = training_->errors(summary_.search.values);
     summary_.held_out.after = held_out_->errors(summary_.search.values);
     summary_.seconds = stopwatch_.seconds();
-    if (ranks_->rank() == 0) options_->json ? print_json(summary_) : print_table(summary_, options_->output);
+    if (ranks_->rank() != 0) return status;
+    print_warnings(summary_);
+    options_->json ? print_json(summary_) : print_table(summary_, options_->output);
     return status;
   }
 
  private:
   int search_and_write() {
-    const InterruptTrap trap;
+    std::optional<InterruptTrap> trap;
     try {
-      summary_.status = search() ? "converged" : "unconverged";
+      summary_.status = search(trap) ? "converged" : "unconverged";
     } catch (const Interrupted& interrupt) {
       summary_.status = "interrupted";
-      output_.write_unfinished(summary_);
+      output_.write_unfinished(summary_, fmt::format("interrupted after {} evaluations", summary_.search.evaluations));
       return signalled + interrupt.signal;
     }
-    output_.write(summary_);
-    if (summary_.status != "converged" && ranks_->rank() == 0)
-      fmt::print(stderr, "adjoin: the fit has not converged in {} evaluations; raise --max-evaluations\n",
-                 summary_.search.evaluations);
+    if (summary_.status == "converged") {
+      output_.write(summary_);
+    } else {
+      output_.write_unfinished(summary_,
+                               fmt::format("the fit has not converged in {} evaluations; raise --max-evaluations",
+                                           summary_.search.evaluations));
+    }
     return success;
   }
 
-  bool search() {
+  bool search(std::optional<InterruptTrap>& trap) {
+    // A pipe may keep the reader waiting, and a signal must then end the program as usual.
+    if (std::error_code absent; !fs::is_other(options_->frames, absent)) trap.emplace();
     Progress progress(ranks_->rank() == 0, options_->progress);
     progress.say("reading the frames");
     Shares shares;
     ranks_->each([&] { shares = read_shares(*ranks_, system_, *options_); });
+    if (!trap) trap.emplace();
     summary_.training.frames = shares.training.total;
     summary_.held_out.frames = shares.held_out.total;
 

@@ -86,7 +86,7 @@ Shares read_shares(const Ranks& ranks, const System& system, const FitOptions& o
       refuse(error.what());
     }
     if (total++ % ranks.size() != ranks.rank()) return;
-    if (frame.box) make_whole(links, box, frame.positions);
+    if (periodic) make_whole(links, box, frame.positions);
     frame.box = box;
     frames.push_back(std::move(frame));
   });

@@ -125,12 +125,20 @@ class Chooser {
     const auto values = std::span(values_).subspan(column.first, column.count);
     // The mean is taken so that equal values give just that value.
     double start = values[terms[0]];
-    for (const Index term : terms) start += (values[term] - values[terms[0]]) / static_cast<double>(terms.size());
+    Interval found{start, start};
+    for (const Index term : terms) {
+      start += (values[term] - values[terms[0]]) / static_cast<double>(terms.size());
+      found = {std::min(found.lower, values[term]), std::max(found.upper, values[term])};
+    }
     const auto [longest, is_new] = longest_steps_.try_emplace(column.name);
     if (is_new) longest->second = longest_step_of(column.name, values);
     const auto [lower, upper] = bounds_of(column.name, start);
-    groups.push_back(
-        {column.name, std::move(terms), start, {std::min(lower, start), std::max(upper, start)}, longest->second});
+    groups.push_back({column.name,
+                      std::move(terms),
+                      start,
+                      found,
+                      {std::min(lower, start), std::max(upper, start)},
+                      longest->second});
   }
 
   const System* system_;

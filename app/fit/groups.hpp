@@ -19,6 +19,7 @@ struct Group {
   std::string column;
   std::vector<Index> terms;
   double start = 0;
+  Interval found;  // The least and the greatest of its terms' values in the System.
   Interval bounds;
   double longest_step = 0;  // Keeps a group with next to no effect from being sent far away. 0 is no limit.
 

@@ -89,6 +89,8 @@ bool minimize(Misfit& misfit, std::span<const Group> groups, int most_evaluation
     const double before = search.loss;
     const Matrix curvature = misfit.curvature(search.values);
     const Scaling scaling(groups, search.values, curvature, reach * reach * before, damping);
+    search.has_effect.resize(groups.size());
+    for (const Index group : scaling.groups()) search.has_effect[group] = true;
     // With the diagonal alone, L-BFGS needs long to learn the rest.
     const int length = curvature.columns > 1 ? 20 : 500;
     const int last = search.evaluations + std::min(length, most_evaluations - search.evaluations);

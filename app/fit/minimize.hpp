@@ -11,6 +11,7 @@ struct Search {
   double loss = std::numeric_limits<double>::infinity();
   bool has_moved = false;
   int evaluations = 0;
+  std::vector<bool> has_effect;  // By group, in any round so far. Empty before the first.
 };
 
 // Starts from the search's values, and says whether it converged. It calls `after_each` after each evaluation.

@@ -38,6 +38,12 @@ Scaling::Scaling(std::span<const Group> groups, std::vector<double> origin, cons
   }
 }
 
+std::vector<Index> Scaling::groups() const {
+  std::vector<Index> result(free_.size());
+  std::ranges::transform(free_, result.begin(), &Free::group);
+  return result;
+}
+
 std::vector<double> Scaling::values(std::span<const double> variables) const {
   std::vector<double> steps(variables.begin(), variables.end());
   for (Index i = coupled_; i-- > 0;) {

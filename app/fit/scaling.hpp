@@ -19,6 +19,9 @@ class Scaling {
   std::vector<double> lower;
   std::vector<double> upper;
 
+  // The groups that have a variable.
+  [[nodiscard]] std::vector<Index> groups() const;
+
   // The values of the groups, brought within what is trusted from the origin.
   [[nodiscard]] std::vector<double> values(std::span<const double> variables) const;
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace adjoin::app {
@@ -46,8 +47,10 @@ void print_changes(const Summary& summary) {
     Row& row = found == rows.end() ? rows.emplace_back(Row{group.column}) : *found;
     ++row.groups;
     row.terms += group.terms.size();
-    if (const double value = summary.search.values[g]; std::abs(value - group.start) >= std::abs(row.to - row.from)) {
-      row.from = group.start;
+    const double value = summary.search.values[g];
+    for (const double before : {group.found.lower, group.found.upper}) {
+      if (std::abs(value - before) < std::abs(row.to - row.from)) continue;
+      row.from = before;
       row.to = value;
     }
   }
@@ -74,6 +77,29 @@ void Progress::show(const Search& search) {
   if (search.evaluations > 1 && since_last_.seconds() < (on_terminal_ ? 0.1 : 1)) return;
   since_last_ = {};
   say(fmt::format("evaluation {}: loss {:.6e}", search.evaluations, search.loss));
+}
+
+void print_warnings(const Summary& summary) {
+  std::map<std::string_view, bool> has_effect;
+  for (std::size_t g = 0; g < summary.search.has_effect.size(); ++g)
+    has_effect[summary.groups[g].column] |= summary.search.has_effect[g];
+  for (const auto& [column, any] : has_effect) {
+    if (!any)
+      fmt::print(stderr,
+                 "adjoin: warning: {} has no effect at its starting values, so it was not fitted; if they are 0, start "
+                 "from others\n",
+                 column);
+  }
+
+  const auto is_merged = [](const Group& group) { return group.found.lower < group.found.upper; };
+  const double before = summary.training.before.forces.value_or(0);
+  const double after = summary.training.after.forces.value_or(0);
+  if (after > before && std::ranges::any_of(summary.groups, is_merged)) {
+    fmt::print(
+        stderr,
+        "adjoin: warning: the error of the forces rose from {:.6g} to {:.6g}; the groups tie values that differed\n",
+        before, after);
+  }
 }
 
 void print_table(const Summary& summary, const std::string& output) {

@@ -51,6 +51,7 @@ struct Summary {
   double seconds = 0;
 };
 
+void print_warnings(const Summary& summary);
 void print_table(const Summary& summary, const std::string& output);
 void print_json(const Summary& summary);
 

@@ -52,7 +52,7 @@ struct Mask {
   explicit operator Bool() const {
     static_assert(never<Bool>,
                   "adjoin: a pair potential sees several pairs at once; use select in place of if, or declare "
-                  "`static constexpr bool branches = true`");
+                  "'static constexpr bool branches = true'");
     return false;
   }
 };

@@ -148,7 +148,7 @@ class Item : public GroupGeometry<Form> {
 
   template <class Body>
   ADJOIN_INLINE void each(const Body& /*body*/) const {
-    static_assert(never<Body>, "adjoin: a kernel with phases declares its first parameter as `Workgroup auto group`");
+    static_assert(never<Body>, "adjoin: a kernel with phases declares its first parameter as 'Workgroup auto group'");
   }
 
  private:

@@ -34,12 +34,12 @@ class BadFiles(ProgramTest):
             ("<Bond ", "<Spring ", at_line + "<Spring> inside <Bonds>"),
             (' p1="0"', "", at_line + "<Bond> lacks the attribute p1"),
             (' p1="0"', ' p1="0.5"', at_line + ".*not a 32-bit integer"),
-            (' p1="0"', ' p1="45"', "bond 0 names atom 45, and there are 45 atoms"),
+            (' p1="0"', ' p1="45"', at_line + "<Bond> names atom 45, and there are 45 atoms"),
             ('cutoff="1"', 'cutoff="1,0"', at_line + '.*cutoff="1,0"'),
             ('cutoff="1"', 'cutoff="nan"', at_line + ".*not a finite number"),
             ('cutoff="1"', 'cutoff="1.1"', "cutoff 1.1 is too long.*limit is 1.05"),
             ('cutoff="1"', 'cutoff="-1"', "cutoff is -1"),
-            ('<Particle eps="', '<Particle eps="-', "particle 0 .*negative"),
+            ('<Particle eps="', '<Particle eps="-', at_line + "<Particle> has eps=.*negative"),
             (
                 "<Exceptions>",
                 '<Exceptions><Exception p1="1" p2="0" q="0" sig="1" eps="0"/>',
@@ -71,7 +71,12 @@ class BadFiles(ProgramTest):
                 case = reference(name)
                 self.assertIn(old, case["system"])
                 self.assert_refused(self.evaluate(case["system"].replace(old, new, 1), case["state"]), cause)
-        self.assert_refused(self.evaluate(CASE["system"], CASE["state"], "--pme-grid", 8, 8, 8), "does not use PME")
+        self.assert_refused(
+            self.evaluate(CASE["system"], CASE["state"], "--pme-grid", 8, 8, 8), "does not use PME", status=2
+        )
+        case = reference("PmeFromFile")
+        self.assert_refused(self.evaluate(case["system"], case["state"], "--pme-grid", 2, 8, 8), "6 points", status=2)
+        self.assertEqual(self.results(case["system"], case["state"], "--pme-grid", "012", 9, 8)["pme"]["grid"][0], 12)
 
     def test_states(self):
         positions = re.findall(r"<Position .*?/>", CASE["state"])
@@ -80,7 +85,7 @@ class BadFiles(ProgramTest):
             (positions[0], '<Position x="inf" y="0" z="0"/>', r"state\.xml:\d+: .*not a finite number"),
             (positions[40], positions[44], "atom 40 is not finite"),
             ("Positions>", "Places>", "no <Positions>"),
-            ('z="2.3"', 'z="0"', "flat"),
+            ('z="2.3"', 'z="0"', r"state\.xml: the box .*flat"),
             ('z="2.3"', 'z="1e9"', "10000 cutoffs"),
         ):
             with self.subTest(new=new):

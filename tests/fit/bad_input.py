@@ -1,9 +1,12 @@
 """Bad input to `adjoin fit` gets one message with its place and cause, and leaves no file."""
 
+import os
 import re
+import signal
 import subprocess
+from pathlib import Path
 
-from fitting import BONDED, CHAIN, WATER, FitTest, frames_of, unittest
+from fitting import BONDED, CHAIN, WATER, FitTest, changed, frames_of, unittest
 
 SYSTEM, FRAMES = CHAIN["system"], frames_of(CHAIN)
 
@@ -58,7 +61,41 @@ class BadInput(FitTest):
         ):
             command[5] = output
             self.assert_refused(subprocess.run(command, capture_output=True, text=True), cause, status)
+        if Path("/dev/full").exists():
+            command[5] = "/dev/full"
+            self.assert_refused(subprocess.run(command, capture_output=True, text=True), "No space left", 1)
         self.assertEqual(command[3].read_text(), CHAIN["frames"])
+
+    def test_a_fit_that_does_harm_or_nothing_says_so(self):
+        groups = self.write("groups.txt", "HarmonicBondForce.Bond.d 0-10\n")
+        command = self.command(SYSTEM, FRAMES, [], "--groups", groups, "--max-evaluations", "1")
+        command[5] = command[2]
+        finished = subprocess.run(command, capture_output=True, text=True)
+        self.assertRegex(finished.stderr, "is left as it was\n.*error of the forces rose")
+        self.assertEqual(command[2].read_text(), SYSTEM)
+        name = "NonbondedForce.Particle.q"
+        finished = self.run_fit(changed(SYSTEM, name, lambda *_: 0), FRAMES, [name], "--untied")
+        self.assertIn(f"{name} has no effect at its starting values", finished.stderr)
+
+    def test_wrapped_molecules(self):
+        """The frames are wrapped atom by atom. A fit mends them, also in the System's own box, and `eval` warns."""
+        frame = frames_of(WATER)[0]
+        self.assertIn("lie over half the box apart", self.evaluate(WATER["system"], frame).stderr)
+        cell = [float(word) / 10 for word in re.search('Lattice="(.*?)"', frame)[1].split()]
+        vectors = "".join(
+            f'<{"ABC"[k]} x="{cell[3 * k]}" y="{cell[3 * k + 1]}" z="{cell[3 * k + 2]}"/>' for k in range(3)
+        )
+        system = re.sub("<A .*?<C .*?/>", vectors, WATER["system"], count=1, flags=re.DOTALL)
+        report = self.fit(system, re.sub('Lattice=".*?"', "", frame), BONDED[:1], "--max-evaluations", "1")
+        self.assertLess(report["training"]["force_rmse_before"], 0.1)
+
+    def test_a_signal_ends_the_wait_for_a_pipe(self):
+        command = self.command(SYSTEM, [], BONDED)
+        command[3].unlink()
+        os.mkfifo(command[3])
+        with subprocess.Popen(command) as process, command[3].open("w"):
+            process.terminate()
+            self.assertEqual(process.wait(60), -signal.SIGTERM)
 
 
 unittest.main()

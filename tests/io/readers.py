@@ -44,6 +44,7 @@ class Readers(ProbeTest):
                 text + "\n\n",
                 text.rstrip(),
                 gzip.compress(text.encode()),
+                gzip.compress(text.encode()) + bytes(100_000),
                 gzip.compress(text[:half].encode()) + gzip.compress(text[half:].encode()),
             ):
                 self.assertEqual(self.read(command, saved), clean)
@@ -53,6 +54,12 @@ class Readers(ProbeTest):
                 self.assertEqual(json.loads(piped.stdout), clean)
         self.assertEqual(self.read("coordinates", STATE.encode("utf-16")), self.read("coordinates", STATE))
 
+    def test_encodings_that_extend_ascii(self):
+        body = STATE[STATE.index("<State") :]
+        for name in ("utf8", "windows-1252", "shift_jis"):
+            saved = f"<?xml version='1.0' encoding='{name}'?><!-- \u2020 -->{body}".encode(name)
+            self.assertEqual(self.read("coordinates", saved), self.read("coordinates", STATE))
+
     def test_any_order_of_columns_and_keys(self):
         clean = self.read("frames", FRAME)
         shuffler = random.Random(1)
@@ -60,6 +67,7 @@ class Readers(ProbeTest):
             parts = [("species:S:1", 0, 1), ("pos:R:3", 1, 4), ("forces:R:3", 4, 7), ("charges:R:2", 2, 4)]
             shuffler.shuffle(parts)
             keys = [f'properties = "{":".join(part[0] for part in parts)}"', "Energy=15e-1", "it's", "a=[[1, 2], [3]]"]
+            keys.append('note="an fcc lattice=3.6"')
             shuffler.shuffle(keys)
             rows = ["\t".join(w for _, a, b in parts for w in row.split()[a:b]) for row in ROWS.splitlines()]
             self.assertEqual(self.read("frames", "\n".join(["3", " ".join(keys), *rows, ""])), clean)
@@ -73,6 +81,18 @@ class Readers(ProbeTest):
         self.assertEqual(leaning["box"], [[1, 0, 0], [-0.25, 2, 0], [0.25, -0.5, 3]])
         no_crystal = PDB.replace("30.000   40.000   50.000", " 1.000    1.000    1.000")
         self.assertIsNone(self.read("coordinates", no_crystal)["box"])
+
+    def test_a_cell_after_the_model(self):
+        (cell,) = (line for line in PDB.splitlines(keepends=True) if line.startswith("CRYST1"))
+        self.assertEqual(self.read("coordinates", PDB.replace(cell, "") + cell), self.read("coordinates", PDB))
+
+    def test_locations_in_stretches(self):
+        records = [(location, k) for location in "AB" for k in (1, 2)] + [(" ", 3)]
+        text = "".join(
+            f"ATOM      1  CA {location}GLY A{k:4}    {k + 5 * (location == 'B'):8.3f}   0.000   0.000\n"
+            for location, k in records
+        )
+        self.assertEqual([row[0] for row in self.read("coordinates", text)["positions"]], [0.1, 0.2, 0.3])
 
     def test_more_atoms_than_serial_numbers(self):
         def record(k):
@@ -98,6 +118,12 @@ class Readers(ProbeTest):
             (FRAME.replace("forces:R:3", "forces:R:2"), "file:2: .*2 columns"),
             (FRAME.replace("energy=1.5", "energy=1.5 energy=2"), "file:2: energy is given twice"),
             (FRAME.replace("energy=1.5", 'Lattice="1 2 3"'), "file:2: Lattice has 3 numbers"),
+            (FRAME.replace("energy=1.5", "range=[0,1) energy=1.5 other=(0,1]"), "file:2: the key energy lies inside"),
+            (FRAME.replace("energy=", "dir=C:\\runs\\ energy="), "file:2: the key energy lies inside"),
+            (FRAME.replace("energy=1.5", 'dir="C:\\" Lattice="1 0 0 0 1 0 0 0 1"'), "file:2: the key lattice lies"),
+            (FRAME.replace(PROPERTIES, f"'tis {PROPERTIES}"), "file:2: the key properties lies inside"),
+            (gzip.compress(FRAME.encode()) + FRAME.encode(), "followed by something that is not gzip"),
+            (gzip.compress(FRAME.encode()) + b"\0" + gzip.compress(FRAME.encode())[1:], "not gzip"),
             (FRAME.encode("utf-16"), "file:1: .*UTF-16"),
             (SYSTEM, "System comes first"),
             ("\n", "empty"),

@@ -40,7 +40,7 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${work}/build -G $
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON ${options})
 run(${CMAKE_COMMAND} --build ${work}/build --parallel 2)
 run(${CMAKE_CTEST_COMMAND} --test-dir ${work}/build --output-on-failure)
-if(NOT output MATCHES "0 tests failed out of [12]\n")
+if(NOT output MATCHES "100% tests passed[^\n]* out of [12]\n")
   message(FATAL_ERROR "The consumer has other tests than its own:\n${output}")
 endif()
 

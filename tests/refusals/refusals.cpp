@@ -24,7 +24,7 @@ struct Misuse {
     AtomicRef<Odd>(nullptr).store({});
 #elif defined(core_read_only)       // writes to a read-only array
     x.store(0, 1);
-#elif defined(core_phases)          // declares its first parameter as `Workgroup auto group`
+#elif defined(core_phases)          // declares its first parameter as 'Workgroup auto group'
     item.each([](auto) {});
 #elif defined(ad_exchange)          // of the atomics only add and sub can be differentiated
     a.atomic(0).exchange(x[0]);
