@@ -48,7 +48,7 @@ Footprint footprint_of(const BasicSpan<T, Layout>& span, Footprint footprint = {
   footprint.begin = footprint.end = reinterpret_cast<const std::byte*>(span.data());
   for (int d = 0; d < Layout::rank; ++d) {
     const Index step = span.strides()[d] * size;
-    footprint.layout[d] = span.extent(d) > 1 ? span.strides()[d] : 0;
+    footprint.layout[static_cast<std::size_t>(d)] = span.extent(d) > 1 ? span.strides()[d] : 0;
     (step < 0 ? footprint.begin : footprint.end) += step * (span.extent(d) - 1);
     if (span.extent(d) > 1) footprint.period = std::max(footprint.period, std::abs(step));
   }

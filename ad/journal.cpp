@@ -62,6 +62,13 @@ void ShadowMemory::forget(Bytes memory) {
   std::erase_if(stretches_, [&](const Stretch& stretch) { return holds(memory, stretch.begin); });
 }
 
+void ListedShadows::require_listed(Bytes memory) const {
+  const auto covers = [&](Bytes listed) { return holds(listed, memory.data()) && end_of(memory) <= end_of(listed); };
+  if (memory.size() == 0 || std::ranges::any_of(listed_, covers)) return;
+  throw DerivativeError(
+      "adjoin::run_operation: the operation asks for the shadow of an array that the call does not list");
+}
+
 bool Snapshots::is_new(Bytes memory) {
   const std::pair key{memory.data(), memory.size()};
   const auto place = std::ranges::lower_bound(saved_, key);

@@ -45,6 +45,24 @@ class ShadowMemory {
   std::vector<Stretch> stretches_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
 };
 
+// The shadows as an operation sees them. An array that it did not list has not been saved, so it has none.
+class ListedShadows {
+ public:
+  ListedShadows(ShadowMemory& memory, std::vector<Bytes> listed) : memory_(&memory), listed_(std::move(listed)) {}
+
+  template <ArrayLike A>
+  [[nodiscard]] auto of(const A& array) const {
+    require_listed(detail::bytes_of(adjoin::span_of(array)));
+    return memory_->of(adjoin::span_of(array));
+  }
+
+ private:
+  void require_listed(Bytes memory) const;
+
+  ShadowMemory* memory_;
+  std::vector<Bytes> listed_;
+};
+
 // Makes copies of memory, in the room of copies that are no longer needed. A GPU waits whenever memory is freed, and a
 // checkpointed loop drops several copies a step.
 class Copier {

@@ -44,12 +44,12 @@ struct FoldOperation {
 
   void run(Queue& queue) const { fold(queue, output, input); }
 
-  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& tangents) const {
     if constexpr (varies) fold(queue, tangents.of(output), tangents.of(input));
   }
 
   // Every input gets the seed of a total. The adjoint of a scan is the same scan from the other end.
-  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints) const {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& adjoints) const {
     if constexpr (varies) {
       const Index count = output.size();
       auto seeds = adjoin::zeros<T>(queue, count);

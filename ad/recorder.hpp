@@ -51,10 +51,6 @@ Queue& queue_of(Q& queue) {
     return queue;
 }
 
-/// Whether a program that is run again must pass a launch the same value of this type, as it must for random draws.
-template <class T>
-inline constexpr bool must_replay = false;
-
 namespace detail {
 
 struct RecorderAccess {
@@ -112,8 +108,6 @@ void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) 
   if constexpr (HasMemory<Argument>) {
     if constexpr (!std::is_const_v<BareElement<Argument>>)
       journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
-  } else if constexpr (must_replay<Argument>) {
-    journal.witness(std::as_bytes(std::span(std::addressof(argument), 1)));
   }
 }
 
@@ -146,7 +140,7 @@ template <class Operation>
 concept LinearOperation = requires { requires Operation::is_linear; };
 
 template <class Operation>
-concept HasSecondOrder = requires(const Operation& operation, Queue& queue, ShadowMemory& memory) {
+concept HasSecondOrder = requires(const Operation& operation, Queue& queue, ListedShadows& memory) {
   operation.forward_over_reverse(queue, memory, memory, memory);
 };
 
@@ -155,25 +149,33 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
   static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
                 "adjoin: this operation has first derivatives only, so its program has no Hessian");
   Journal& journal = RecorderAccess::journal(recorder);
+  const auto listed = [=](ShadowMemory& memory) {
+    detail::cover(memory, arrays...);
+    return ListedShadows(memory, {detail::bytes_of(arrays)...});
+  };
   journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
       const Journal inside(queue, shadows, false, false);
-      detail::cover(shadows.adjoints, arrays...);
-      if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arrays...);
-      if constexpr (!Q::has_tangents || LinearOperation<Operation>) {
-        operation.reverse(queue, shadows.adjoints);
-        if constexpr (Q::has_tangents) operation.reverse(queue, shadows.adjoint_tangents);
-      } else if constexpr (HasSecondOrder<Operation>) {
-        operation.forward_over_reverse(queue, shadows.tangents, shadows.adjoints, shadows.adjoint_tangents);
+      ListedShadows adjoints = listed(shadows.adjoints);
+      if constexpr (!Q::has_tangents || LinearOperation<Operation>) operation.reverse(queue, adjoints);
+      if constexpr (Q::has_tangents) {
+        ListedShadows adjoint_tangents = listed(shadows.adjoint_tangents);
+        if constexpr (LinearOperation<Operation>) {
+          operation.reverse(queue, adjoint_tangents);
+        } else if constexpr (HasSecondOrder<Operation>) {
+          ListedShadows tangents = listed(shadows.tangents);
+          operation.forward_over_reverse(queue, tangents, adjoints, adjoint_tangents);
+        }
       }
     }
   });
+  detail::witness_action(journal, operation);
   (detail::note_argument(journal, arrays), ...);
   // The operation's own temporaries are no part of the program.
   const Journal inside(journal.queue(), journal.shadows(), false, false);
   if constexpr (Q::has_tangents) {
-    detail::cover(journal.shadows().tangents, arrays...);
-    operation.forward(journal.queue(), journal.shadows().tangents);
+    ListedShadows tangents = listed(journal.shadows().tangents);
+    operation.forward(journal.queue(), tangents);
   }
   operation.run(journal.queue());
 }

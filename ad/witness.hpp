@@ -3,11 +3,16 @@
 
 #include <adjoin/ad/duplicated.hpp>
 #include <adjoin/ad/journal.hpp>
+#include <optional>
 
 namespace adjoin::detail {
 
-// Notes where an array of reals with derivatives lies, or the numbers in a value. Padding and pointers may differ from
-// run to run, so a struct counts only if it lists its fields.
+// Types that have neither padding nor pointers, and so are compared byte for byte.
+template <class T>
+inline constexpr bool must_replay = false;
+
+// Notes where an array lies, or the numbers in a value. Padding and pointers may differ from run to run, so a struct
+// counts only if it lists its fields.
 template <class Value>
 void witness_value(Journal& journal, [[maybe_unused]] const Value& value) {
   if constexpr (is_a<Value, Duplicated>) {
@@ -15,22 +20,32 @@ void witness_value(Journal& journal, [[maybe_unused]] const Value& value) {
     detail::witness_value(journal, value.shadow);
   } else if constexpr (IsArray<Value> || IsSum<Value>) {
     using Element = typename decltype(detail::bare_span(value))::Element;
-    if constexpr (!is_a<Value, Inactive> && RealNumber<typename Shape<std::remove_const_t<Element>>::Real>)
-      journal.witness_memory(detail::bytes_of(detail::bare_span(value)), !std::is_const_v<Element>);
-  } else {
-    detail::for_each_scalar(
-        [&]<class S>([[maybe_unused]] const S& scalar) {
-          if constexpr ((Arithmetic<S> || std::is_enum_v<S>) && sizeof(S) <= 8)
-            journal.witness(std::as_bytes(std::span(&scalar, 1)));
-        },
-        value);
+    constexpr bool varies = !is_a<Value, Inactive> && RealNumber<typename Shape<std::remove_const_t<Element>>::Real>;
+    journal.witness_memory(detail::bytes_of(detail::bare_span(value)), varies && !std::is_const_v<Element>);
+  } else if constexpr (is_a<Value, std::optional>) {
+    if (value) detail::witness_value(journal, *value);
+  } else if constexpr (is_a<Value, Iota>) {
+    detail::witness_value(journal, Vec{value.first, value.step});
+  } else if constexpr (must_replay<Value> ||
+                       ((Arithmetic<Value> || NarrowFloat<Value> || std::is_enum_v<Value>) && sizeof(Value) <= 8)) {
+    journal.witness(std::as_bytes(std::span(std::addressof(value), 1)));
+  } else if constexpr (part_count<Value> > 0) {
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      (detail::witness_value(journal, detail::part<I>(value)), ...);
+    }(Upto<part_count<Value>>{});
   }
+}
+
+// A kernel or an operation: its type and its fields.
+template <class Action>
+void witness_action(Journal& journal, const Action& action) {
+  detail::witness_value(journal, reinterpret_cast<std::uintptr_t>(&detail::label_of<Action>()));
+  detail::witness_value(journal, action);
 }
 
 template <class Kernel, int Rank>
 void witness_launch(Journal& journal, const Kernel& kernel, const NDRange<Rank>& range) {
-  detail::witness_value(journal, reinterpret_cast<std::uintptr_t>(&detail::label_of<Kernel>()));
-  detail::witness_value(journal, kernel);
+  detail::witness_action(journal, kernel);
   detail::witness_value(journal, range.extents);
 }
 

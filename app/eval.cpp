@@ -173,7 +173,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
     report.pme = molecular::resolved_pme(*nonbonded, job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
-    field.hessian_product(queue, rows, positions, job.box, direction);
+    field.hvp(queue, rows, positions, job.box, direction);
     report.hessian_product = converted<double>(to_host(queue, rows));
   }
   require_finite(report);

@@ -55,7 +55,7 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
   };
   against_forces(" forces and parameter gradients", median_ms(queue, [&] { run.evaluate(gradient); }));
   against_forces(" Hessian product",
-                 median_ms(queue, [&] { run.field.hessian_product(queue, run.forces, run.x, run.box, run.x); }));
+                 median_ms(queue, [&] { run.field.hvp(queue, run.forces, run.x, run.box, run.x); }));
   against_forces(" rebuilding the list", median_ms(queue, [&] {
                                            run.field.invalidate_neighbors();
                                            run.evaluate();

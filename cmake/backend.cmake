@@ -12,7 +12,12 @@ set(adjoin_machine gpu)  # The folder of backends/ that serves it.
 add_library(adjoin_runtime INTERFACE)
 
 if(ADJOIN_USE_KOKKOS)
-  if(NOT TARGET Kokkos::kokkos)
+  # A Kokkos that another directory found has left its targets here, but not its variables.
+  set(adjoin_kokkos_is_installed ON)
+  if(TARGET Kokkos::kokkos)
+    get_target_property(adjoin_kokkos_is_installed Kokkos::kokkos IMPORTED)
+  endif()
+  if(NOT TARGET Kokkos::kokkos OR (adjoin_kokkos_is_installed AND NOT Kokkos_VERSION))
     find_package(Kokkos QUIET)
   endif()
   if(NOT TARGET Kokkos::kokkos)

@@ -12,6 +12,9 @@ configure_file(${PROJECT_SOURCE_DIR}/backends/config.hpp.in ${adjoin_include_dir
 # The headers without the runtime. Files that launch no kernel use this, and so never meet the GPU's compiler.
 add_library(adjoin_headers INTERFACE)
 target_compile_features(adjoin_headers INTERFACE cxx_std_20)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(adjoin_headers PROPERTIES SYSTEM ON)  # Out of reach of the parent's warnings.
+endif()
 target_include_directories(adjoin_headers INTERFACE $<BUILD_INTERFACE:${adjoin_include_dir}>
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 

@@ -54,7 +54,6 @@ int main() try {
   if (!check.passed) throw Error(check.message);
 
   for (int iteration = 0; iteration < 60; ++iteration) {
-    clear(queue, d_rate);
     gradient(queue, program, loss, Duplicated{rate, d_rate});
     rate = to_device(queue, {to_host(queue, rate)[0] - 0.001 * to_host(queue, d_rate)[0]});
   }

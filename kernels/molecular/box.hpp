@@ -64,6 +64,8 @@ class Images {
     return box_.translation(Vec3<Plain>{i, j, k});
   }
 
+  ADJOIN_FIELDS(box_, inverse_diagonal_)
+
  private:
   Lattice<Plain> box_{};
   Vec3<Plain> inverse_diagonal_{};  // Zero in open space, which leaves every displacement as it is.

@@ -83,9 +83,9 @@ void ForceField<Real>::differentiate(Queue& queue, const Results<Real>& results,
 }
 
 template <Precision Real>
-void ForceField<Real>::hessian_product(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions,
-                                       const Box& box, Span<const Vec3<Real>> direction) {
-  constexpr const char* name = "adjoin::molecular::ForceField::hessian_product";
+void ForceField<Real>::hvp(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions, const Box& box,
+                           Span<const Vec3<Real>> direction) {
+  constexpr const char* name = "adjoin::molecular::ForceField::hvp";
   require_size(name, "the product", product.size(), frame_count() * atom_count());
   require_size(name, "the direction", direction.size(), frame_count() * atom_count());
   differentiate_at(queue, {}, {.forces = product}, positions, parameters(), box, {.positions = direction}, -1);

@@ -85,8 +85,8 @@ class ForceField {
                      Span<const Vec3<Real>> positions, const Box& box, const Direction<Real>& direction);
 
   /// Stores H `direction`, where H is the Hessian of the energy in the positions.
-  void hessian_product(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions, const Box& box,
-                       Span<const Vec3<Real>> direction);
+  void hvp(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions, const Box& box,
+           Span<const Vec3<Real>> direction);
 
   /// The flat parameters on the device, in the order of `parameter_columns`.
   [[nodiscard]] Span<const Real> parameters() const;

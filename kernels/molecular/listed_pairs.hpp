@@ -16,6 +16,7 @@ struct ListedPairEnergy {
   Potential potential;
   Plain cutoff2;
   Images<Plain> images;
+  ADJOIN_FIELDS(potential, cutoff2, images)
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto x, auto pairs, auto particles,
                                 const Reporter& bad_atom) const {

@@ -39,6 +39,7 @@ struct AddForces {
   Span<const Vec3<Real>> positions;
   Span<const Real> parameters;
   Box box;
+  ADJOIN_FIELDS(field, energy, forces, positions, parameters, box)
 
   // Set `which` of the field's two sets of room for results.
   Results<Real> room(Queue& queue, int which, bool with_parameters) const {

@@ -27,6 +27,7 @@ struct RecordedPairs {
   NeighborList* neighbors;
   Boundary boundary;
   double scale;
+  ADJOIN_FIELDS(potential, energy, positions, particles, neighbors, boundary, scale)
 
   // The input is an array, or is `Duplicated` with its direction.
   template <class Input>

@@ -80,6 +80,7 @@ struct TermEnergy {
   static constexpr int tape_capacity = Capacity;
   static constexpr int group_shape = 128;
   Space space;
+  ADJOIN_FIELDS(space)
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto x, auto atoms, auto terms,
                                 const Reporter& bad_atom) const {

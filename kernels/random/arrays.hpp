@@ -154,3 +154,6 @@ void dropout(Q& queue, A&& array, const Draw& draw, double probability) {
 }
 
 }  // namespace adjoin::random
+
+template <>
+inline constexpr bool adjoin::detail::must_replay<adjoin::random::Dropout> = true;

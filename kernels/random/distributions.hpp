@@ -157,3 +157,16 @@ class Integers {
 };
 
 }  // namespace adjoin::random
+
+namespace adjoin::detail {
+
+template <class T>
+inline constexpr bool must_replay<random::UniformBetween<T>> = sizeof(T) <= 8;
+template <class T>
+inline constexpr bool must_replay<random::Normal<T>> = true;
+template <class T>
+inline constexpr bool must_replay<random::Integers<T>> = true;
+template <>
+inline constexpr bool must_replay<random::Bernoulli> = true;
+
+}  // namespace adjoin::detail

@@ -80,4 +80,4 @@ class Generator {
 }  // namespace adjoin::random
 
 template <>
-inline constexpr bool adjoin::must_replay<adjoin::random::Draw> = true;
+inline constexpr bool adjoin::detail::must_replay<adjoin::random::Draw> = true;

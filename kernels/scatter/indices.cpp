@@ -296,7 +296,7 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   Lists kept{wide || needs_wide_lists(route)};
   const Index bytes = 2 * kept.bytes(rows) + tree_bytes(kept, rows, size_of(route.size));
   Plan plan{route.positions(), route.size, route.out_of_range, queue.device(), {}, bytes, {}};
-  plan.memory = allocate(QueueAccess::stream(queue), bytes);
+  plan.memory = allocate_array(QueueAccess::stream(queue), bytes);
   kept.next = static_cast<std::byte*>(plan.memory.get());
 
   const Targets targets = linearized(queue, route, kept.take(rows));

@@ -17,10 +17,10 @@ struct Ends {
   Tensor destination;
   Tensor source;
 
-  [[nodiscard]] Ends in(ShadowMemory& memory) const {
+  [[nodiscard]] Ends in(const ListedShadows& memory) const {
     const auto shadow_of = [&](Tensor tensor) {
       const Bytes bytes = scattering::bytes_in(tensor);
-      if (bytes.size() > 0) tensor.data = memory.cover(bytes).data() + (tensor.data - bytes.data());
+      if (bytes.size() > 0) tensor.data = memory.of(bytes).data() + (tensor.data - bytes.data());
       return tensor;
     };
     shadow_of(source);  // Covering it later could move the destination's.
@@ -33,6 +33,7 @@ inline constexpr bool varies = RealNumber<typename Shape<T>::Real>;
 
 template <class T>
 struct RecordedGather {
+  static constexpr bool has_derivative = varies<T>;
   static constexpr bool is_linear = true;
 
   Route route;
@@ -40,12 +41,12 @@ struct RecordedGather {
 
   void run(Queue& queue) const { scattering::gather_rows(queue, route, arrays.destination, &arrays.source); }
 
-  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& tangents) const {
-    if constexpr (varies<T>) RecordedGather{route, arrays.in(tangents)}.run(queue);
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& tangents) const {
+    if constexpr (has_derivative) RecordedGather{route, arrays.in(tangents)}.run(queue);
   }
 
-  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& adjoints) const {
-    if constexpr (varies<T>) {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& adjoints) const {
+    if constexpr (has_derivative) {
       const Ends shadows = arrays.in(adjoints);
       scattering::add_to_shadow<T>(queue, shadows.source, [&](const Tensor& terms) {
         scattering::scatter_rows<T>(queue, route, Sum{}, terms, shadows.destination, {Origin::destination, T{}});
@@ -125,7 +126,7 @@ struct RecordedScatter {
     scattering::scatter_rows<T>(queue, route, op, arrays.destination, arrays.source, start);
   }
 
-  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory) const {
+  void forward([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& memory) const {
     if constexpr (has_derivative && Linear<Op>) {
       RecordedScatter{route, op, arrays.in(memory), {start.origin, T{}}}.run(queue);
     } else if constexpr (has_derivative) {
@@ -141,7 +142,7 @@ struct RecordedScatter {
     }
   }
 
-  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] ShadowMemory& memory) const {
+  void reverse([[maybe_unused]] Queue& queue, [[maybe_unused]] const ListedShadows& memory) const {
     if constexpr (has_derivative) {
       const Ends adjoints = arrays.in(memory);
       scattering::reverse_scatter<T>(queue, route, op, arrays.destination, adjoints.destination, arrays.source,
@@ -150,8 +151,8 @@ struct RecordedScatter {
     }
   }
 
-  void forward_over_reverse(Queue& queue, ShadowMemory& tangent_memory, ShadowMemory& first_memory,
-                            ShadowMemory& second_memory) const {
+  void forward_over_reverse(Queue& queue, const ListedShadows& tangent_memory, const ListedShadows& first_memory,
+                            const ListedShadows& second_memory) const {
     const Ends tangents = arrays.in(tangent_memory);
     const Ends first = arrays.in(first_memory);
     const Ends second = arrays.in(second_memory);
@@ -171,8 +172,24 @@ struct RecordedScatter {
 
 // A new array has nothing that needs saving. `Ends` covers the shadows, since these arrays have no type.
 template <class Q, class Operation>
-void perform(Q& queue, const Operation& operation, bool is_new) {
-  adjoin::run_operation(queue, operation, is_new ? Bytes() : scattering::bytes_in(operation.arrays.destination));
+void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new) {
+  if constexpr (Recording<Q>) {
+    const Bytes destination = scattering::bytes_in(operation.arrays.destination);
+    adjoin::run_operation(queue, operation, is_new ? Bytes() : destination, adjoin::read_only(destination),
+                          adjoin::read_only(scattering::bytes_in(operation.arrays.source)));
+    Journal& journal = RecorderAccess::journal(queue);
+    journal.witness_memory(destination, Operation::has_derivative);
+    const Route& route = operation.route;
+    for (const Tensor& part : route.indices.parts) journal.witness_memory(scattering::bytes_in(part), false);
+    if (route.plan)
+      journal.witness_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
+    if constexpr (requires { operation.start; }) {
+      detail::witness_value(journal, operation.op);
+      detail::witness_value(journal, operation.start.value);
+    }
+  } else {
+    operation.run(queue);
+  }
 }
 
 }  // namespace adjoin::detail::scattering

@@ -226,5 +226,44 @@ TEST_CASE("checkpoints nest, and refuse steps that do something else when run ag
   test::check_throws<DerivativeError>([&] { slope(kept_temporary); }, {"checkpointed", "outlives"});
 }
 
+// Multiplies x by a number on the host.
+struct Scale {
+  Span<double> x;
+  double by;
+  ADJOIN_FIELDS(x, by)
+
+  void run(Queue& on) const {
+    const std::vector<double> values{by * to_host(on, x)[0]};
+    copy(on, x, values);
+    on.synchronize();
+  }
+  void reverse(Queue& on, auto& adjoints) const { Scale{adjoints.of(x), by}.run(on); }
+};
+
+TEST_CASE("checkpoints compare constant arrays and the fields of operations, which must list their arrays") {
+  enum Mistake { none, batch_by_reference, field_by_reference, unlisted };
+  const auto slope = [](Mistake mistake) {
+    auto x = to_device<double>(queue(), {1});
+    auto next = zeros<double>(queue(), 1);
+    auto seeds = to_device<double>(queue(), {1});
+    const auto factors = to_device<double>(queue(), {2, 3, 4, 5});
+    Index calls = 0;
+    const auto step = [&](auto& q, Index k) {
+      const auto by = factors.span().rows(mistake == batch_by_reference ? calls % 3 : k, 1);
+      launch(q, Multiply{}, 1, next, read_only(x), inactive(by));
+      copy(q, x, next);
+      const Scale scale{x, mistake == field_by_reference ? static_cast<double>(calls) : 10};
+      run_operation(q, scale, mistake == unlisted ? next : x);
+      ++calls;
+    };
+    vjp(queue(), [&](auto& q) { checkpointed(q, 2, step); }, Duplicated{x, seeds});
+    return reals_of(seeds)[0];
+  };
+  CHECK(slope(none) == 600);
+  test::check_throws<DerivativeError>([&] { slope(batch_by_reference); }, {"checkpointed", "by value"});
+  test::check_throws<DerivativeError>([&] { slope(field_by_reference); }, {"checkpointed", "by value"});
+  test::check_throws<DerivativeError>([&] { slope(unlisted); }, {"run_operation", "does not list"});
+}
+
 }  // namespace
 }  // namespace adjoin

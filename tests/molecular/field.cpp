@@ -122,8 +122,8 @@ TEST_CASE("a straight angle and a bond of no length have their curvature") {
   system.bonds = {{{3, 4}}, {{0, 7}}, {}};
   ForceField<double> field(queue(), system);
   Array<Vec3<double>> product(queue(), 5);
-  field.hessian_product(queue(), product, to_device(queue(), Positions{{1, 0, 0}, {}, {-1, 0, 0}, {}, {}}), system.box,
-                        to_device(queue(), Positions{{0, 1, 0}, {}, {}, {0, 0, 1}, {}}));
+  field.hvp(queue(), product, to_device(queue(), Positions{{1, 0, 0}, {}, {-1, 0, 0}, {}, {}}), system.box,
+            to_device(queue(), Positions{{0, 1, 0}, {}, {}, {0, 0, 1}, {}}));
   check_close(test::reals_of(product), {0, 1, 0, 0, -2, 0, 0, 1, 0, 0, 0, 7, 0, 0, -7}, 1e-14);
 }
 

@@ -68,6 +68,16 @@ TEST_CASE("a whole force field in a program has derivatives in its positions and
 
   ties.collect(queue(), values, to_device(queue(), std::vector<double>(groups.size(), 0.5)));
   CHECK(to_host(queue(), values) == std::vector<double>{sample_atoms / 2.0, 1});
+  Box growing = system.box;
+  const auto by_reference = [&](auto& q) {
+    checkpointed(q, 1, [&](auto& on, Index /*step*/) {
+      growing.a[0] += 0.01;
+      add_forces(on, field, energy, forces, x, parameters, growing);
+    });
+  };
+  auto d_x = zeros<Vec3<double>>(queue(), x.size());
+  test::check_throws<DerivativeError>([&] { gradient(queue(), by_reference, energy, Duplicated{x, d_x}); },
+                                      {"by value"});
   test::check_throws<ArgumentError>([&] { const Ties bad(queue(), std::vector{0, -2}); }, {"parameter 1", "group -2"});
 }
 

@@ -186,6 +186,30 @@ TEST_CASE("what is overwritten, broadcast or never reached in a program") {
                               {"shadow overlaps the source"});
 }
 
+TEST_CASE("checkpoints compare a scatter's source, indices and plan") {
+  enum Moving { nothing, source, indices, plan };
+  const auto slopes = [](Moving moving) {
+    auto x = device({1.0, 1.0, 1.0, 1.0});
+    auto d_x = zeros<double>(queue(), 4);
+    auto loss = device({0.0});
+    const auto zero = zeros<int>(queue(), 4);
+    const std::array plans{ScatterPlan(queue(), device({0})), ScatterPlan(queue(), device({0}))};
+    Index calls = 0;
+    const auto step = [&](auto& q, Index k) {
+      const auto row = x.span().rows(moving == source ? calls : k, 1);
+      if (moving == plan) scatter_into(q, Sum{}, loss, row, plans.at(calls / 2));
+      scatter_into(q, Sum{}, loss, row, zero.span().rows(moving == indices ? calls : k, 1));
+      scatter_into(q, Sum{}, loss, row, ScatterPlan(q, device({0})));
+      ++calls;
+    };
+    gradient(queue(), [&](auto& q) { checkpointed(q, 2, step); }, loss, Duplicated{x, d_x});
+    return host(d_x);
+  };
+  CHECK(slopes(nothing) == Reals{2, 2, 0, 0});
+  for (const Moving moving : {source, indices, plan})
+    check_throws<DerivativeError>([&] { slopes(moving); }, {"checkpointed", "by value"});
+}
+
 TEST_CASE("a complex product's adjoint is that of its pairs of reals") {
   using C = Complex<double>;
   const auto x = device<C>({{1, 2}, {3, -1}});
