@@ -1,10 +1,15 @@
 // Calls the readers and the writer for the tests, and prints what they give as JSON.
 //
 //   coordinates FILE | frames FILE | system FILE | write ORIGINAL OUTPUT [NAME "VALUE..."]... | survive FILE...
+//
+// With `localized` before these, it takes the environment's locale, which must have a decimal comma.
 #include <fmt/core.h>
 
 #include <adjoin/io.hpp>
 #include <adjoin/io/rows.hpp>
+#include <charconv>
+#include <clocale>
+#include <locale>
 #include <sstream>
 
 namespace {
@@ -37,9 +42,22 @@ void write(const std::vector<std::string>& arguments) {
   for (std::size_t k = 3; k + 1 < arguments.size(); k += 2) {
     columns.push_back({arguments[k], {}});
     std::istringstream words(arguments[k + 1]);
-    for (std::string word; words >> word;) columns.back().values.push_back(std::stod(word));
+    for (std::string word; words >> word;) {
+      double& value = columns.back().values.emplace_back();
+      std::from_chars(word.data(), word.data() + word.size(), value);
+    }
   }
   io::SystemWriter(arguments.at(1), arguments.at(2)).write(columns);
+}
+
+// For C and for streams. `std::locale("")` would do both, but glibc then leaks its search path.
+void localize() {
+  struct Comma : std::numpunct<char> {
+    [[nodiscard]] char do_decimal_point() const override { return ','; }
+  };
+  std::locale::global(std::locale(std::locale(), new Comma));
+  std::setlocale(LC_NUMERIC, "");
+  if (std::to_string(0.5) != "0,500000") throw Error("the locale has no decimal comma");
 }
 
 // Each reader must take the file, or refuse it with a FileError that starts with its path.
@@ -63,13 +81,18 @@ int count_refusals(const std::string& path) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.at(0) == "localized") {
+    localize();
+    arguments.erase(arguments.begin());
+  }
   const std::string& command = arguments.at(0);
   if (command == "coordinates") fmt::print("{{{}}}\n", fields_of(io::read_coordinates(arguments.at(1))));
   if (command == "frames") print_frames(arguments.at(1));
   if (command == "system") fmt::print("{}\n", io::read_system(arguments.at(1)).atom_count());
   if (command == "write") write(arguments);
-  for (int k = 2; command == "survive" && k < argc; ++k) fmt::print("{}\n", count_refusals(argv[k]));
+  for (std::size_t k = 1; command == "survive" && k < arguments.size(); ++k)
+    fmt::print("{}\n", count_refusals(arguments[k]));
   return 0;
 } catch (const Error& error) {
   fmt::print(stderr, "{}\n", error.what());
