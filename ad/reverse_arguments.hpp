@@ -141,7 +141,7 @@ inline constexpr int tape_capacity_of<Kernel> = detail::round_up(int{Kernel::tap
 
 template <class Kernel>
 struct NamedAfter {
-  static std::string label() { return detail::label_of<Kernel>() + " (reverse)"; }
+  static std::string label() { return detail::joined(detail::label_of<Kernel>(), " (reverse)"); }
 };
 
 }  // namespace adjoin::detail

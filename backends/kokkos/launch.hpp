@@ -9,12 +9,15 @@ namespace adjoin::detail::runtime {
 
 #if ADJOIN_BACKEND_OPENMP
 
-// An OpenMP team has no more members than there are threads, so a worker is one index of a plain range.
+// Kokkos's loop is compiled once, and not for each kernel. That costs a worker one indirect call.
+void run_host_workers(const Stream& stream, const std::string& label, int workers, const void* body,
+                      void (*run)(const void* body, int worker));
+
 template <int MaxThreads, class Body>
 void run_workers(const Stream& stream, const std::string& label, const Schedule& schedule, const Body& body) {
-  const Body* const shared = std::addressof(body);
-  Kokkos::parallel_for(label, Kokkos::RangePolicy<Space>(space_of(stream), 0, schedule.workers),
-                       [shared](int worker) { shared->run(worker, nullptr); });
+  runtime::run_host_workers(stream, label, schedule.workers, std::addressof(body), [](const void* shared, int worker) {
+    static_cast<const Body*>(shared)->run(worker, nullptr);
+  });
 }
 
 template <int MaxThreads, class Body>

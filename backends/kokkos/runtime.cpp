@@ -1,5 +1,5 @@
 // Streams, memory and fences through Kokkos.
-#include <adjoin/backends/kokkos/stream.hpp>
+#include <adjoin/backends/kokkos/launch.hpp>
 #include <adjoin/core/error.hpp>
 #include <mutex>
 
@@ -98,6 +98,15 @@ void copy(const Stream& stream, void* to, const void* from, std::size_t bytes, D
       return copy_between<Kokkos::HostSpace, Memory>(space, to, from, bytes);
   }
 }
+
+#if ADJOIN_BACKEND_OPENMP
+// An OpenMP team has no more members than there are threads, so a worker is one index of a plain range.
+void run_host_workers(const Stream& stream, const std::string& label, int workers, const void* body,
+                      void (*run)(const void* body, int worker)) {
+  Kokkos::parallel_for(label, Kokkos::RangePolicy<Space>(space_of(stream), 0, workers),
+                       [body, run](int worker) { run(body, worker); });
+}
+#endif
 
 void fence(const Stream& stream) {
 #if !ADJOIN_BACKEND_OPENMP

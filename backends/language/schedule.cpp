@@ -138,6 +138,8 @@ void throw_group_too_large(const std::string& label, Index requested, Index limi
                     requested, limit);
 }
 
+std::string joined(std::string_view first, std::string_view second) { return std::string(first).append(second); }
+
 std::string type_name(const std::type_info& type) {
   const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr),
                                                          &std::free);

@@ -80,7 +80,9 @@ Schedule plan_workers(const Queue& queue, const std::string& label, const GroupN
 
 [[noreturn]] void throw_group_too_large(const std::string& label, Index requested, Index limit);
 
+// For labels. They are compiled once, since g++ would inline much of std::string for every kernel.
 std::string type_name(const std::type_info& type);
+std::string joined(std::string_view first, std::string_view second);
 
 // The faults that the language itself reports, in the order of `language_faults()`.
 enum LanguageFault : int { out_of_bounds, not_own_element, write_between_phases };
