@@ -53,6 +53,7 @@ void write(const std::vector<std::string>& arguments) {
 // For C and for streams. `std::locale("")` would do both, but glibc then leaks its search path.
 void localize() {
   struct Comma : std::numpunct<char> {
+   protected:
     [[nodiscard]] char do_decimal_point() const override { return ','; }
   };
   std::locale::global(std::locale(std::locale(), new Comma));
