@@ -18,7 +18,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        steps: [style tidy, openmp, sanitize, cuda, hip_all]
+        steps: [style tidy, openmp, sanitize_all, cuda, hip_all]
     steps:
       - name: Install git
         run: |
