@@ -1,9 +1,9 @@
 // Reverse mode of a launch.
 #pragma once
 
-#include <adjoin/ad/reverse_arguments.hpp>
-#include <adjoin/ad/reverse_group.hpp>
-#include <adjoin/ad/stencil.hpp>
+#include <adjoin/ad/reverse/reverse_arguments.hpp>
+#include <adjoin/ad/reverse/reverse_group.hpp>
+#include <adjoin/ad/stencil/stencil.hpp>
 
 namespace adjoin {
 namespace detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/ad/reverse.hpp>
-#include <adjoin/backends/stack_size.hpp>
+#include <adjoin/backends/language/stack_size.hpp>
 
 namespace adjoin {
 namespace detail {

@@ -1,8 +1,8 @@
 // `adjoin info`: how the library was built, its devices, and how it does each atomic.
 #include <fmt/core.h>
 
-#include <adjoin/ad/dual.hpp>
-#include <adjoin/backends/atomics/table.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
+#include <adjoin/backends/machine/table.hpp>
 #include <adjoin/core/complex.hpp>
 #include <array>
 #include <nlohmann/json.hpp>

@@ -1,8 +1,8 @@
 // The results of `adjoin eval`, and the two ways to print them.
 #pragma once
 
-#include <adjoin/backends/device.hpp>
-#include <adjoin/kernels/molecular/system.hpp>
+#include <adjoin/backends/machine/device.hpp>
+#include <adjoin/kernels/molecular/system/system.hpp>
 #include <optional>
 #include <string>
 #include <utility>

@@ -4,8 +4,8 @@ if(ADJOIN_USE_KOKKOS)
 endif()
 
 # The layers above add their few compiled files to this library.
-adjoin_library(adjoin ${adjoin_machine}/native.cpp ${runtime}/runtime.cpp)
+adjoin_library(adjoin machine/${adjoin_machine}/native.cpp runtime/${runtime}/runtime.cpp)
 set_target_properties(adjoin_adjoin PROPERTIES OUTPUT_NAME adjoin)
 target_link_libraries(adjoin_adjoin PUBLIC adjoin_runtime)
 adjoin_compile_kernels(adjoin_adjoin)
-adjoin_host_sources(adjoin backends device.cpp memory.cpp queue.cpp language/schedule.cpp)
+adjoin_host_sources(adjoin backends machine/device.cpp runtime/memory.cpp runtime/queue.cpp runtime/schedule.cpp)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import openmm
-from peers import Result, median_ms, require_close
+from measuring import Result, median_ms, require_close
 
 
 def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:

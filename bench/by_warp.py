@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import warp as wp
-from peers import Result, median_ms, require_close
+from measuring import Result, median_ms, require_close
 
 wp.config.quiet = True
 

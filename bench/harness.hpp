@@ -1,7 +1,7 @@
 // Timing, input and output for the benchmarks. Each prints its results as lines of JSON, which run.py collects.
 #pragma once
 
-#include <adjoin/backends/array.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 #include <functional>
 #include <span>
 #include <string>

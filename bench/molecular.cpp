@@ -1,6 +1,6 @@
 // A force field's evaluations in single precision, on each system that run.py has linked into the folder.
 #include <adjoin/io.hpp>
-#include <adjoin/kernels/molecular/force_field.hpp>
+#include <adjoin/kernels/molecular/field/force_field.hpp>
 
 #include "harness.hpp"
 

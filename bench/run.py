@@ -9,7 +9,8 @@ from pathlib import Path
 
 import figures
 import publish
-from peers import PEERS, Result
+from measuring import Result
+from peers import PEERS
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers import Result, median_ms, require_close
+from measuring import Result, median_ms, require_close
 
 
 @dataclass

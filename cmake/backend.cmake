@@ -8,7 +8,7 @@ string(TOUPPER ${ADJOIN_BACKEND} adjoin_backend_upper)
 set(ADJOIN_BACKEND_${adjoin_backend_upper} ON)
 set(adjoin_kernel_language CXX)
 set(adjoin_architectures "")
-set(adjoin_machine gpu)  # The folder of backends/ that serves it.
+set(adjoin_machine gpu)  # The folder of backends/machine/ that serves it.
 add_library(adjoin_runtime INTERFACE)
 
 if(ADJOIN_USE_KOKKOS)

@@ -9,8 +9,7 @@ foreach(component IN LISTS components)
   install(EXPORT adjoinTargets-${component} NAMESPACE adjoin:: DESTINATION ${package_dir})
 endforeach()
 
-install(DIRECTORY ${adjoin_layers} include/adjoin/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/adjoin FILES_MATCHING PATTERN *.hpp
-        PATTERN field EXCLUDE)
+install(DIRECTORY ${adjoin_layers} include/adjoin/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/adjoin FILES_MATCHING PATTERN *.hpp)
 install(FILES ${adjoin_include_dir}/adjoin/config.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/adjoin)
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE)

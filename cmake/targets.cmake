@@ -7,7 +7,7 @@ file(MAKE_DIRECTORY ${adjoin_include_dir}/adjoin)
 foreach(layer IN LISTS adjoin_layers)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${adjoin_include_dir}/adjoin/${layer} SYMBOLIC)
 endforeach()
-configure_file(${PROJECT_SOURCE_DIR}/backends/config.hpp.in ${adjoin_include_dir}/adjoin/config.hpp)
+configure_file(${PROJECT_SOURCE_DIR}/backends/machine/config.hpp.in ${adjoin_include_dir}/adjoin/config.hpp)
 
 # The headers without the runtime. Files that launch no kernel use this, and so never meet the GPU's compiler.
 add_library(adjoin_headers INTERFACE)

@@ -14,7 +14,7 @@ using Index = std::int64_t;
 
 namespace detail {
 
-// Several plain reals side by side, which count as one scalar; see backends/pack.hpp.
+// Several plain reals side by side, which count as one scalar; see backends/machine/packs/pack.hpp.
 template <class T>
 inline constexpr bool is_pack = false;
 

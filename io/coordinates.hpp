@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/io/error.hpp>
-#include <adjoin/kernels/molecular/box.hpp>
+#include <adjoin/kernels/molecular/system/box.hpp>
 #include <filesystem>
 #include <functional>
 #include <vector>

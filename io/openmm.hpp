@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/io/error.hpp>
-#include <adjoin/kernels/molecular/system.hpp>
+#include <adjoin/kernels/molecular/system/system.hpp>
 #include <filesystem>
 
 namespace adjoin::io {

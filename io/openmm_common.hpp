@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/io/xml.hpp>
-#include <adjoin/kernels/molecular/box.hpp>
+#include <adjoin/kernels/molecular/system/box.hpp>
 #include <array>
 
 namespace adjoin::io::detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/io/xml.hpp>
-#include <adjoin/kernels/molecular/system.hpp>
+#include <adjoin/kernels/molecular/system/system.hpp>
 
 namespace adjoin::io::detail {
 

@@ -4,7 +4,7 @@
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>
 #include <adjoin/io/openmm_forces.hpp>
-#include <adjoin/kernels/molecular/parameters.hpp>
+#include <adjoin/kernels/molecular/system/parameters.hpp>
 
 namespace adjoin::io {
 namespace {

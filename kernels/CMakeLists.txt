@@ -3,7 +3,6 @@ add_subdirectory(scatter)
 
 if(ADJOIN_BUILD_MOLECULAR)
   add_subdirectory(molecular)
-  add_subdirectory(dynamics)
 endif()
 if(ADJOIN_BUILD_MPI)
   add_subdirectory(distributed)

@@ -1,7 +1,7 @@
 // What the tests share: a queue, random input, and comparison within a tolerance.
 #pragma once
 
-#include <adjoin/backends/array.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 #include <catch2/catch_template_test_macros.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>

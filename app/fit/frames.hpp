@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/io/coordinates.hpp>
-#include <adjoin/kernels/molecular/system.hpp>
+#include <adjoin/kernels/molecular/system/system.hpp>
 
 #include "../commands.hpp"
 #include "ranks.hpp"

@@ -1,7 +1,7 @@
 // Which parameters a fit changes, and which of them share a value.
 #pragma once
 
-#include <adjoin/kernels/molecular/parameters.hpp>
+#include <adjoin/kernels/molecular/system/parameters.hpp>
 
 #include "../commands.hpp"
 

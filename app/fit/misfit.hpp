@@ -1,7 +1,7 @@
 // How far a force field is from a set of frames, over all ranks. Every call is collective.
 #pragma once
 
-#include <adjoin/ad/gradient_check.hpp>
+#include <adjoin/ad/program/gradient_check.hpp>
 
 #include "batches.hpp"
 #include "frames.hpp"

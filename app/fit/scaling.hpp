@@ -1,7 +1,7 @@
 // The optimiser's variables, in which the loss is about equally curved in every direction.
 #pragma once
 
-#include <adjoin/ad/gradient_check.hpp>
+#include <adjoin/ad/program/gradient_check.hpp>
 
 #include "groups.hpp"
 

@@ -1,13 +1,13 @@
 // Reduce, scan and sort over whole arrays. Results stay on the device, and nothing here waits for it.
 #pragma once
 
-#include <adjoin/backends/array.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 #include <adjoin/core/operators.hpp>
 
 #if ADJOIN_BACKEND_OPENMP
-#include <adjoin/backends/host/algorithms.hpp>
+#include <adjoin/backends/algorithms/host_algorithms.hpp>
 #else
-#include <adjoin/backends/gpu/algorithms.hpp>
+#include <adjoin/backends/algorithms/gpu_algorithms.hpp>
 #endif
 
 namespace adjoin {

@@ -1,7 +1,7 @@
 // Filling an array with one value.
 #pragma once
 
-#include <adjoin/backends/launch.hpp>
+#include <adjoin/backends/language/launch.hpp>
 
 namespace adjoin {
 namespace detail {

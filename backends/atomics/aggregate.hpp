@@ -1,11 +1,11 @@
 // Sums what the lanes of a sub-group are about to add to one address, so that a single atomic remains.
 #pragma once
 
-#include <adjoin/backends/math.hpp>
+#include <adjoin/backends/machine/math.hpp>
 #include <adjoin/core/components.hpp>
 
 #if !ADJOIN_BACKEND_OPENMP
-#include <adjoin/backends/gpu/intrinsics.hpp>
+#include <adjoin/backends/machine/gpu/intrinsics.hpp>
 #endif
 
 namespace adjoin::detail {

@@ -2,15 +2,15 @@
 #pragma once
 
 #include <adjoin/backends/atomics/aggregate.hpp>
-#include <adjoin/backends/atomics/word.hpp>
+#include <adjoin/backends/machine/word.hpp>
 #include <cstdio>
 
 #if defined(__CUDA_ARCH__)
-#include <adjoin/backends/gpu/cuda_instructions.hpp>
+#include <adjoin/backends/machine/gpu/cuda_instructions.hpp>
 #elif defined(__HIP__)
-#include <adjoin/backends/gpu/hip_instructions.hpp>
+#include <adjoin/backends/machine/gpu/hip_instructions.hpp>
 #else
-#include <adjoin/backends/host/instructions.hpp>
+#include <adjoin/backends/machine/host/instructions.hpp>
 #endif
 
 #if ADJOIN_USE_KOKKOS

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/atomics/atomic_ref.hpp>
-#include <adjoin/backends/math.hpp>
+#include <adjoin/backends/machine/math.hpp>
 #include <limits>
 
 namespace adjoin {

@@ -1,7 +1,7 @@
 // The wrappers by which a launch says how an argument is used.
 #pragma once
 
-#include <adjoin/backends/memory.hpp>
+#include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/core/span.hpp>
 
 namespace adjoin {

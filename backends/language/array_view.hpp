@@ -1,10 +1,10 @@
 // An array as a kernel sees it.
 #pragma once
 
-#include <adjoin/backends/array.hpp>
 #include <adjoin/backends/atomics/exact_sum.hpp>
 #include <adjoin/backends/language/item.hpp>
 #include <adjoin/backends/language/reporter.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 
 namespace adjoin::detail {
 

@@ -5,9 +5,9 @@
 #include <adjoin/core/operators.hpp>
 
 #if ADJOIN_BACKEND_OPENMP
-#include <adjoin/backends/host/lanes.hpp>
+#include <adjoin/backends/language/host_lanes.hpp>
 #else
-#include <adjoin/backends/gpu/lanes.hpp>
+#include <adjoin/backends/language/gpu_lanes.hpp>
 #endif
 
 namespace adjoin::detail {

@@ -1,8 +1,8 @@
 // One item of a launch, and the geometry that it shares with its group.
 #pragma once
 
-#include <adjoin/backends/language/schedule.hpp>
-#include <adjoin/backends/math.hpp>
+#include <adjoin/backends/machine/math.hpp>
+#include <adjoin/backends/runtime/schedule.hpp>
 
 namespace adjoin::detail {
 

@@ -1,7 +1,7 @@
 // The binding of a `privatized` array, which ends with a launch of its own.
 #pragma once
 
-#include <adjoin/backends/launch.hpp>
+#include <adjoin/backends/language/launch.hpp>
 #include <cstring>
 
 namespace adjoin::detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/atomics/atomic_ref.hpp>
-#include <adjoin/backends/queue.hpp>
+#include <adjoin/backends/runtime/queue.hpp>
 #include <cstdio>
 #include <span>
 

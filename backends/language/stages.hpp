@@ -5,8 +5,8 @@
 // the launch may have more groups than the device has room for.
 #pragma once
 
-#include <adjoin/backends/hints.hpp>
 #include <adjoin/backends/language/group.hpp>
+#include <adjoin/backends/machine/yield.hpp>
 
 namespace adjoin::detail {
 

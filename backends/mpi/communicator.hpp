@@ -1,7 +1,7 @@
 // The ranks of an MPI job, and collective calls that end in an error on every rank where plain MPI would hang.
 #pragma once
 
-#include <adjoin/backends/queue.hpp>
+#include <adjoin/backends/runtime/queue.hpp>
 #include <adjoin/core/error.hpp>
 #include <functional>
 #include <span>

@@ -2,6 +2,6 @@
 // compile.
 #pragma once
 
-#include <adjoin/ad/recorded_algorithms.hpp>
+#include <adjoin/ad/program/recorded_algorithms.hpp>
 #include <adjoin/backends/algorithms/device_wide.hpp>
 #include <adjoin/kernel.hpp>

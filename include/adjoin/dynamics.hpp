@@ -1,4 +1,4 @@
 // Molecular dynamics that a program can differentiate.
 #pragma once
 
-#include <adjoin/kernels/dynamics/integrator.hpp>
+#include <adjoin/kernels/molecular/dynamics/integrator.hpp>

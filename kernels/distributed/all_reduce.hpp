@@ -1,7 +1,7 @@
 // The sum of an array over the ranks, which is its own adjoint.
 #pragma once
 
-#include <adjoin/ad/recorder.hpp>
+#include <adjoin/ad/program/recorder.hpp>
 #include <adjoin/backends/mpi/communicator.hpp>
 #include <adjoin/kernels/distributed/reals.hpp>
 

@@ -1,7 +1,7 @@
 // Arrays as rows of plain reals, which is how they travel between ranks.
 #pragma once
 
-#include <adjoin/backends/array.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 
 namespace adjoin::mpi {
 namespace detail {

@@ -1,7 +1,7 @@
 // Distributions. Each is checked on the host when it is made, and turns one block of words into two or four values.
 #pragma once
 
-#include <adjoin/backends/fast_math.hpp>
+#include <adjoin/backends/machine/fast_math.hpp>
 #include <adjoin/kernels/random/checks.hpp>
 #include <adjoin/kernels/random/generator.hpp>
 #include <cmath>

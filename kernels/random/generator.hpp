@@ -1,7 +1,7 @@
 // The host's generator, and the draws that it hands to kernels.
 #pragma once
 
-#include <adjoin/ad/recorder.hpp>
+#include <adjoin/ad/program/recorder.hpp>
 #include <adjoin/kernels/random/philox.hpp>
 
 namespace adjoin::random {

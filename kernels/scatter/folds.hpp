@@ -4,9 +4,9 @@
 // a segment's total into the destination. `empty()` is what an empty segment of a new result holds.
 #pragma once
 
-#include <adjoin/ad/dual.hpp>
-#include <adjoin/backends/hints.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/backends/language/reporter.hpp>
+#include <adjoin/backends/machine/extremes.hpp>
 #include <adjoin/kernels/scatter/route.hpp>
 
 namespace adjoin::detail::scattering {

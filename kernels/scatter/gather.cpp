@@ -1,5 +1,5 @@
 // Gathering, and the dense copy of an awkward view. Both only move bytes, so they are compiled once for every type.
-#include <adjoin/backends/hints.hpp>
+#include <adjoin/backends/machine/cache_hints.hpp>
 #include <adjoin/kernels/scatter/targets.hpp>
 #include <cstring>
 

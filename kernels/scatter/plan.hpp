@@ -1,7 +1,7 @@
 // What may serve as indices, and the plan that is built from them.
 #pragma once
 
-#include <adjoin/ad/recorder.hpp>
+#include <adjoin/ad/program/recorder.hpp>
 #include <adjoin/kernels/scatter/route.hpp>
 #include <tuple>
 

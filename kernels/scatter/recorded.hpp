@@ -2,8 +2,8 @@
 // other runs on dense arrays of duals.
 #pragma once
 
-#include <adjoin/ad/forward.hpp>
-#include <adjoin/ad/recorder.hpp>
+#include <adjoin/ad/launch/forward.hpp>
+#include <adjoin/ad/program/recorder.hpp>
 #include <adjoin/kernels/scatter/adjoints.hpp>
 
 namespace adjoin::detail::scattering {

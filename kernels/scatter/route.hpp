@@ -1,8 +1,8 @@
 // The untyped side of scatter and gather, which is compiled once: shapes, their checks, and the choice of a strategy.
 #pragma once
 
-#include <adjoin/ad/footprint.hpp>
-#include <adjoin/backends/memory.hpp>
+#include <adjoin/ad/launch/footprint.hpp>
+#include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/kernels/scatter/options.hpp>
 #include <adjoin/kernels/scatter/rows.hpp>
 #include <memory>

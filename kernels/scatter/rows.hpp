@@ -2,7 +2,7 @@
 // array nor the type of an index is part of a type here, so one kernel serves them all.
 #pragma once
 
-#include <adjoin/backends/language/schedule.hpp>
+#include <adjoin/backends/runtime/schedule.hpp>
 #include <adjoin/core/span.hpp>
 
 namespace adjoin {

@@ -1,6 +1,7 @@
 // Reducing sorted segments: each result is gathered by one item, in an order that the indices fix.
 #pragma once
 
+#include <adjoin/backends/machine/cache_hints.hpp>
 #include <adjoin/kernels/scatter/folds.hpp>
 #include <adjoin/kernels/scatter/targets.hpp>
 

@@ -1,8 +1,8 @@
 // The adjoints of one application of a product, a quotient or a user's operator.
 #pragma once
 
-#include <adjoin/ad/dual.hpp>
-#include <adjoin/ad/duplicated.hpp>
+#include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/core/complex.hpp>
 
 namespace adjoin::detail::scattering {

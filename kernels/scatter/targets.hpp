@@ -1,7 +1,7 @@
 // The indices of an operation as its kernels read and check them.
 #pragma once
 
-#include <adjoin/backends/launch.hpp>
+#include <adjoin/backends/language/launch.hpp>
 #include <adjoin/kernels/scatter/route.hpp>
 
 namespace adjoin::detail::scattering {

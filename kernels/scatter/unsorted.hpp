@@ -1,6 +1,7 @@
 // The strategies that take rows as they come: atomics, tables in local memory, and a copy for each host thread.
 #pragma once
 
+#include <adjoin/backends/atomics/collisions.hpp>
 #include <adjoin/kernels/scatter/folds.hpp>
 #include <adjoin/kernels/scatter/targets.hpp>
 

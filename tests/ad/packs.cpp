@@ -1,7 +1,7 @@
 // Every function and rule on the host's packs, lane by lane against the same on plain numbers.
-#include <adjoin/ad/local_gradient.hpp>
-#include <adjoin/ad/rules.hpp>
-#include <adjoin/backends/pack.hpp>
+#include <adjoin/ad/scalars/local_gradient.hpp>
+#include <adjoin/ad/scalars/rules.hpp>
+#include <adjoin/backends/machine/packs/pack.hpp>
 
 #include "../support.hpp"
 

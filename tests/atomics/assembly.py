@@ -17,7 +17,7 @@ PROBE = r"_Z\d+probeILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E\w+"
 
 def compile_probes(options, folder):
     cuda = options.architecture.startswith("sm_")
-    config = (HERE.parents[1] / "backends/config.hpp.in").read_text()
+    config = (HERE.parents[1] / "backends/machine/config.hpp.in").read_text()
     for name in ["BACKEND_CUDA" if cuda else "BACKEND_HIP"] + ["USE_KOKKOS"] * bool(options.kokkos):
         config = config.replace(f"#cmakedefine01 ADJOIN_{name}", f"#define ADJOIN_{name} 1")
     config = re.sub(r"#cmakedefine01 (\w+)", r"#define \1 0", config)

@@ -1,5 +1,5 @@
 // Special values, users' types, scopes and orders.
-#include <adjoin/ad/dual.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/kernel.hpp>
 #include <bit>
 

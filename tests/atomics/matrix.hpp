@@ -1,7 +1,7 @@
 // Every operation on one type, with many items contending for a few cells.
 #pragma once
 
-#include <adjoin/ad/dual.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/kernel.hpp>
 #include <algorithm>
 #include <span>

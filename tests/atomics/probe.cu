@@ -1,5 +1,5 @@
 // One GPU kernel for each entry of the table of atomics, with the table's claim in its name. assembly.py reads them.
-#include <adjoin/ad/dual.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/backends/atomics/atomic_ref.hpp>
 #include <adjoin/core/complex.hpp>
 

@@ -1,7 +1,7 @@
 // Small random systems with every kind of term, and their evaluation into plain lists.
 #pragma once
 
-#include <adjoin/kernels/molecular/force_field.hpp>
+#include <adjoin/kernels/molecular/field/force_field.hpp>
 
 #include "../support.hpp"
 

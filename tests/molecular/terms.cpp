@@ -1,6 +1,6 @@
 // Bonded terms on a user's own arrays.
-#include <adjoin/kernels/molecular/potentials.hpp>
-#include <adjoin/kernels/molecular/terms.hpp>
+#include <adjoin/kernels/molecular/energy/terms.hpp>
+#include <adjoin/kernels/molecular/system/potentials.hpp>
 
 #include "../support.hpp"
 

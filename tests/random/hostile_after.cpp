@@ -1,6 +1,6 @@
 // A hostile header included after the library's.
 // clang-format off
-#include <adjoin/kernels/molecular/terms.hpp>
+#include <adjoin/kernels/molecular/energy/terms.hpp>
 #include <adjoin/random.hpp>
 #include "hostile.hpp"
 #include "hostile_checks.hpp"

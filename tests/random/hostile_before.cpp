@@ -1,7 +1,7 @@
 // A hostile header included before the library's.
 // clang-format off
 #include "hostile.hpp"
-#include <adjoin/kernels/molecular/terms.hpp>
+#include <adjoin/kernels/molecular/energy/terms.hpp>
 #include <adjoin/random.hpp>
 #include "hostile_checks.hpp"
 // clang-format on

@@ -1,6 +1,6 @@
 // Every kind of bonded term, and the exceptions, in one launch.
+#include <adjoin/kernels/molecular/energy/terms.hpp>
 #include <adjoin/kernels/molecular/field/maps.hpp>
-#include <adjoin/kernels/molecular/terms.hpp>
 
 namespace adjoin::molecular::detail {
 namespace {

@@ -2,7 +2,7 @@
 // float, double, and the dual number of each.
 #pragma once
 
-#include <adjoin/ad/dual.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/kernels/molecular/field/model.hpp>
 
 namespace adjoin::molecular::detail {

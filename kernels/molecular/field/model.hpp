@@ -1,9 +1,9 @@
 // All of a system that is neither a position nor a real parameter, laid out on the device.
 #pragma once
 
-#include <adjoin/kernels/molecular/force_field.hpp>
-#include <adjoin/kernels/molecular/neighbor_list.hpp>
-#include <adjoin/kernels/molecular/tail.hpp>
+#include <adjoin/kernels/molecular/energy/tail.hpp>
+#include <adjoin/kernels/molecular/field/force_field.hpp>
+#include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
 
 namespace adjoin::molecular::detail {
 

@@ -1,8 +1,8 @@
 // A force field's Lennard-Jones and Coulomb pairs. Each precision instantiates them in a source file of its own.
 #pragma once
 
+#include <adjoin/kernels/molecular/energy/pairs.hpp>
 #include <adjoin/kernels/molecular/field/pass.hpp>
-#include <adjoin/kernels/molecular/pairs.hpp>
 
 namespace adjoin::molecular::detail {
 

@@ -1,11 +1,11 @@
 // One evaluation of a force field: what its stages share, and the stages themselves.
 #pragma once
 
-#include <adjoin/backends/fft.hpp>
-#include <adjoin/kernels/molecular/dispersion.hpp>
+#include <adjoin/backends/algorithms/fft.hpp>
+#include <adjoin/kernels/molecular/energy/dispersion.hpp>
+#include <adjoin/kernels/molecular/energy/tiles.hpp>
 #include <adjoin/kernels/molecular/field/evaluation.hpp>
 #include <adjoin/kernels/molecular/field/totals.hpp>
-#include <adjoin/kernels/molecular/tiles.hpp>
 
 namespace adjoin::molecular::detail {
 

@@ -5,8 +5,8 @@
 // the same sum completes the chain rule. Each precision instantiates this in a source file of its own.
 #pragma once
 
+#include <adjoin/kernels/molecular/energy/pairs.hpp>
 #include <adjoin/kernels/molecular/field/pass.hpp>
-#include <adjoin/kernels/molecular/pairs.hpp>
 
 namespace adjoin::molecular::detail {
 

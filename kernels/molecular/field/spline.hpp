@@ -1,7 +1,7 @@
 // Uniform B-splines on a periodic grid.
 #pragma once
 
-#include <adjoin/ad/rules.hpp>
+#include <adjoin/ad/scalars/rules.hpp>
 
 namespace adjoin::molecular::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/language/composed.hpp>
-#include <adjoin/kernels/molecular/evaluate.hpp>
+#include <adjoin/kernels/molecular/energy/evaluate.hpp>
 
 namespace adjoin::molecular::detail {
 

@@ -1,0 +1,105 @@
+// A gradient evaluation as an operation of a recorded program. Its derivatives are forward over reverse.
+#pragma once
+
+#include <adjoin/ad/program/recorder.hpp>
+
+namespace adjoin {
+namespace detail {
+
+// The adjoint of g += ∇E(x) is the Hessian's product with the adjoint of g, in every array that E reads.
+template <class Argument>
+auto along_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (IsSum<Argument> || !Varies<Argument>) {
+    return argument;
+  } else if constexpr (is_a<Argument, Duplicated>) {
+    const auto values = detail::bare_span(argument);
+    return Duplicated{Duplicated{adjoin::read_only(values), adjoin::read_only(shadows.adjoints.of(argument.shadow))},
+                      adjoin::tangents_only(shadows.adjoints.of(values))};
+  } else {
+    const auto values = detail::bare_span(argument);
+    return Duplicated{Duplicated{adjoin::read_only(values), adjoin::read_only(shadows.zeros.of(values))},
+                      adjoin::tangents_only(shadows.adjoints.of(values))};
+  }
+}
+
+// The tangent of the same: the Hessian's product with the tangents.
+template <class Argument>
+auto along_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (IsSum<Argument> || !Varies<Argument>) {
+    return argument;
+  } else if constexpr (is_a<Argument, Duplicated>) {
+    return Duplicated{detail::with_tangents<true>(argument.primal, shadows),
+                      detail::with_tangents<true>(argument.shadow, shadows)};
+  } else {
+    return Duplicated{detail::with_tangents<true>(argument, shadows), NoShadow{}};
+  }
+}
+
+template <class Argument>
+inline constexpr bool is_gradient_argument = !HasMemory<Argument> || IsSum<Argument> || !Varies<Argument>;
+template <class Argument>
+  requires(Varies<Argument> && !IsSum<Argument> && !is_a<Argument, Duplicated>)
+inline constexpr bool is_gradient_argument<Argument> = std::is_const_v<BareElement<Argument>>;
+template <class Primal, class Shadow>
+inline constexpr bool is_gradient_argument<Duplicated<Primal, Shadow>> =
+    IsSum<Primal> ? !HasMemory<Shadow> : IsSpan<Shadow> && std::is_const_v<BareElement<Primal>>;
+
+template <class Q, class Kernel, int Rank, class... Arguments>
+void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  static_assert(!(Q::has_tangents && Q::has_adjoints),
+                "adjoin: the Hessian of a program that holds a gradient is of third order, which is not supported");
+  static_assert((is_gradient_argument<Arguments> && ...),
+                "adjoin: in a program, reverse takes sums with plain seeds, and read-only arrays with plain shadows");
+  Journal& journal = RecorderAccess::journal(recorder);
+  const auto for_gradients = [=](const auto& visit) {
+    const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
+      if constexpr (is_a<Argument, Duplicated> && !IsSum<Argument>) visit(argument.shadow);
+    };
+    (one(arguments), ...);
+  };
+  const auto cover_all = [=](ShadowMemory& memory) {
+    detail::cover(memory, arguments...);
+    for_gradients([&](const auto& gradient) { detail::cover(memory, gradient); });
+  };
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+    if constexpr (Q::has_adjoints) {
+      cover_all(shadows.adjoints);
+      detail::cover(shadows.zeros, arguments...);
+      adjoin::reverse(queue, kernel, range, detail::along_adjoints(arguments, shadows)...);
+    }
+  });
+  detail::witness_launch(journal, kernel, range);
+  (detail::witness_value(journal, arguments), ...);
+  for_gradients([&](const auto& gradient) { detail::note_argument(journal, gradient); });
+  if constexpr (Q::has_tangents) {
+    cover_all(journal.shadows().tangents);
+    adjoin::reverse(journal.queue(), kernel, range, detail::along_tangents(arguments, journal.shadows())...);
+  } else {
+    adjoin::reverse(journal.queue(), kernel, range, arguments...);
+  }
+}
+
+// An argument of `reverse` as the launch that it differentiates had it.
+template <class Argument>
+auto without_shadow(const Argument& argument) {
+  if constexpr (is_a<Argument, Duplicated>)
+    return argument.primal;
+  else
+    return argument;
+}
+
+}  // namespace detail
+
+/// A gradient evaluation, such as forces, in a program. The kernel must write only to sums, with plain seeds.
+template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
+void reverse(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
+  detail::record_reverse(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
+}
+
+template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
+void reverse_and_sum(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
+  adjoin::launch(recorder, kernel, range, detail::without_shadow(detail::as_argument(arguments))...);
+  adjoin::reverse(recorder, kernel, range, arguments...);
+}
+
+}  // namespace adjoin

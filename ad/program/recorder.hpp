@@ -1,0 +1,243 @@
+// The queue of a differentiated program. It runs each operation as it comes, and notes how to take it back.
+#pragma once
+
+#include <adjoin/ad/program/journal.hpp>
+#include <adjoin/ad/program/severed.hpp>
+#include <adjoin/ad/program/witness.hpp>
+#include <adjoin/ad/reverse.hpp>
+#include <adjoin/backends/algorithms/fill.hpp>
+
+namespace adjoin {
+
+namespace detail {
+struct RecorderAccess;
+}  // namespace detail
+
+/// What a program receives in place of a `Queue`. It takes `launch`, `reverse`, `copy`, `fill`, `clear`, `zeros`,
+/// `checkpointed` and the library's differentiable operations. Anything else does not compile.
+template <bool Tangents, bool Adjoints>
+class Recorder {
+ public:
+  static constexpr bool has_tangents = Tangents;
+  static constexpr bool has_adjoints = Adjoints;
+
+  explicit Recorder(detail::Journal& journal) : journal_(&journal) {}
+
+  void synchronize() { journal_->queue().synchronize(); }
+
+  /// The queue underneath. What is done on it is not recorded: its results are constants, and must not be overwritten.
+  [[nodiscard]] Queue& unrecorded() const { return journal_->queue(); }
+
+ private:
+  friend struct detail::RecorderAccess;
+
+  detail::Journal* journal_;
+};
+
+/// The `Recorder` of a program, in any mode.
+template <class Q>
+concept Recording = std::same_as<Q, Recorder<Q::has_tangents, Q::has_adjoints>>;
+
+/// A `Queue`, or the `Recorder` of a program.
+template <class Q>
+concept AnyQueue = std::same_as<Q, Queue> || Recording<Q>;
+
+/// The queue itself, or the one under a recorder.
+template <AnyQueue Q>
+Queue& queue_of(Q& queue) {
+  if constexpr (Recording<Q>)
+    return queue.unrecorded();
+  else
+    return queue;
+}
+
+namespace detail {
+
+struct RecorderAccess {
+  static Journal& journal(const Recording auto& recorder) { return *recorder.journal_; }
+};
+
+template <class Argument>
+concept HasMemory = IsArray<Argument> || IsSum<Argument>;
+
+template <class Argument>
+using BareElement = typename decltype(detail::bare_span(std::declval<Argument>()))::Element;
+
+// In a program every array of reals has derivatives, unless it is marked inactive.
+template <class Argument>
+concept Varies = HasMemory<Argument> && !is_a<Argument, Inactive> &&
+                 RealNumber<typename Shape<std::remove_const_t<BareElement<Argument>>>::Real>;
+
+template <class... Arguments>
+concept AnyVaries = ((Varies<Arguments> && !IsSum<Arguments>) || ...);
+
+template <class... Arguments>
+void cover(ShadowMemory& memory, const Arguments&... arguments) {
+  const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
+    if constexpr (Varies<Argument>) memory.cover(detail::bytes_of(detail::bare_span(argument)));
+  };
+  (one(arguments), ...);
+}
+
+// The tangents of a read-only array are read-only too, which lets it be passed twice.
+template <bool Tangents, class Argument>
+auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (Tangents && Varies<Argument>) {
+    const auto span = detail::bare_span(argument);
+    return Duplicated{argument, decltype(span)(shadows.tangents.of(span))};
+  } else {
+    return argument;
+  }
+}
+
+template <bool Tangents, class Argument>
+auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+  if constexpr (!Varies<Argument>) {
+    return argument;
+  } else if constexpr (const auto span = detail::bare_span(argument); Tangents) {
+    return Duplicated{detail::with_tangents<true>(argument, shadows),
+                      Duplicated{shadows.adjoints.of(span), shadows.adjoint_tangents.of(span)}};
+  } else {
+    return Duplicated{argument, shadows.adjoints.of(span)};
+  }
+}
+
+template <class Argument>
+void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
+  detail::witness_value(journal, argument);
+  if constexpr (HasMemory<Argument>) {
+    if constexpr (!std::is_const_v<BareElement<Argument>>)
+      journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
+  }
+}
+
+template <class Q, class Kernel, int Rank, class... Arguments>
+void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  static_assert(!(is_a<Arguments, Duplicated> || ...),
+                "adjoin: a program launches plain arrays; it keeps their shadows itself");
+  Journal& journal = RecorderAccess::journal(recorder);
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+    if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
+      detail::cover(shadows.adjoints, arguments...);
+      if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arguments...);
+      adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
+    }
+  });
+  detail::witness_launch(journal, kernel, range);
+  (detail::note_argument(journal, arguments), ...);
+  Severed<Q::has_tangents, Q::has_adjoints> severed(journal);
+  if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
+    detail::cover(journal.shadows().tangents, arguments...);
+    adjoin::forward(journal.queue(), kernel, range,
+                    severed.watch(detail::with_tangents<true>(arguments, journal.shadows()))...);
+  } else {
+    adjoin::launch(journal.queue(), kernel, range, severed.watch(arguments)...);
+  }
+  severed.cut();
+}
+
+template <class Operation>
+concept LinearOperation = requires { requires Operation::is_linear; };
+
+template <class Operation>
+concept HasSecondOrder = requires(const Operation& operation, Queue& queue, ListedShadows& memory) {
+  operation.forward_over_reverse(queue, memory, memory, memory);
+};
+
+template <class Q, class Operation, class... Spans>
+void record_operation(Q& recorder, const Operation& operation, const Spans&... arrays) {
+  static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
+                "adjoin: this operation has first derivatives only, so its program has no Hessian");
+  Journal& journal = RecorderAccess::journal(recorder);
+  const auto listed = [=](ShadowMemory& memory) {
+    detail::cover(memory, arrays...);
+    return ListedShadows(memory, {detail::bytes_of(arrays)...});
+  };
+  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+    if constexpr (Q::has_adjoints) {
+      const Journal inside(queue, shadows, false, false);
+      ListedShadows adjoints = listed(shadows.adjoints);
+      if constexpr (!Q::has_tangents || LinearOperation<Operation>) operation.reverse(queue, adjoints);
+      if constexpr (Q::has_tangents) {
+        ListedShadows adjoint_tangents = listed(shadows.adjoint_tangents);
+        if constexpr (LinearOperation<Operation>) {
+          operation.reverse(queue, adjoint_tangents);
+        } else if constexpr (HasSecondOrder<Operation>) {
+          ListedShadows tangents = listed(shadows.tangents);
+          operation.forward_over_reverse(queue, tangents, adjoints, adjoint_tangents);
+        }
+      }
+    }
+  });
+  detail::witness_action(journal, operation);
+  (detail::note_argument(journal, arrays), ...);
+  // The operation's own temporaries are no part of the program.
+  const Journal inside(journal.queue(), journal.shadows(), false, false);
+  if constexpr (Q::has_tangents) {
+    ListedShadows tangents = listed(journal.shadows().tangents);
+    operation.forward(journal.queue(), tangents);
+  }
+  operation.run(journal.queue());
+}
+
+struct CopyElements {
+  static constexpr const char* label = "adjoin::copy";
+  static constexpr int tape_capacity = 128;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
+    to.store(item.index(), from[item.index()]);
+  }
+};
+
+}  // namespace detail
+
+/// `launch` in a program. It first saves each array that is not `read_only`.
+template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
+void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
+  detail::record_launch(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
+}
+
+/// Runs an operation that brings its own derivatives, and records it if the queue is a program's. `arrays` are all that
+/// it uses, marked `read_only` unless it writes them. It has the members `run(queue)`; `forward(queue, tangents)`,
+/// called before `run`; and `reverse(queue, adjoints)`, where `tangents.of(span)` and its like give an array's shadow.
+/// For Hessians it declares `is_linear`, or has `forward_over_reverse(queue, tangents, adjoints, adjoint_tangents)`.
+template <AnyQueue Q, std::copy_constructible Operation, ArrayLike... Arrays>
+void run_operation(Q& queue, const Operation& operation, [[maybe_unused]] Arrays&&... arrays) {
+  if constexpr (Recording<Q>)
+    detail::record_operation(queue, operation, adjoin::span_of(arrays)...);
+  else
+    operation.run(queue);
+}
+
+/// Copies between dense arrays on the device, in a program.
+template <Recording Q, detail::DenseArray To, detail::DenseArray From>
+void copy(Q& recorder, To&& to, const From& from) {
+  const auto target = detail::flat(to);
+  adjoin::require_size("adjoin::copy", "the source", detail::flat(from).size(), target.size());
+  adjoin::launch(recorder, detail::CopyElements{}, target.size(), adjoin::own(target),
+                 adjoin::read_only(detail::flat(from)));
+}
+
+template <Recording Q, ArrayLike A>
+void fill(Q& recorder, A&& array, const typename detail::SpanType<A>::Value& value) {
+  const auto span = adjoin::span_of(array);
+  adjoin::launch(recorder, detail::Fill{}, span.extents(), span, value);
+}
+
+template <Recording Q, detail::DenseArray A>
+void clear(Q& recorder, A&& array) {
+  adjoin::fill(recorder, detail::flat(array), detail::filled_with<typename detail::SpanType<A>::Value>(0));
+}
+
+/// A temporary array of a program. It is kept until the program's derivative is done with it.
+template <Storable T, Recording Q, std::integral... Extents>
+Array<T, sizeof...(Extents)> zeros(Q& recorder, Extents... extents) {
+  return adjoin::zeros<T>(recorder.unrecorded(), extents...);
+}
+
+template <Storable T, Recording Q, int Rank>
+Array<T, Rank> zeros(Q& recorder, const Indices<Rank>& extents) {
+  return adjoin::zeros<T>(recorder.unrecorded(), extents);
+}
+
+}  // namespace adjoin

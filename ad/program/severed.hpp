@@ -1,0 +1,94 @@
+// What a program stores in an array marked `inactive` is a constant, whatever derivatives the element had before.
+//
+// The launch marks the elements that it stores, and a step that follows it zeroes their shadows.
+#pragma once
+
+#include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/program/journal.hpp>
+#include <adjoin/ad/scalars/local_gradient.hpp>
+
+namespace adjoin::detail {
+
+template <class View, class Marks>
+class MarkingView : public View {
+  using At = Position<View::rank>;
+
+ public:
+  ADJOIN_INLINE explicit MarkingView(const Both<View, Marks>& views) : View(views.first), marks_(views.second) {}
+
+  template <class V = typename View::Value>
+  ADJOIN_INLINE void store(const At& at, const V& value) const {
+    View::store(at, value);
+    marks_.store(at, true);
+  }
+
+  template <class... AnyScope>
+  ADJOIN_INLINE auto atomic(const At& at, AnyScope... scope) const {
+    marks_.store(at, true);
+    return View::atomic(at, scope...);
+  }
+
+ private:
+  Marks marks_;
+};
+
+template <class Argument>
+struct Marking {
+  template <class Views>
+  using SeenAs = MarkingView<decltype(Views::first), decltype(Views::second)>;
+  Argument argument;
+};
+
+struct ZeroMarked {
+  static constexpr const char* label = "adjoin::inactive";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto shadow, auto marks) const {
+    const auto at = detail::as_position(item.indices());
+    if (marks[at]) shadow.store(at, detail::filled_with<typename decltype(shadow)::Value>(0));
+  }
+};
+
+// The inactive outputs of one launch.
+template <bool Tangents, bool Adjoints>
+class Severed {
+ public:
+  explicit Severed(Journal& journal) : journal_(&journal) {}
+
+  template <class Argument>
+  Argument watch(const Argument& argument) {
+    return argument;
+  }
+
+  template <class Argument, class S = decltype(detail::bare_span(std::declval<Argument>()))>
+    requires IsArray<Argument> &&
+             (!std::is_const_v<typename S::Element>) && RealNumber<typename Shape<typename S::Element>::Real>
+  auto watch(const Inactive<Argument>& argument) {
+    const S span = detail::bare_span(argument);
+    const native::Handle storage = detail::allocate(QueueAccess::stream(journal_->queue()), span.size());
+    const Span<bool, S::rank> marks(static_cast<bool*>(storage.get()), Dense<S::rank>{span.extents()});
+    adjoin::clear(journal_->queue(), marks);
+    cuts_.emplace_back([span, marks, storage](Queue& queue, ShadowMemory& memory) {
+      adjoin::launch(queue, ZeroMarked{}, span.extents(), memory.of(span), marks);
+    });
+    return Marking<Both<Inactive<Argument>, Span<bool, S::rank>>>{{argument, marks}};
+  }
+
+  // After the launch.
+  void cut() {
+    for (const auto& cut : cuts_) {
+      if constexpr (Tangents) cut(journal_->queue(), journal_->shadows().tangents);
+      if constexpr (Adjoints) {
+        journal_->add_step([cut](Queue& queue, Shadows& shadows) {
+          cut(queue, shadows.adjoints);
+          if constexpr (Tangents) cut(queue, shadows.adjoint_tangents);
+        });
+      }
+    }
+  }
+
+ private:
+  Journal* journal_;
+  std::vector<std::function<void(Queue&, ShadowMemory&)>> cuts_;
+};
+
+}  // namespace adjoin::detail

@@ -1,0 +1,257 @@
+// The tracker of an array in global memory: a log of the item's reads, and one of its writes.
+#pragma once
+
+#include <adjoin/ad/launch/derived_array.hpp>
+#include <adjoin/ad/reverse/trackers.hpp>
+#include <limits>
+
+namespace adjoin::detail {
+
+template <class Value>
+ADJOIN_INLINE bool all_vanish(const Value& value) {
+  bool zero = true;
+  detail::for_each_scalar(
+      [&]<class S>([[maybe_unused]] const S& scalar) ADJOIN_LAMBDA {
+        if constexpr (RealNumber<S>) zero = zero && detail::vanishes(scalar);
+      },
+      value);
+  return zero;
+}
+
+template <class Tracker>
+class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank> {
+  using At = Position<Tracker::rank>;
+
+ public:
+  using Value = typename Tracker::Value;
+
+  ADJOIN_INLINE explicit TrackedArray(Tracker& tracker) : tracker_(&tracker) {}
+
+  ADJOIN_INLINE auto extents() const { return tracker_->extents(); }
+  ADJOIN_INLINE const Value operator[](const At& at) const { return tracker_->read(at); }
+
+  template <class V = Value>
+  ADJOIN_INLINE void store(const At& at, const V& value) const {
+    tracker_->write(at, Tracker::accept(value), true);
+  }
+  template <class V = Value>
+  ADJOIN_INLINE void add(const At& at, const V& value) const {
+    tracker_->write(at, Tracker::accept(value), false);
+  }
+
+ private:
+  Tracker* tracker_;
+};
+
+template <Role R, class Primal, class Shadow, class Tape>
+  requires(R == Role::constant || R == Role::input || R == Role::overwritten)
+struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
+  static constexpr int rank = Primal::rank;
+  static constexpr bool active = R != Role::constant;
+  static constexpr bool writable = !std::is_const_v<typename Primal::Element> && R != Role::overwritten;
+  using At = Position<rank>;
+  using Stored = typename Primal::Value;
+  using Value = std::conditional_t<active, Taped<Stored, Tape>, Stored>;
+  using Adjoint = typename Shadow::Value;
+  static constexpr int scalars = active ? taped_scalars<Stored, Tape> : 0;
+  static_assert(
+      !active || scalars > 0,
+      "adjoin: a Duplicated element is a real, a Vec of them, or a 'template <class Real>' struct with ADJOIN_FIELDS");
+
+  struct Read {
+    At at;
+    const typename Tape::Real* adjoints;
+  };
+
+  // It holds no pointer to the tape, which would keep the tape in memory.
+  struct Write {
+    At at;
+    Stored value;
+    int nodes[scalars > 0 ? scalars : 1];
+    int phase;
+    bool replaces;
+  };
+
+  Shadowed<R, Primal, Shadow> views;
+  Tracking<Tape>& recording;
+  int position;
+  Read* reads;
+  Write* writes;
+  int read_count = 0;
+  int write_count = 0;
+  int last_read_phase = -1;
+  int first_write_phase = std::numeric_limits<int>::max();
+  bool added_in_region = false;
+  bool read_in_region = false;
+  bool delivered = false;
+
+  ADJOIN_INLINE Tracker(const Shadowed<R, Primal, Shadow>& argument, Tracking<Tape>& shared, int index, Read* read_log,
+                        Write* write_log)
+      : views(argument), recording(shared), position(index), reads(read_log), writes(write_log) {}
+
+  ADJOIN_INLINE TrackedArray<Tracker> argument() { return TrackedArray<Tracker>(*this); }
+  ADJOIN_INLINE auto extents() const { return views.first.extents(); }
+  ADJOIN_INLINE int room() const { return recording.tape.capacity() / entries_per_access; }
+
+  template <class V>
+  ADJOIN_INLINE static Value accept(const V& value) {
+    static_assert(writable,
+                  "adjoin: the kernel writes to a read-only array, or to one whose shadow is marked overwrite");
+    return detail::accepted<Value, Primal>(value);
+  }
+
+  // What the item wrote earlier is not in the array, so a read looks through the log.
+  ADJOIN_INLINE Value read(const At& at) {
+    Value value = input(at);
+    last_read_phase = recording.phase;
+    if (added_in_region) recording.refuse(misplaced_write, position);
+    if constexpr (writable) {
+      for (int k = 0; k < adjoin::min(write_count, room()); ++k) {
+        if (!(writes[k].at == at)) continue;
+        if (writes[k].replaces) {
+          value = written(writes[k]);
+        } else {
+          adjoin::accumulate(value, written(writes[k]));
+        }
+      }
+    }
+    return value;
+  }
+
+  ADJOIN_INLINE Value input(const At& at) {
+    if constexpr (!active) {
+      return views.first[at];
+    } else {
+      if (std::is_const_v<typename Shadow::Element> && !requires { Shadow::is_silent; })
+        recording.refuse(read_of_output, position);
+      const int first = recording.tape.template add_nodes<scalars>();
+      if (read_count < room()) reads[read_count] = {at, recording.tape.adjoints_from(first)};
+      recording.tape.reserve(++read_count * entries_per_access);
+      return detail::as_inputs(recording.tape, views.first[at], first);
+    }
+  }
+
+  ADJOIN_INLINE Value written(const Write& entry) const {
+    if constexpr (active) {
+      return detail::put_on(recording.tape, entry.value, [&](int k) ADJOIN_LAMBDA { return entry.nodes[k]; });
+    } else {
+      return entry.value;
+    }
+  }
+
+  ADJOIN_INLINE void write(const At& at, const Value& value, bool replaces) {
+    if (((recording.aliased >> position) & 1) != 0) recording.refuse(aliased_write, position);
+    if (((recording.in_region || added_in_region) && replaces) || !recording.in_phase ||
+        (active && !Shadow::is_readable) || read_in_region)
+      recording.refuse(misplaced_write, position);
+    first_write_phase = adjoin::min(first_write_phase, recording.phase);
+    Write entry{at, {}, {}, recording.phase, replaces};
+    if constexpr (active) {
+      recording.has_output = true;
+      detail::for_each_taped<Tape>(
+          [&](int k, const Active<Tape>& scalar, auto& plain) ADJOIN_LAMBDA {
+            recording.tape.check(scalar);
+            entry.nodes[k] = scalar.node;
+            Assign{}(plain, scalar.value);
+          },
+          [](const auto& field, auto& plain) ADJOIN_LAMBDA { plain = field; }, value, entry.value);
+    } else {
+      entry.value = value;
+    }
+    if (write_count < room()) {
+      writes[write_count] = entry;
+    } else {
+      keep_latest(entry);
+    }
+    recording.tape.reserve(++write_count * entries_per_access);
+  }
+
+  // A run that has overflowed is void, but a loop that waits for its own writes must still end.
+  ADJOIN_INLINE void keep_latest(Write entry) {
+    Write& last = writes[room() - 1];
+    if (!entry.replaces && last.at == entry.at) {
+      adjoin::accumulate(entry.value, last.value);
+      entry.replaces = last.replaces;
+    }
+    last = entry;
+  }
+
+  ADJOIN_INLINE Both<int, int> mark() const { return {read_count, write_count}; }
+
+  // The adds of a region's iteration are forgotten with it, so nothing may read them. Its reads have been delivered,
+  // and would spoil the seed of any write.
+  ADJOIN_INLINE void rewind(Both<int, int> to) {
+    added_in_region = added_in_region || write_count > to.second;
+    read_in_region = read_in_region || read_count > to.first;
+    if ((added_in_region && read_count > 0) || (read_in_region && write_count > 0))
+      recording.refuse(misplaced_write, position);
+    read_count = to.first;
+    write_count = to.second;
+  }
+
+  // Last write first: a store takes the shadow and leaves zero for whatever came before it.
+  template <int Unrolled>
+  ADJOIN_INLINE void seed([[maybe_unused]] Both<int, int> since, [[maybe_unused]] int phase = -1) {
+    if constexpr (active && writable && Shadow::is_readable) {
+      detail::count_down<Unrolled / entries_per_access>(write_count, since.second, [&](int k) ADJOIN_LAMBDA {
+        const Write& entry = writes[k];
+        if ((phase >= 0 && entry.phase != phase) || (std::is_const_v<typename Shadow::Element> && is_replaced(k)))
+          return;
+        detail::seed_value(recording.tape, written(entry), views.second[entry.at]);
+        if constexpr (!std::is_const_v<typename Shadow::Element>) {
+          if (entry.replaces) views.second.store(entry.at, detail::filled_with<Adjoint>(0));
+        }
+      });
+    }
+  }
+
+  // A read-only seed is not zeroed by the later store, so the log must tell.
+  ADJOIN_INLINE bool is_replaced(int k) const {
+    bool replaced = false;
+    for (int later = k + 1; later < write_count; ++later)
+      replaced = replaced || (writes[later].replaces && writes[later].at == writes[k].at);
+    return replaced;
+  }
+
+  template <int Unrolled>
+  ADJOIN_INLINE void deliver([[maybe_unused]] Both<int, int> since) {
+    if constexpr (active) {
+      detail::count_down<Unrolled / entries_per_access>(read_count, since.first, [&](int k) ADJOIN_LAMBDA {
+        const auto adjoint = detail::adjoints_of<Adjoint, Tape>(reads[k].adjoints);
+        // Many iterations of a region, such as those beyond a cutoff, have nothing to give, and atomics are dear.
+        if (!recording.in_region || !detail::all_vanish(adjoint)) give(reads[k].at, adjoint);
+      });
+    }
+  }
+
+  ADJOIN_INLINE void give([[maybe_unused]] const At& at, [[maybe_unused]] const Adjoint& adjoint) {
+    if constexpr (!std::is_const_v<typename Shadow::Element>) {
+      if (R == Role::overwritten && !delivered) {
+        if constexpr (R == Role::overwritten) views.second.store(at, adjoint);
+      } else {
+        views.second.add(at, adjoint);
+      }
+      delivered = true;
+    }
+  }
+
+  ADJOIN_INLINE void clear_shadows(int /*first*/, int /*step*/) {}
+
+  // An element that was never read has the adjoint zero.
+  ADJOIN_INLINE void finish(bool /*swept*/) {
+    if constexpr (R == Role::overwritten) {
+      if (!delivered) views.second.store(views.second.own_position(), detail::filled_with<Adjoint>(0));
+    }
+  }
+
+  template <int Unrolled>
+  ADJOIN_INLINE void poison() {
+    if constexpr (active) {
+      detail::count_down<Unrolled / entries_per_access>(adjoin::min(read_count, room()), 0, [&](int k) ADJOIN_LAMBDA {
+        give(reads[k].at, detail::not_a_number<Adjoint>());
+      });
+    }
+  }
+};
+
+}  // namespace adjoin::detail

@@ -1,0 +1,211 @@
+// The chain rule: the one helper through which every derivative rule is written, for every kind of scalar.
+#pragma once
+
+#include <adjoin/backends/machine/math.hpp>
+#include <adjoin/core/components.hpp>
+
+namespace adjoin {
+
+/// A scalar that carries derivatives: a `Dual`, or what a kernel computes with under `reverse`.
+template <class T>
+concept Differentiable = RealNumber<T> && !std::floating_point<T> && !detail::Packed<T>;
+
+namespace detail {
+
+// How many kinds of derivative are wrapped around a plain number, and that number's type.
+template <class T>
+struct Nesting {
+  static constexpr int depth = 0;
+  using Plain = T;
+};
+template <Differentiable T>
+struct Nesting<T> {
+  static constexpr int depth = 1 + Nesting<typename T::Primal>::depth;
+  using Plain = typename Nesting<typename T::Primal>::Plain;
+};
+
+template <class T>
+using Plain = typename Nesting<T>::Plain;
+
+template <class T, class Than>
+concept Shallower = Scalar<T> && (Nesting<T>::depth < Nesting<Than>::depth);
+
+// The type of a result: that of the most deeply wrapped operand, to which the others are constants.
+template <class First, class... Rest>
+struct Outermost {
+  using Type = First;
+};
+template <class First, class Second, class... Rest>
+struct Outermost<First, Second, Rest...>
+    : Outermost<std::conditional_t<(Nesting<Second>::depth > Nesting<First>::depth), Second, First>, Rest...> {
+  static_assert(Nesting<First>::depth != Nesting<Second>::depth || !Differentiable<First> ||
+                    std::same_as<First, Second>,
+                "adjoin: these values carry different derivatives and cannot be mixed; a region takes the active "
+                "values that it uses as arguments");
+};
+
+template <class... T>
+using Outer = typename Outermost<typename Shape<T>::Real...>::Type;
+
+template <class... T>
+concept AnyDifferentiable = (Differentiable<typename Shape<T>::Real> || ...);
+
+// An operand as the rule for a result of type R computes with it.
+template <class R, class X>
+ADJOIN_INLINE constexpr auto below(const X& x) {
+  if constexpr (is_vec<X>) {
+    return detail::zip([](const auto& part, int /*unused*/) ADJOIN_LAMBDA { return detail::below<R>(part); }, x, 0,
+                       Upto<X::size()>{});
+  } else if constexpr (std::same_as<X, R>) {
+    return x.value;
+  } else if constexpr (Arithmetic<X>) {
+    return static_cast<Plain<R>>(x);
+  } else {
+    return x;
+  }
+}
+
+// Slopes that need no multiplication, and no care about 0 * infinity.
+struct PlusOne {};
+struct MinusOne {};
+
+// The other operand of a product, which is infinite only if the product is.
+template <class T>
+struct Factor {
+  T value;
+};
+
+// A slope that counts only while `open`; when closed it passes nothing on, not even an infinity times zero.
+template <class T, class Open = bool>
+struct Gate {
+  Open open;
+  T slope;
+};
+
+template <class Open, class T>
+ADJOIN_INLINE constexpr Gate<T, Open> gate(const Open& open, const T& slope) {
+  return {open, slope};
+}
+
+// A bool, or what comparing packs gives.
+template <class T>
+concept Condition = std::convertible_to<T, bool> || Masked<T>;
+
+template <class X, class Slope>
+struct Partial {
+  using Input = X;
+  X input;
+  Slope slope;
+};
+
+// Calls `visit(scalar, slope)` for each scalar input of type R.
+template <class R, class Visit, class X, class Slope>
+ADJOIN_INLINE constexpr void for_each_input([[maybe_unused]] const Visit& visit,
+                                            [[maybe_unused]] const Partial<X, Slope>& partial) {
+  if constexpr (std::same_as<X, R>) {
+    visit(partial.input, partial.slope);
+  } else if constexpr (std::same_as<typename Shape<X>::Real, R>) {
+    detail::for_each_scalar(
+        [&]<class Part>(const Part& input, [[maybe_unused]] const auto& slope) ADJOIN_LAMBDA {
+          if constexpr (std::same_as<Part, R>) visit(input, slope);
+        },
+        partial.input, partial.slope);
+  }
+}
+
+// The conversions of a scalar with derivatives. An integer has none to lose; a plain real would, and is refused.
+#define ADJOIN_DETAIL_CONVERSIONS                                                                                \
+  template <std::integral I>                                                                                     \
+  ADJOIN_INLINE explicit constexpr operator I() const {                                                          \
+    return static_cast<I>(value);                                                                                \
+  }                                                                                                              \
+  template <std::floating_point F>                                                                               \
+  ADJOIN_INLINE explicit operator F() const {                                                                    \
+    static_assert(detail::never<F>,                                                                              \
+                  "adjoin: this would drop a derivative; use real_t or a Duplicated array, or else say so with " \
+                  "stop_gradient or inactive");                                                                  \
+    return {};                                                                                                   \
+  }
+
+// Each kind of differentiable scalar specialises this with `combine`, which makes a result, and `vanishes`.
+template <class R>
+struct Calculus;
+
+// Whether a number and all the derivatives that it carries are zero.
+template <class T>
+ADJOIN_INLINE constexpr auto vanishes(const T& x) {
+  if constexpr (Differentiable<T>) {
+    return Calculus<T>::vanishes(x);
+  } else {
+    return x == 0;
+  }
+}
+
+// `condition ? a : b` for dual numbers, vectors and structs, where the condition may differ from lane to lane.
+template <Condition C, class T>
+ADJOIN_INLINE constexpr T blend(const C& condition, const T& a, const T& b) {
+  if constexpr (Masked<C>) {
+    T result = a;
+    detail::for_each_plain(
+        [&](auto& to, const auto& other) ADJOIN_LAMBDA { to = adjoin::select(condition, to, other); }, result, b);
+    return result;
+  } else {
+    return condition ? a : b;
+  }
+}
+
+}  // namespace detail
+
+/// A scalar, vector or struct without its outermost derivatives; plain numbers stay as they are. Rules compute with it.
+template <class T>
+ADJOIN_INLINE constexpr auto primal(const T& x) {
+  using Real = typename detail::Shape<T>::Real;
+  if constexpr (!Differentiable<Real>) {
+    return x;
+  } else {
+    detail::Rebind<T, typename Real::Primal> result{};
+    detail::for_each_scalar(
+        [](auto& to, const auto& from) ADJOIN_LAMBDA {
+          if constexpr (std::same_as<decltype(from), const Real&>) {
+            to = from.value;
+          } else {
+            to = from;
+          }
+        },
+        result, x);
+    return result;
+  }
+}
+
+/// A scalar, vector or struct as plain numbers. No derivative passes through it.
+template <class T>
+ADJOIN_INLINE constexpr auto stop_gradient(const T& x) {
+  if constexpr (Differentiable<T>) {
+    return adjoin::stop_gradient(x.value);
+  } else if constexpr (detail::AnyDifferentiable<T>) {
+    return adjoin::stop_gradient(adjoin::primal(x));
+  } else {
+    return x;
+  }
+}
+
+/// The derivative of a result in one input, for `chain`. For a vector or struct, `slope` has the same shape.
+template <class X, class Slope>
+ADJOIN_INLINE constexpr auto partial(const X& input, const Slope& slope) {
+  return detail::Partial<X, Slope>{input, slope};
+}
+
+/// A result with the given value and partial derivatives, all computed from the `primal` of the inputs:
+/// `chain(softplus(primal(x)), partial(x, sigmoid(primal(x))))`. With plain inputs it is just the value.
+template <Scalar Value, class... X, class... Slopes>
+ADJOIN_INLINE constexpr auto chain(const Value& value, [[maybe_unused]] const detail::Partial<X, Slopes>&... partials) {
+  if constexpr (detail::AnyDifferentiable<X...>) {
+    using R = detail::Outer<X...>;
+    static_assert(detail::Shallower<Value, R>, "adjoin: chain takes a value computed from primal(x), not from x");
+    return detail::Calculus<R>::combine(static_cast<typename R::Primal>(value), partials...);
+  } else {
+    return value;
+  }
+}
+
+}  // namespace adjoin

@@ -1,0 +1,93 @@
+// Dual numbers, for forward mode.
+#pragma once
+
+#include <adjoin/ad/scalars/arithmetic.hpp>
+
+namespace adjoin {
+
+template <RealNumber T, int N>
+struct Dual;
+
+template <class T, int N>
+inline constexpr bool detail::is_real<Dual<T, N>> = true;
+
+/// A value with its derivatives in N directions. T may be a dual itself, which gives higher derivatives.
+template <RealNumber T, int N = 1>
+struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual {
+  using Primal = T;
+
+  T value;
+  T tangent[N];
+  ADJOIN_FIELDS(value, tangent)
+
+  Dual() = default;
+
+  /// A constant.
+  template <Scalar S>
+    requires(detail::Nesting<S>::depth <= detail::Nesting<T>::depth)
+  ADJOIN_INLINE constexpr Dual(const S& constant) : value(static_cast<T>(constant)), tangent{} {}
+
+  /// A value and its N tangents.
+  template <class... Tangents>
+    requires(sizeof...(Tangents) == N && (std::convertible_to<Tangents, T> && ...))
+  ADJOIN_INLINE constexpr Dual(const T& at, const Tangents&... tangents)
+      : value(at), tangent{static_cast<T>(tangents)...} {}
+
+  /// Changes the precision.
+  template <class U>
+    requires(detail::Nesting<U>::depth == detail::Nesting<T>::depth)
+  ADJOIN_INLINE explicit constexpr Dual(const Dual<U, N>& other) : value(static_cast<T>(other.value)), tangent{} {
+    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { tangent[k] = static_cast<T>(other.tangent[k]); });
+  }
+
+  /// The input whose derivative is tangent `direction`.
+  ADJOIN_INLINE static constexpr Dual variable(const T& at, int direction = 0) {
+    Dual result = at;
+    result.tangent[direction] = 1;
+    return result;
+  }
+
+  ADJOIN_DETAIL_CONVERSIONS
+};
+
+template <class T, int N>
+struct detail::Calculus<Dual<T, N>> {
+  ADJOIN_INLINE static constexpr auto vanishes(const Dual<T, N>& x) {
+    auto zero = detail::vanishes(x.value);
+    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { zero = zero && detail::vanishes(x.tangent[k]); });
+    return zero;
+  }
+
+  ADJOIN_INLINE static constexpr T times(PlusOne /*slope*/, const T& t) { return t; }
+  ADJOIN_INLINE static constexpr T times(MinusOne /*slope*/, const T& t) { return -t; }
+  template <class S>
+  ADJOIN_INLINE static constexpr T times(const Factor<S>& slope, const T& t) {
+    return slope.value * t;
+  }
+  // A direction that does not move the input gets nothing, however steep the function is.
+  template <Scalar S>
+  ADJOIN_INLINE static constexpr T times(const S& slope, const T& t) {
+    return adjoin::select(detail::vanishes(t), -Plain<T>{}, static_cast<T>(slope) * t);
+  }
+  template <class S, class Open>
+  ADJOIN_INLINE static constexpr T times(const Gate<S, Open>& gate, const T& t) {
+    return adjoin::select(gate.open, times(gate.slope, t), -Plain<T>{});
+  }
+
+  template <class... Partials>
+  ADJOIN_INLINE static constexpr Dual<T, N> combine(const T& at, const Partials&... partials) {
+    Dual<T, N> result = at;
+    bool first = true;
+    const auto add = [&](const Dual<T, N>& input, const auto& slope) ADJOIN_LAMBDA {
+      adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
+        const T term = times(slope, input.tangent[k]);
+        result.tangent[k] = first ? term : T(result.tangent[k] + term);
+      });
+      first = false;
+    };
+    (detail::for_each_input<Dual<T, N>>(add, partials), ...);
+    return result;
+  }
+};
+
+}  // namespace adjoin

@@ -1,0 +1,39 @@
+// What both runtimes take straight from the vendor: devices, streams, events and pinned memory.
+#pragma once
+
+#include <adjoin/backends/machine/device.hpp>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace adjoin::detail {
+
+// Throws NoDeviceError unless the device exists.
+void require_device(int device);
+
+namespace native {
+
+// A stream, an event or an allocation, released with its last owner.
+using Handle = std::shared_ptr<void>;
+
+int device_count();
+std::string why_no_device();  // The driver's own words, as the end of a sentence.
+DeviceInfo describe(int device);
+Index free_bytes(int device);
+
+// A positive priority is more urgent than the default, and a negative one less.
+Handle create_stream(int device, int priority);
+
+Handle create_event(int device);
+void record(void* event, void* stream);
+void wait_on_stream(void* stream, void* event);
+void wait_on_host(void* event);
+bool is_done(void* event);
+
+// Null if there is no room.
+Handle allocate_pinned(std::size_t bytes);
+
+void clear(void* stream, void* data, std::size_t bytes);
+
+}  // namespace native
+}  // namespace adjoin::detail

@@ -1,0 +1,129 @@
+// A pack of reals on the compilers' vector types, as wide as the instructions that the file is compiled for.
+#pragma once
+
+#include <adjoin/backends/machine/packs/pack_math.hpp>
+#include <cmath>
+
+namespace adjoin::detail {
+
+#if defined(__AVX512F__)
+constexpr int vector_bytes = 64;
+#elif defined(__AVX2__)
+constexpr int vector_bytes = 32;
+#else
+constexpr int vector_bytes = 16;
+#endif
+
+// Files that are compiled for different instructions differ in it, so a kernel that uses it has it in its type.
+template <std::floating_point T>
+constexpr int pack_width = sizeof(T) <= 8 ? vector_bytes / sizeof(T) : 1;
+
+template <class T, int N>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using): g++ needs a typedef.
+};
+
+template <std::floating_point T, int N>
+struct Pack;
+
+// What comparing packs gives.
+template <class T, int N>
+struct Mask {
+  using Values = Pack<T, N>;
+  using Integer = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  using Native = typename VectorOf<Integer, N>::Type;
+  Native lanes;
+
+  ADJOIN_INLINE Mask(bool all) : lanes(Native{} - Integer{all}) {}
+  ADJOIN_INLINE explicit Mask(Native native) : lanes(native) {}
+
+  // Lane 0 is the lowest bit.
+  ADJOIN_INLINE static Mask from_bits(std::uint32_t bits) {
+    return [=]<int... I>(std::integer_sequence<int, I...>) ADJOIN_LAMBDA {
+      return Mask((Native{Integer{1} << I...} & static_cast<Integer>(bits)) != 0);
+    }(std::make_integer_sequence<int, N>{});
+  }
+
+  ADJOIN_INLINE friend Mask operator!(Mask a) { return Mask(~a.lanes); }
+  ADJOIN_INLINE friend Mask operator&&(Mask a, Mask b) { return Mask(a.lanes & b.lanes); }
+  ADJOIN_INLINE friend Mask operator||(Mask a, Mask b) { return Mask(a.lanes | b.lanes); }
+
+  template <std::same_as<bool> Bool>
+  explicit operator Bool() const {
+    static_assert(never<Bool>,
+                  "adjoin: a pair potential sees several pairs at once; use select in place of if, or declare "
+                  "'static constexpr bool branches = true'");
+    return false;
+  }
+};
+
+// The functions of math.hpp take a pack through its members: its own where it has one, or else `map`.
+template <std::floating_point T, int N>
+struct Pack {
+  using Lane = T;
+  using Condition = Mask<T, N>;
+  using Native = typename VectorOf<T, N>::Type;
+  static constexpr int width = N;
+  Native lanes;
+
+  Pack() = default;
+  ADJOIN_INLINE explicit Pack(Native native) : lanes(native) {}
+  template <Arithmetic S>
+  ADJOIN_INLINE Pack(S all) : lanes(static_cast<T>(all) - Native{}) {}
+
+  ADJOIN_INLINE friend Pack operator-(Pack a) { return Pack(-a.lanes); }
+  ADJOIN_INLINE friend Pack operator+(Pack a, Pack b) { return Pack(a.lanes + b.lanes); }
+  ADJOIN_INLINE friend Pack operator-(Pack a, Pack b) { return Pack(a.lanes - b.lanes); }
+  ADJOIN_INLINE friend Pack operator*(Pack a, Pack b) { return Pack(a.lanes * b.lanes); }
+  ADJOIN_INLINE friend Pack operator/(Pack a, Pack b) { return Pack(a.lanes / b.lanes); }
+  ADJOIN_INLINE friend Pack& operator+=(Pack& a, Pack b) { return a = a + b; }
+  ADJOIN_INLINE friend Pack& operator-=(Pack& a, Pack b) { return a = a - b; }
+  ADJOIN_INLINE friend Pack& operator*=(Pack& a, Pack b) { return a = a * b; }
+  ADJOIN_INLINE friend Pack& operator/=(Pack& a, Pack b) { return a = a / b; }
+  ADJOIN_INLINE friend Condition operator==(Pack a, Pack b) { return Condition(a.lanes == b.lanes); }
+  ADJOIN_INLINE friend Condition operator!=(Pack a, Pack b) { return Condition(a.lanes != b.lanes); }
+  ADJOIN_INLINE friend Condition operator<(Pack a, Pack b) { return Condition(a.lanes < b.lanes); }
+  ADJOIN_INLINE friend Condition operator<=(Pack a, Pack b) { return Condition(a.lanes <= b.lanes); }
+  ADJOIN_INLINE friend Condition operator>(Pack a, Pack b) { return b < a; }
+  ADJOIN_INLINE friend Condition operator>=(Pack a, Pack b) { return b <= a; }
+
+  ADJOIN_INLINE static Pack select(Condition condition, Pack a, Pack b) {
+    return Pack(condition.lanes ? a.lanes : b.lanes);
+  }
+
+  template <class Function, class... Others>
+  ADJOIN_INLINE Pack map(const Function& function, const Others&... others) const {
+    Pack result = *this;
+    for (int lane = 0; lane < N; ++lane) result.lanes[lane] = function(lanes[lane], others.lanes[lane]...);
+    return result;
+  }
+
+  // The sum of the lanes.
+  ADJOIN_INLINE T sum() const {
+    if constexpr (N == 2) {
+      return lanes[0] + lanes[1];
+    } else {
+      return [this]<int... I>(std::integer_sequence<int, I...>) ADJOIN_LAMBDA {
+        using Half = Pack<T, N / 2>;
+        return (Half(__builtin_shufflevector(lanes, lanes, I...)) +
+                Half(__builtin_shufflevector(lanes, lanes, (I + N / 2)...)))
+            .sum();
+      }(std::make_integer_sequence<int, N / 2>{});
+    }
+  }
+
+  ADJOIN_INLINE Pack sqrt() const { return pack_math::sqrt(*this); }
+  ADJOIN_INLINE Pack rsqrt() const { return pack_math::rsqrt(*this); }
+  ADJOIN_INLINE Pack exp() const { return pack_math::exp(*this); }
+  ADJOIN_INLINE Pack log() const { return pack_math::log(*this); }
+  ADJOIN_INLINE Pack erfc() const { return pack_math::erfc(*this); }
+  ADJOIN_INLINE Condition isnan() const { return *this != *this; }  // NOLINT(misc-redundant-expression)
+  ADJOIN_INLINE Condition isinf() const { return pack_math::abs(*this) == detail::highest<T>(); }
+  ADJOIN_INLINE Condition isfinite() const { return pack_math::abs(*this) < detail::highest<T>(); }
+  ADJOIN_INLINE Pack fabs() const { return pack_math::abs(*this); }
+};
+
+template <class T, int N>
+inline constexpr bool is_pack<Pack<T, N>> = true;
+
+}  // namespace adjoin::detail

@@ -1,0 +1,23 @@
+// How a thread that waits for another gives up its turn.
+#pragma once
+
+#include <adjoin/backends/machine/math.hpp>
+
+#if ADJOIN_BACKEND_OPENMP
+#include <sched.h>
+#endif
+
+namespace adjoin::detail {
+
+// Lets others run, between two looks at a cell that one of them is to change.
+ADJOIN_INLINE void give_way() {
+#if ADJOIN_BACKEND_OPENMP
+  sched_yield();
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+  __nanosleep(1000);
+#elif defined(__HIP_DEVICE_COMPILE__)
+  __builtin_amdgcn_s_sleep(16);
+#endif
+}
+
+}  // namespace adjoin::detail

@@ -1,0 +1,217 @@
+// Arrays that own their memory, and copies between them and the host.
+#pragma once
+
+#include <adjoin/backends/runtime/memory.hpp>
+#include <adjoin/backends/runtime/queue.hpp>
+#include <adjoin/core/span.hpp>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+namespace adjoin {
+namespace detail {
+
+template <Storable T, int Rank>
+class Owner {
+ public:
+  using Element = T;
+  static constexpr int rank = Rank;
+
+  Owner() = default;
+  Owner(Owner&& other) noexcept : memory_(std::move(other.memory_)), extents_(std::exchange(other.extents_, {})) {}
+  Owner& operator=(Owner&& other) noexcept {
+    memory_ = std::move(other.memory_);
+    extents_ = std::exchange(other.extents_, {});
+    return *this;
+  }
+  ~Owner() = default;
+
+  [[nodiscard]] T* data() { return static_cast<T*>(memory_.get()); }
+  [[nodiscard]] const T* data() const { return static_cast<const T*>(memory_.get()); }
+  [[nodiscard]] Indices<Rank> extents() const { return extents_; }
+  [[nodiscard]] Index extent(int dimension) const { return extents_[dimension]; }
+  [[nodiscard]] Index size() const { return detail::product(extents_); }
+
+  [[nodiscard]] Span<T, Rank> span() { return {data(), Dense<Rank>{extents_}}; }
+  [[nodiscard]] Span<const T, Rank> span() const { return {data(), Dense<Rank>{extents_}}; }
+  operator Span<T, Rank>() { return span(); }
+  operator Span<const T, Rank>() const { return span(); }
+
+ protected:
+  Owner(native::Handle memory, const Indices<Rank>& extents) : memory_(std::move(memory)), extents_(extents) {}
+
+  static Index bytes(const Indices<Rank>& extents) {
+    return detail::byte_count(detail::extents_of(extents), sizeof(T));
+  }
+
+ private:
+  native::Handle memory_;
+  Indices<Rank> extents_{};
+};
+
+}  // namespace detail
+
+/// A dense row-major array in the device's memory. It moves, and is never copied behind the caller's back.
+template <Storable T, int Rank = 1>
+class Array : public detail::Owner<T, Rank> {
+ public:
+  Array() = default;
+
+  /// The elements are not initialised. Throws `AllocationError` if there is no room.
+  Array(Queue& queue, const Indices<Rank>& extents)
+      : detail::Owner<T, Rank>(detail::allocate_array(detail::QueueAccess::stream(queue), Array::bytes(extents)),
+                               extents) {}
+
+  template <std::integral... Extents>
+    requires(sizeof...(Extents) == Rank)
+  Array(Queue& queue, Extents... extents) : Array(queue, Indices<Rank>{static_cast<Index>(extents)...}) {}
+};
+
+/// Page-locked host memory. Copies to and from it do not block the host, and kernels can reach it.
+template <Storable T>
+class PinnedArray : public detail::Owner<T, 1> {
+ public:
+  PinnedArray() = default;
+
+  /// The elements are not initialised. The queue shows that a device exists; any queue may use the array.
+  PinnedArray(Queue& /*queue*/, Index size)
+      : detail::Owner<T, 1>(detail::allocate_pinned(PinnedArray::bytes({size})), {size}) {}
+
+  T& operator[](Index i) { return this->data()[i]; }
+  const T& operator[](Index i) const { return this->data()[i]; }
+};
+
+namespace detail {
+
+struct SpanOfOwner {
+  template <class A>
+  static auto get(A& array) {
+    return array.span();
+  }
+};
+
+template <class T, int Rank>
+struct SpanOf<Array<T, Rank>> : SpanOfOwner {};
+template <class T>
+struct SpanOf<PinnedArray<T>> : SpanOfOwner {};
+
+template <class A>
+inline constexpr bool is_pinned = false;
+template <class T>
+inline constexpr bool is_pinned<PinnedArray<T>> = true;
+
+template <class A>
+concept DenseArray = ArrayLike<A> && !is_strided<std::remove_cvref_t<decltype(std::declval<SpanType<A>>().layout())>>;
+
+template <class A>
+concept HostArray = is_pinned<std::remove_cvref_t<A>> || (!ArrayLike<A> && requires(A& array) {
+                      { array.data() } -> std::convertible_to<const void*>;
+                      array.size();
+                    });
+
+// The first `size` elements of a workspace, which is replaced by a larger one if it must be.
+template <class T>
+Span<T> room_in(Queue& queue, Array<T>& workspace, Index size) {
+  if (workspace.size() < size) workspace = Array<T>(queue, size);
+  return workspace.span().rows(0, size);
+}
+
+// The same in a workspace that serves several types in turn.
+template <class T>
+Span<T> room_for(Queue& queue, Array<std::byte>& workspace, Index size) {
+  return {reinterpret_cast<T*>(detail::room_in(queue, workspace, size * Index{sizeof(T)}).data()), size};
+}
+
+template <class A>
+auto flat(A& array) {
+  if constexpr (ArrayLike<A>) {
+    const auto span = adjoin::span_of(array);
+    return Span<typename decltype(span)::Element>(span.data(), span.size());
+  } else {
+    return Span<std::remove_pointer_t<decltype(array.data())>>(array.data(), array.size());
+  }
+}
+
+}  // namespace detail
+
+/// Copies a dense array into another, in the queue's order. One side may be on the host (a `std::vector`, `std::span`
+/// or `PinnedArray`), and must then be left alone until the queue is synchronised.
+template <class To, class From>
+  requires(detail::DenseArray<To> || detail::HostArray<To>) && (detail::DenseArray<From> || detail::HostArray<From>) &&
+          (ArrayLike<To> || ArrayLike<From>)
+void copy(Queue& queue, To&& to, const From& from) {
+  const auto target = detail::flat(to);
+  const auto source = detail::flat(from);
+  using Element = typename decltype(target)::Element;
+  static_assert(!std::is_const_v<Element>, "adjoin: copy cannot write to a read-only array");
+  static_assert(std::same_as<const Element, const typename decltype(source)::Element>,
+                "adjoin: copy needs the same element type on both sides");
+  if constexpr (detail::HostArray<To> || detail::HostArray<From>) {
+    adjoin::require_size("adjoin::copy", "the source", source.size(), target.size());
+  } else {
+    detail::require_shape("adjoin::copy", "the source", detail::extents_of(adjoin::span_of(from).extents()),
+                          detail::extents_of(adjoin::span_of(to).extents()));
+  }
+  using detail::runtime::Direction;
+  constexpr Direction direction = detail::HostArray<From>
+                                      ? Direction::to_device
+                                      : (detail::HostArray<To> ? Direction::to_host : Direction::on_device);
+  if (direction == Direction::on_device) detail::QueueAccess::require_not_lent(queue, "adjoin::copy");
+  if (target.size() == 0 || target.data() == source.data()) return;
+  const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
+  detail::require_apart(target.data(), source.data(), bytes);
+  detail::runtime::copy(detail::QueueAccess::stream(queue), target.data(), source.data(), bytes, direction);
+}
+
+/// Sets every byte of a dense array to zero, in the queue's order.
+template <detail::DenseArray A>
+void clear(Queue& queue, A&& array) {
+  const auto span = adjoin::span_of(array);
+  if (span.size() == 0) return;
+  detail::native::clear(queue.native_stream(), span.data(),
+                        static_cast<std::size_t>(span.size()) * sizeof(*span.data()));
+}
+
+/// A new array of zeros: `zeros<float>(queue, a.extents())`.
+template <Storable T, int Rank>
+Array<T, Rank> zeros(Queue& queue, const Indices<Rank>& extents) {
+  Array<T, Rank> array(queue, extents);
+  adjoin::clear(queue, array);
+  return array;
+}
+
+/// A new array of zeros: `zeros<float>(queue, rows, columns)`.
+template <Storable T, std::integral... Extents>
+Array<T, sizeof...(Extents)> zeros(Queue& queue, Extents... extents) {
+  return adjoin::zeros<T>(queue, Indices<sizeof...(Extents)>{static_cast<Index>(extents)...});
+}
+
+/// A new array with the given values and, above rank 1, extents. It synchronises the queue.
+template <Storable T, std::integral... Extents>
+auto to_device(Queue& queue, const std::vector<T>& values, Extents... extents) {
+  if constexpr (sizeof...(Extents) == 0) {
+    return adjoin::to_device(queue, values, values.size());
+  } else {
+    Array<T, sizeof...(Extents)> array(queue, extents...);
+    adjoin::copy(queue, array, values);
+    queue.synchronize();
+    return array;
+  }
+}
+
+/// A new array with the listed values: `to_device<float>(queue, {1, 2, 3})`. It synchronises the queue.
+template <Storable T>
+Array<T> to_device(Queue& queue, std::initializer_list<T> values) {
+  return adjoin::to_device(queue, std::vector<T>(values));
+}
+
+/// The elements of a dense array in row-major order. It synchronises the queue.
+template <detail::DenseArray A>
+std::vector<detail::ElementOf<A>> to_host(Queue& queue, const A& array) {
+  std::vector<detail::ElementOf<A>> values(static_cast<std::size_t>(adjoin::span_of(array).size()));
+  adjoin::copy(queue, values, array);
+  queue.synchronize();
+  return values;
+}
+
+}  // namespace adjoin

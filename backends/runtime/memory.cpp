@@ -1,0 +1,83 @@
+// Untyped allocation, and the checks of sizes and shapes.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <adjoin/backends/runtime/memory.hpp>
+#include <adjoin/core/error.hpp>
+#include <algorithm>
+#include <atomic>
+#include <limits>
+
+namespace adjoin::detail {
+namespace {
+
+constexpr Index most_bytes = std::numeric_limits<Index>::max() / 2;
+
+std::atomic<Index> held_bytes = 0;
+
+std::size_t whole_words(Index bytes) { return static_cast<std::size_t>(round_up(bytes, 16)); }
+
+}  // namespace
+
+Index byte_count(Extents extents, std::size_t element_size) {
+  if (std::ranges::any_of(extents, [](Index extent) { return extent < 0; })) {
+    throw ShapeError(fmt::format("an array cannot have shape ({}): extents are at least 0", fmt::join(extents, ", ")));
+  }
+  if (std::ranges::find(extents, 0) != extents.end()) return 0;
+  auto bytes = static_cast<Index>(element_size);
+  for (const Index extent : extents) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > most_bytes) {
+      throw AllocationError(fmt::format("an array of shape ({}) with {}-byte elements needs more than {} bytes",
+                                        fmt::join(extents, ", "), element_size, most_bytes),
+                            std::numeric_limits<Index>::max(), most_bytes);
+    }
+  }
+  return bytes;
+}
+
+native::Handle allocate(const runtime::Stream& stream, Index bytes) {
+  if (bytes == 0) return nullptr;
+  if (native::Handle data = runtime::allocate(stream, whole_words(bytes))) {
+    held_bytes += bytes;
+    void* const address = data.get();
+    return {address, [data = std::move(data), bytes](void* /*address*/) mutable {
+              data.reset();
+              held_bytes -= bytes;
+            }};
+  }
+  const Index limit = native::free_bytes(stream.device);
+  throw AllocationError(fmt::format("{} bytes could not be allocated on device {}, which has at most {} free", bytes,
+                                    stream.device, limit),
+                        bytes, limit);
+}
+
+native::Handle allocate_array(const runtime::Stream& stream, Index bytes) {
+  native::Handle data = allocate(stream, bytes);
+  if (stream.retained != nullptr && data) stream.retained->emplace_back(data, bytes);
+  return data;
+}
+
+native::Handle allocate_pinned(Index bytes) {
+  if (bytes == 0) return nullptr;
+  const Index limit = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  if (auto data = bytes <= limit ? native::allocate_pinned(whole_words(bytes)) : nullptr) return data;
+  throw AllocationError(fmt::format("{} bytes could not be pinned on a host that has {}", bytes, limit), bytes, limit);
+}
+
+void require_apart(const void* to, const void* from, std::size_t bytes) {
+  const auto first = reinterpret_cast<std::uintptr_t>(to);
+  const auto second = reinterpret_cast<std::uintptr_t>(from);
+  if (std::max(first, second) - std::min(first, second) < bytes)
+    throw ArgumentError("adjoin::copy: the source and the target overlap");
+}
+
+void require_shape(std::string_view operation, std::string_view name, Extents actual, Extents needed) {
+  if (std::ranges::equal(actual, needed)) return;
+  throw ShapeError(fmt::format("{}: {} has shape ({}), where ({}) is needed", operation, name, fmt::join(actual, ", "),
+                               fmt::join(needed, ", ")));
+}
+
+}  // namespace adjoin::detail
+
+adjoin::Index adjoin::allocated_bytes() { return detail::held_bytes; }

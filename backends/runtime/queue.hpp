@@ -1,0 +1,101 @@
+// Queues, which run work in order on one device, and events, which order work between them.
+#pragma once
+
+#include <adjoin/backends/machine/device.hpp>
+#include <adjoin/backends/machine/runtime.hpp>
+#include <adjoin/backends/runtime/fault.hpp>
+#include <cstddef>
+#include <memory>
+
+namespace adjoin {
+
+class Queue;
+
+enum class Priority { low = -1, normal = 0, high = 1 };
+
+struct QueueOptions {
+  /// Counts from 0. The default is Kokkos's device, or the calling thread's under the standalone runtime.
+  int device = default_device;
+  Priority priority = Priority::normal;
+
+  static constexpr int default_device = -1;
+};
+
+/// A point in a queue's work. One that was never recorded counts as reached.
+class Event {
+ public:
+  /// Blocks the calling thread until the point is reached.
+  void wait() const;
+  [[nodiscard]] bool done() const;
+
+ private:
+  friend class Queue;
+  detail::native::Handle handle_;
+  int device_ = 0;
+};
+
+namespace detail {
+
+// Buffers that a queue keeps between launches, because freeing device memory waits for the whole device.
+enum class Workspace {
+  local_memory,
+  private_copies,
+  algorithm,
+  sort,
+  scratch,
+  operation,
+  targets,
+  segments,
+  partials,
+  totals,
+  counts,
+  count
+};
+
+struct QueueAccess {
+  static Queue from(std::shared_ptr<runtime::Stream> stream);
+  static const runtime::Stream& stream(const Queue& queue);
+  static FaultChannel* faults(const Queue& queue);
+  // Throws DerivativeError if work given to this very object would escape a program's recorder.
+  static void require_not_lent(const Queue& queue, const char* operation);
+  // Waits for the queue, and returns the level of its `Gauge`, which goes back to 0.
+  static int take_gauge(Queue& queue);
+  // At least `bytes` of device memory, valid until the same workspace is next asked for.
+  static std::byte* workspace(Queue& queue, Workspace which, Index bytes);
+};
+
+}  // namespace detail
+
+/// Runs launches and copies in the order given, and on a GPU asynchronously. Copies of a queue are the same queue.
+/// One host thread uses a queue at a time; separate queues may be used from separate threads.
+class Queue {
+ public:
+  Queue();
+  /// Throws `NoDeviceError` if there is no such device.
+  explicit Queue(const QueueOptions& options);
+
+  /// Waits for all work given so far, and throws the first fault that a kernel reported. The queue stays usable.
+  void synchronize();
+
+  /// Marks the end of the work given so far.
+  [[nodiscard]] Event record();
+  /// The same, reusing an event, which saves creating one.
+  void record(Event& event);
+
+  /// Makes later work wait for the event, without blocking the host.
+  void wait(const Event& event);
+
+  [[nodiscard]] int device() const;
+  [[nodiscard]] const DeviceInfo& info() const;
+
+  /// The `cudaStream_t` or `hipStream_t`; null on the host.
+  [[nodiscard]] void* native_stream() const;
+
+ private:
+  friend struct detail::QueueAccess;
+  struct State;
+  explicit Queue(std::shared_ptr<detail::runtime::Stream> stream);
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace adjoin

@@ -1,1 +1,0 @@
-adjoin_host_sources(molecular dynamics schemes.cpp)

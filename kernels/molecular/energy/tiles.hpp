@@ -1,0 +1,205 @@
+// What the two tuned pair traversals share: the tiles, a pair's derivatives, and the delivery of an atom's sums.
+#pragma once
+
+#include <adjoin/kernels/molecular/energy/evaluate.hpp>
+#include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
+
+namespace adjoin::molecular::detail {
+
+// The tiles of a list. Some are worked out on the spot: without a cutoff each block meets the next half of the blocks
+// of its frame, and if the list has overflowed it meets those that the tree finds near.
+class Tiles {
+ public:
+  explicit Tiles(const ListState& list)
+      : status_(list.has_cutoff() ? list.status.data() : nullptr),
+        neighbors_(list.neighbors),
+        tree_(list.tree()),
+        order_(list.sorted_order()),
+        slots_(list.slots),
+        exclusions_(list.exclusions()),
+        per_frame_(list.has_cutoff() ? list.stored : list.block_count * (list.block_count + 1) / 2),
+        frames_(static_cast<int>(list.frames)),
+        atom_count_(static_cast<int>(list.atom_count)) {}
+
+  [[nodiscard]] Index jobs() const { return frames_ * per_frame_; }
+
+  // Calls `visit(frame, neighbor_at)` for each tile of the job, where `neighbor_at(lane)` reads the tile.
+  template <class Visit>
+  ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
+    const Index found = listed() ? status_->counts.tiles : job + 1;
+    const bool overflowed = listed() && found * tile_size > neighbors_.size();
+    if (job >= (overflowed ? block_count() : found)) return;
+    const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
+    Meeting meeting{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
+    if (!listed()) {
+      const Index within = job - frame * per_frame_;
+      meeting.block = static_cast<int>(within % block_count());
+      meeting.other = static_cast<int>((meeting.block + within / block_count()) % block_count());
+    }
+    do {
+      if (overflowed) {
+        meeting = BlockTree::meeting_after(meeting, tree_);
+        if (meeting.other < 0) return;
+      }
+      visit(frame, [&](int lane) ADJOIN_LAMBDA {
+        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]} : work_out(meeting, frame, lane);
+      });
+    } while (overflowed);
+  }
+
+ private:
+  ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
+  ADJOIN_INLINE int block_count() const { return tree_.levels.count(0); }
+
+  ADJOIN_INLINE Neighbor work_out(const Meeting& meeting, int frame, int lane) const {
+    const int block = meeting.block;
+    const int first = frame * block_count();
+    const int slot = meeting.other * tile_size + lane;
+    if (slot >= atom_count_) return {0, 0, {}, first + block};
+    const int partners = meeting.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
+    const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
+    const auto slot_of = [&](int atom) ADJOIN_LAMBDA { return listed() ? slots_[atom] : atom; };
+    return {first * tile_size + slot, mask & ~exclusions_.in_block(listed() ? order_[slot] : slot, block, slot_of),
+            meeting.image, first + block};
+  }
+
+  const ListStatus* status_;
+  Span<const Neighbor> neighbors_;
+  BlockTree tree_;
+  Span<const int> order_;
+  Span<const int> slots_;
+  Exclusions exclusions_;
+  Index per_frame_;
+  int frames_;
+  int atom_count_;
+};
+
+// Stands for a gradient that is not wanted.
+struct Unwanted {};
+
+template <class T>
+concept Wanted = !std::same_as<T, Unwanted>;
+
+// A ledger takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is the
+// ledger of a single cell, which sums in each thread's registers and so is cheap enough for every lane to call.
+template <class SumView>
+struct OneCell {
+  static constexpr bool for_every_lane = true;
+  SumView sum;
+
+  ADJOIN_INLINE static constexpr bool wants_virial() { return HasVirial<typename SumView::Value>; }
+
+  template <class Real>
+  ADJOIN_INLINE void add(Index /*source*/, int /*frame*/, const Real& energy) const {
+    if constexpr (wants_virial())
+      sum.add(EnergyAndVirial<Real>{energy, {}});
+    else
+      sum.add(energy);
+  }
+
+  template <class Real>
+  ADJOIN_INLINE void add(Index /*source*/, int /*frame*/, [[maybe_unused]] const Virial<Real>& virial) const {
+    if constexpr (wants_virial()) sum.add(detail::only_virial(virial));
+  }
+};
+
+template <class Energy>
+ADJOIN_INLINE auto as_ledger(const Energy& energy) {
+  if constexpr (requires { Energy::for_every_lane; })
+    return energy;
+  else
+    return OneCell<Energy>{energy};
+}
+
+// Adds each lane's value to the ledger.
+template <class Group, class Ledger, class Values>
+ADJOIN_INLINE void post(const Group& group, const Ledger& ledger, int frame, const Values& values) {
+  if constexpr (Ledger::for_every_lane) {
+    group.each([&](auto item) ADJOIN_LAMBDA { ledger.add(0, frame, values[item]); });
+  } else {
+    const auto total = group.reduce(values, SumFields{});
+    group.once([&]() ADJOIN_LAMBDA { ledger.add(group.group_index(), frame, total); });
+  }
+}
+
+// What an atom's pairs add up to. `position` is half of its gradient.
+template <class Real, class SiteGradient>
+struct AtomSums {
+  Vec3<Real> position;
+  SiteGradient site;
+};
+
+template <class Real, class SiteGradient>
+struct PairDerivatives {
+  Real energy;
+  Real by_r2;
+  SiteGradient by_first;
+  SiteGradient by_second;
+};
+
+inline constexpr Fault long_potential = adjoin::fault<DerivativeError>(
+    "the potential needs a tape of more than {0} entries; give it a larger `static constexpr int tape_capacity`");
+
+template <class Potential, class Plain>
+struct TileWork {
+  static constexpr const char* label = "adjoin::molecular::pairs";
+
+  Potential potential;
+  Tiles tiles;
+  Lattice<Plain> box;
+  Plain cutoff2;
+  Plain scale;
+  Reporter tape_too_short;
+
+  // `ad/` supplies the derivatives, in the wanted inputs only.
+  template <bool ByPosition, class SiteGradient, class Real, class Site>
+  ADJOIN_INLINE PairDerivatives<Real, SiteGradient> interact(const Real& r2, const Site& first,
+                                                             const Site& second) const {
+    if constexpr (Wanted<SiteGradient>) {
+      const auto of_all = [&](const auto& at, const auto& a, const auto& b)
+                              ADJOIN_LAMBDA { return potential.energy(at, a, b); };
+      constexpr int capacity = detail::tape_capacity_for<Potential>();
+      bool fits = true;
+      const auto [value, by_r2, by_first, by_second] =
+          adjoin::detail::sweep_function<Real, capacity, adjoin::detail::LocalTag>(
+              fits, of_all, adjoin::detail::Upto<3>{}, r2, first, second);
+      if (!fits) tape_too_short.report(capacity);
+      return {value, by_r2, by_first, by_second};
+    } else if constexpr (ByPosition) {
+      const auto of_distance = [&](const auto& at) ADJOIN_LAMBDA { return potential.energy(at, first, second); };
+      const auto [value, by_r2] = adjoin::value_and_derivative(of_distance, r2);
+      return {value, by_r2, {}, {}};
+    } else {
+      return {potential.energy(r2, first, second), {}, {}, {}};
+    }
+  }
+
+  template <class Real, class SiteGradient>
+  ADJOIN_INLINE static void add_pair(AtomSums<Real, SiteGradient>& first, AtomSums<Real, SiteGradient>& second,
+                                     const Vec3<Real>& apart, const PairDerivatives<Real, SiteGradient>& pair) {
+    first.position += pair.by_r2 * apart;
+    second.position -= pair.by_r2 * apart;
+    if constexpr (Wanted<SiteGradient>) {
+      adjoin::accumulate(first.site, pair.by_first);
+      adjoin::accumulate(second.site, pair.by_second);
+    }
+  }
+
+  template <class PositionGradients, class SiteGradients, class Sums>
+  ADJOIN_INLINE void deliver([[maybe_unused]] const PositionGradients& position_gradients,
+                             [[maybe_unused]] const SiteGradients& site_gradients, int atom,
+                             [[maybe_unused]] const Sums& sums) const {
+    if (atom < 0) return;
+    if constexpr (Wanted<PositionGradients>) position_gradients.add(atom, 2 * scale * sums.position);
+    if constexpr (Wanted<SiteGradients>) site_gradients.add(atom, adjoin::scaled(sums.site, scale));
+  }
+};
+
+// Whether the derivative in the distance is needed.
+template <class Energy, class PositionGradients>
+inline constexpr bool needs_slope = Wanted<PositionGradients>;
+template <class Energy>
+  requires HasVirial<typename Energy::Value>
+inline constexpr bool needs_slope<Energy, Unwanted> = true;
+
+}  // namespace adjoin::molecular::detail

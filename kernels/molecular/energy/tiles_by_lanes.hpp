@@ -1,0 +1,101 @@
+// The pair traversal of a sub-group. Each lane keeps one neighbour of the tile, and the block's atoms pass by it.
+#pragma once
+
+#include <adjoin/kernels/molecular/energy/tiles.hpp>
+
+namespace adjoin::molecular::detail {
+
+template <class Real, class Site>
+struct alignas(std::max(alignof(Vec<Real, 2>), alignof(Site))) TileAtom {
+  Vec3<Real> position;
+  Site site;
+};
+
+template <class Potential, class Plain>
+struct TilesByLanes : TileWork<Potential, Plain> {
+  static constexpr int group_shape = tile_size;
+  static constexpr int subgroup_width = tile_size;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto energy, auto position_gradients, auto site_gradients,
+                                auto atoms, auto sites, auto block) const {
+    this->tiles.for_each(group.group_index(), [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
+      add_tile(group, frame, neighbor_at, energy, position_gradients, site_gradients, atoms, sites, block);
+    });
+  }
+
+  // `block` holds the block's atoms twice over, so that a lane walks through them without wrapping around.
+  template <class Energy, class PositionGradients, class SiteGradients, class Block>
+  ADJOIN_INLINE void add_tile(const auto& group, int frame, const auto& neighbor_at, const Energy& energy,
+                              const PositionGradients& position_gradients, const SiteGradients& site_gradients,
+                              const auto& atoms, const auto& sites, const Block& block) const {
+    using Atom = typename Block::Value;
+    using Real = real_t<decltype(Atom::position)>;
+    using SiteGradient = std::conditional_t<Wanted<SiteGradients>, rebind_t<decltype(Atom::site), Real>, Unwanted>;
+    using Sums = AtomSums<Real, SiteGradient>;
+    constexpr bool by_position = needs_slope<Energy, PositionGradients>;
+    struct Lane {
+      Atom atom;
+      std::uint32_t mask;  // Bit s is for the block's atom that this lane meets at step s.
+      int neighbor_index;
+      int block_index;
+      Sums sums;
+    };
+
+    auto lanes = group.private_value(Lane{});
+    group.each([&](auto item) {
+      const int lane = item.lane();
+      const Neighbor neighbor = neighbor_at(lane);
+      const Index slot = Index{neighbor.block} * tile_size + lane;
+      const auto theirs = atoms[neighbor.slot];
+      const auto ours = atoms[slot];
+      const Atom atom{ours.position, sites[slot]};
+      block.store(lane, atom);
+      block.store(lane + tile_size, atom);
+      lanes[item] = {{theirs.position + this->box.translation(neighbor.image), sites[neighbor.slot]},
+                     (neighbor.mask >> lane) | (neighbor.mask << (-lane & (tile_size - 1))),
+                     neighbor.mask != 0 ? theirs.atom : -1,
+                     ours.atom,
+                     {}};
+    });
+
+    // The sums of a block's atom travel from lane to lane with it, and are home again after the last step.
+    auto travelling = group.private_value(Sums{});
+    auto energies = group.private_value(Real{});
+    constexpr int unrolled_steps = on_gpu && sizeof(Sums) <= 32 ? 8 : 1;
+    for (int first = 0; first < tile_size; first += unrolled_steps) {
+      ADJOIN_UNROLL
+      for (int step = 0; step < unrolled_steps; ++step) {
+        group.each([&](auto item) ADJOIN_LAMBDA {
+          Lane& own = lanes[item];
+          const Atom other = block[item.lane() + first + step];
+          const Vec3<Real> apart = other.position - own.atom.position;
+          const Real r2 = adjoin::norm2(apart);
+          if (((own.mask >> first) & (1U << step)) == 0 || r2 >= this->cutoff2) return;
+          const auto pair = this->template interact<by_position, SiteGradient>(r2, other.site, own.atom.site);
+          energies[item] += pair.energy;
+          this->add_pair(travelling[item], own.sums, apart, pair);
+        });
+        if constexpr (by_position || Wanted<SiteGradient>)
+          travelling = group.shuffle(travelling, [](int lane) ADJOIN_LAMBDA { return lane + 1; });
+      }
+    }
+
+    group.each([&](auto item) {
+      this->deliver(position_gradients, site_gradients, lanes[item].neighbor_index, lanes[item].sums);
+      this->deliver(position_gradients, site_gradients, lanes[item].block_index, travelling[item]);
+    });
+    const auto ledger = detail::as_ledger(energy);
+    detail::post(group, ledger, frame, energies);
+    if (!ledger.wants_virial()) return;
+    auto virials = group.private_value(Virial<Real>{});
+    group.each([&](auto item) {
+      const Vec3<Real> origin = block[0].position;
+      virials[item] =
+          SumFields{}(detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
+                      detail::virial_of(block[item.lane()].position - origin, 2 * travelling[item].position));
+    });
+    detail::post(group, ledger, frame, virials);
+  }
+};
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,118 @@
+// A whole system on the device, ready to be evaluated. It is compiled in the library, for float and double.
+#pragma once
+
+#include <adjoin/backends/runtime/array.hpp>
+#include <adjoin/kernels/molecular/system/parameters.hpp>
+#include <adjoin/kernels/molecular/system/virial.hpp>
+#include <memory>
+
+namespace adjoin::molecular {
+
+/// The energy by kind of term, in kJ/mol.
+struct Energies {
+  double bonds;
+  double angles;
+  double torsions;
+  double rb_torsions;
+  double cmap;
+  double nonbonded;  ///< With the exceptions, the reciprocal sum and the dispersion correction.
+  double implicit_solvent;
+  ADJOIN_FIELDS(bonds, angles, torsions, rb_torsions, cmap, nonbonded, implicit_solvent)
+
+  ADJOIN_INLINE double total() const {
+    return bonds + angles + torsions + rb_torsions + cmap + nonbonded + implicit_solvent;
+  }
+};
+
+template <class T>
+concept Precision = std::same_as<T, float> || std::same_as<T, double>;
+
+/// Where an evaluation stores its results, frame after frame. What is left empty is not wanted.
+template <Precision Real>
+struct Results {
+  Span<Energies> energies{};
+  Span<Vec3<Real>> forces{};  ///< A virtual site's is 0: its parents have taken it.
+  Span<Virial<double>> virials{};
+  /// The energy's gradient in the flat parameters. It is not finite in a particle's ε of 0, where the mixing rule has
+  /// no derivative.
+  Span<Real> parameter_gradients{};
+};
+
+/// A change of the inputs. What is left empty does not change.
+template <Precision Real>
+struct Direction {
+  Span<const Vec3<Real>> positions{};
+  Span<const Real> parameters{};
+};
+
+struct ForceFieldOptions {
+  /// The neighbour list's.
+  double skin = 0.1;
+  /// So many sets of positions are evaluated in one batch. Above 1 the system must not be periodic, and the work grows
+  /// as the square of its atoms.
+  Index frames = 1;
+  /// Makes all sums exact, so that the same calls give the same bits on every run and thread count.
+  bool deterministic = false;
+};
+
+namespace detail {
+template <class Real>
+struct AddForces;
+
+template <class Real>
+struct ForceScratch {
+  Array<Energies> energies;
+  Array<Vec3<Real>> forces;
+  Array<Real> parameter_gradients;
+};
+}  // namespace detail
+
+template <Precision Real>
+class ForceField {
+ public:
+  /// Checks the system and copies it to the queue's device.
+  ForceField(Queue& queue, const System& system, const ForceFieldOptions& options = {});
+  ForceField(ForceField&& other) noexcept;
+  ForceField& operator=(ForceField&& other) noexcept;
+  ~ForceField();
+
+  /// Systems that are not periodic ignore the box. The positions given for virtual sites are ignored.
+  void evaluate(Queue& queue, const Results<Real>& results, Span<const Vec3<Real>> positions, const Box& box);
+
+  /// The same, and stores each result's derivative along the direction in `changes`. Along v in the positions, the
+  /// change of the parameter gradients is minus the gradient of v·F in the parameters, which force matching needs.
+  void differentiate(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
+                     Span<const Vec3<Real>> positions, const Box& box, const Direction<Real>& direction);
+
+  /// Stores H `direction`, where H is the Hessian of the energy in the positions.
+  void hvp(Queue& queue, Span<Vec3<Real>> product, Span<const Vec3<Real>> positions, const Box& box,
+           Span<const Vec3<Real>> direction);
+
+  /// The flat parameters on the device, in the order of `parameter_columns`.
+  [[nodiscard]] Span<const Real> parameters() const;
+
+  /// Copies new values for all of them, on the device.
+  void set_parameters(Queue& queue, Span<const Real> values);
+
+  [[nodiscard]] Index atom_count() const;
+  [[nodiscard]] Index frame_count() const;
+
+  /// Makes the next evaluation rebuild the neighbour lists.
+  void invalidate_neighbors();
+
+ private:
+  friend struct detail::AddForces<Real>;
+  struct State;
+
+  // These take the parameters to use. The changes are multiplied by `factor`.
+  void evaluate_at(Queue& queue, const Results<Real>& results, Span<const Vec3<Real>> positions,
+                   Span<const Real> values, const Box& box);
+  void differentiate_at(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
+                        Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
+                        const Direction<Real>& direction, Real factor);
+  detail::ForceScratch<Real>& scratch();
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace adjoin::molecular

@@ -1,0 +1,108 @@
+// A force field as an operation of a recorded program. Its tangent and its adjoint are each one evaluation in dual
+// numbers.
+#pragma once
+
+#include <adjoin/ad.hpp>
+#include <adjoin/kernels/molecular/field/force_field.hpp>
+
+namespace adjoin::molecular {
+namespace detail {
+
+// Adds `scale` times the changes, and that times weight[0] times the values unless there is no weight or it is 0.
+struct AddResults {
+  static constexpr const char* label = "adjoin::molecular::add_forces";
+  double scale;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto changes, auto values, auto weight) const {
+    using Real = real_t<decltype(to)>;
+    to.add(item.index(), static_cast<Real>(scale) * changes[item.index()]);
+    if (weight.size() > 0 && weight[0] != 0)
+      to.add(item.index(), static_cast<Real>(-scale * weight[0]) * values[item.index()]);
+  }
+};
+
+struct AddForcesAndEnergies {
+  static constexpr const char* label = "adjoin::molecular::add_forces";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto forces, auto new_energies,
+                                auto new_forces) const {
+    if (item.index() < forces.size()) forces.add(item.index(), new_forces[item.index()]);
+    if (item.index() < energy.size()) energy.add(item.index(), new_energies[0].total());
+  }
+};
+
+template <class Real>
+struct AddForces {
+  ForceField<Real>* field;
+  Span<double> energy;
+  Span<Vec3<Real>> forces;
+  Span<const Vec3<Real>> positions;
+  Span<const Real> parameters;
+  Box box;
+  ADJOIN_FIELDS(field, energy, forces, positions, parameters, box)
+
+  // Set `which` of the field's two sets of room for results.
+  Results<Real> room(Queue& queue, int which, bool with_parameters) const {
+    ForceScratch<Real>& scratch = field->scratch();
+    if (scratch.energies.size() == 0)
+      scratch = {{queue, 2}, {queue, 2 * positions.size()}, {queue, 2 * parameters.size()}};
+    const auto half = [&](auto& array, Index count) { return array.span().rows(which * count, count); };
+    return {half(scratch.energies, energy.size()),
+            half(scratch.forces, positions.size()),
+            {},
+            half(scratch.parameter_gradients, with_parameters ? parameters.size() : 0)};
+  }
+
+  void add(Queue& queue, Span<double> to_energy, Span<Vec3<Real>> to_forces, const Results<Real>& results) const {
+    adjoin::launch(queue, AddForcesAndEnergies{}, adjoin::max(forces.size(), 1), to_energy, to_forces,
+                   adjoin::read_only(results.energies), adjoin::read_only(results.forces));
+  }
+
+  void run(Queue& queue) const {
+    const Results<Real> results = room(queue, 0, false);
+    field->evaluate_at(queue, results, positions, parameters, box);
+    add(queue, energy, forces, results);
+  }
+
+  void forward(Queue& queue, auto& tangents) const {
+    const Results<Real> changes = room(queue, 0, false);
+    field->differentiate_at(queue, {}, changes, positions, parameters, box,
+                            {tangents.of(positions), tangents.of(parameters)}, 1);
+    add(queue, tangents.of(energy), tangents.of(forces), changes);
+  }
+
+  // The forces are minus a gradient, so along their adjoint they change by what the positions' adjoint gains.
+  void reverse(Queue& queue, auto& adjoints) const {
+    const Results<Real> results = energy.size() > 0 ? room(queue, 0, true) : Results<Real>{};
+    const Results<Real> changes = room(queue, 1, true);
+    field->differentiate_at(queue, results, changes, positions, parameters, box, {adjoints.of(forces), {}}, 1);
+    const auto add_to = [&](const auto& input, auto member, double scale) {
+      adjoin::launch(queue, AddResults{scale}, input.size(), adjoin::own(adjoints.of(input)),
+                     adjoin::read_only(changes.*member), adjoin::read_only(results.*member),
+                     adjoin::read_only(adjoints.of(energy)));
+    };
+    add_to(positions, &Results<Real>::forces, 1);
+    add_to(parameters, &Results<Real>::parameter_gradients, -1);
+  }
+};
+
+}  // namespace detail
+
+/// Adds the field's forces to `forces`, and its energy to the one element of `energy` unless that is empty. It uses the
+/// given flat parameters in place of the field's own. In a recorded program both results have derivatives in the
+/// positions and the parameters, and the field must outlive the program's derivative. The field has one frame.
+template <AnyQueue Q, Precision Real>
+void add_forces(Q& queue, ForceField<Real>& field, Span<double> energy, Span<Vec3<std::type_identity_t<Real>>> forces,
+                Span<const Vec3<std::type_identity_t<Real>>> positions,
+                Span<const std::type_identity_t<Real>> parameters, const Box& box) {
+  constexpr const char* name = "adjoin::molecular::add_forces";
+  if (field.frame_count() != 1) throw ArgumentError(std::string(name) + ": the force field is for a batch of frames");
+  if (energy.size() > 0) adjoin::require_size(name, "the energy", energy.size(), 1);
+  adjoin::require_size(name, "the array of forces", forces.size(), field.atom_count());
+  adjoin::require_size(name, "the array of positions", positions.size(), field.atom_count());
+  adjoin::require_size(name, "the array of parameters", parameters.size(), field.parameters().size());
+  const detail::AddForces<Real> operation{&field, energy, forces, positions, parameters, box};
+  adjoin::run_operation(queue, operation, energy, forces, positions, parameters);
+}
+
+}  // namespace adjoin::molecular

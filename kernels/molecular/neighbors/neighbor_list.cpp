@@ -1,0 +1,180 @@
+// Builds the neighbour list: the table of exclusions once, and the order, the tree and the tiles whenever they are
+// stale.
+#include <adjoin/algorithms.hpp>
+#include <adjoin/kernels/molecular/neighbors/neighbor_blocks.hpp>
+#include <adjoin/kernels/molecular/neighbors/neighbor_search.hpp>
+#include <adjoin/kernels/molecular/system/atom_indices.hpp>
+#include <atomic>
+#include <bit>
+
+namespace adjoin::molecular {
+namespace detail {
+namespace {
+
+using adjoin::detail::StagedSort;
+
+// Counts each atom's exclusions, and on a second launch, given where they start, lists them.
+struct ListExclusions {
+  static constexpr const char* label = "adjoin::molecular::neighbor_list::exclusions";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto next, auto partners, auto pairs,
+                                const Reporter& bad_atom) const {
+    const Vec<int, 2> pair = pairs[item.index()];
+    if (!atoms_exist(bad_atom, item.index(), pair, next.size() - 1)) return;
+    for (int side = 0; side < 2; ++side) {
+      const int place = next.atomic(pair[side]).fetch_add(1);
+      if (place < partners.size()) partners.store(place, pair[1 - side]);
+    }
+  }
+};
+
+void list_exclusions(Queue& queue, ListState& state, Span<const Vec<int, 2>> pairs) {
+  static constexpr Fault bad_atom = fault<IndexError>("exclusion {0} names atom {1}, and there are {2} atoms");
+  const Reporter reporter(queue, "adjoin::molecular::NeighborList", bad_atom);
+  auto next = zeros<int>(queue, state.atom_count + 1);
+  state.exclusion_starts = Array<int>(queue, next.size());
+  state.exclusion_partners = Array<int>(queue, 2 * pairs.size());
+  launch(queue, ListExclusions{}, pairs.size(), next, Span<int>(), pairs, reporter);
+  exclusive_scan(queue, state.exclusion_starts, next);
+  copy(queue, next, state.exclusion_starts);
+  launch(queue, ListExclusions{}, pairs.size(), next, state.exclusion_partners, pairs, reporter);
+  queue.synchronize();
+}
+
+// A whole build is one launch, which ends at once if the list is still good.
+struct Build {
+  static constexpr const char* label = "adjoin::molecular::neighbor_list::build";
+  static constexpr int group_shape = tile_size;
+  static constexpr int subgroup_width = tile_size;
+
+  FormBlocks blocks;
+  FindNeighbors find_neighbors;
+  ListStatus* status;
+  ListCounts* counts_on_host;
+  bool forced;
+
+  // nvcc 13.0 crashes on more than nine parameters declared `auto`.
+  template <Workgroup Group, class Ints, class Neighbors, class Leftovers>
+  ADJOIN_KERNEL void operator()(Group group, auto keys, Ints order, Ints table, auto anchors, auto offsets, auto slots,
+                                auto built_from, auto bounds, Neighbors neighbors, Leftovers leftovers, auto tallies,
+                                auto own_atoms, auto waiting) const {
+    if (!forced && status->stale == 0) return;
+    adjoin::detail::Stages stages(group, &status->stages);
+    blocks.put_in_order(group, stages, keys, order, table, tallies);
+    blocks.anchor(group, stages, order, anchors, offsets, slots, built_from, bounds);
+    find_neighbors(group, stages, neighbors, leftovers, own_atoms, waiting);
+    stages.finish([&]() ADJOIN_LAMBDA {
+      status->stale = 0;
+      ListCounts& counts = status->counts;
+      counts.bad = std::exchange(status->bad, 0);
+      counts.tiles = counts.bad != 0 ? 0 : status->tiles_claimed;
+      status->tiles_claimed = 0;
+      if (counts.bad == 0 && counts.tiles * tile_size <= neighbors.size()) ++counts.builds;
+      *counts_on_host = counts;
+    });
+  }
+};
+
+// It depends on the backend alone, since the tiles, and so the last bits of sums, depend on it.
+int search_parts(Index blocks) {
+  const Index jobs_wanted = on_gpu ? 8192 : 16;
+  return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(jobs_wanted / std::max<Index>(blocks, 1), 1, 8)));
+}
+
+void build(Queue& queue, ListState& state, bool forced) {
+  static constexpr Fault bad_coordinate =
+      fault<ArgumentError>("atom {0} has a coordinate that is not finite, or is absurdly large");
+  const Box box = state.boundary.value_or(Box{});
+  const BlockTree tree = state.tree();
+  const Curve curve = Curve::through(box, state.cutoff, state.atom_count);
+  const int parts = search_parts(state.block_count);
+  ListStatus* const status = state.status.data();
+  const Build kernel{
+      {state.positions, box, state.cutoff, curve, StagedSort(static_cast<int>(state.atom_count), 3 * curve.bits),
+       tree.levels, Reporter(queue, "adjoin::molecular::NeighborList", bad_coordinate), &status->bad},
+      {tree, state.anchors, state.slots, state.exclusions(), &status->tiles_claimed, parts},
+      status,
+      state.counts_on_host.data(),
+      forced};
+  const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 24 : 1} * queue.info().compute_units);
+  launch(queue, kernel, groups * tile_size, state.keys, state.order, state.sort_table, state.anchors, state.offsets,
+         state.slots, state.built_from, state.bounds, state.neighbors, state.leftovers,
+         local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(), local<Neighbor, Index{2} * tile_size>());
+}
+
+// The device may be writing the count at this moment.
+Index latest(const Index& count) { return std::atomic_ref(const_cast<Index&>(count)).load(std::memory_order_relaxed); }
+
+// Replaces the room for tiles if the latest build that has ended came close to filling it, and says whether it did.
+// There is room for a tile of each block, so that a launch over the room has a group for each.
+bool make_room(Queue& queue, ListState& state) {
+  const Index tiles = latest(state.counts_on_host[0].tiles);
+  if (tiles + tiles / 16 < state.tile_room()) return false;
+  state.built = false;
+  state.neighbors = {};
+  state.counts_on_host[0].tiles = 0;
+  state.neighbors = Array<Neighbor>(queue, (tiles + tiles / 8 + state.block_count) * tile_size);
+  return true;
+}
+
+// A loop of evaluations may never synchronise, and should not run on for long after its atoms have flown apart.
+void raise_if_bad(Queue& queue, ListState& state) {
+  if (latest(state.counts_on_host[0].bad) == 0) return;
+  queue.record().wait();
+  state.counts_on_host[0].bad = 0;
+  queue.synchronize();
+}
+
+}  // namespace
+
+void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
+  const bool waits = state.waits || state.tile_room() == 0;
+  raise_if_bad(queue, state);
+  make_room(queue, state);
+  do {
+    const bool forced = !std::exchange(state.built, false) || state.boundary != boundary;
+    state.boundary = boundary;
+    build(queue, state, forced);
+    state.built = true;
+    state.stored = state.tile_room();
+    if (!waits) return;
+    queue.record(state.refreshed);
+    state.refreshed.wait();
+    raise_if_bad(queue, state);
+  } while (make_room(queue, state));
+  state.stored = state.counts_on_host[0].tiles;
+}
+
+}  // namespace detail
+
+NeighborList::NeighborList(Queue& queue, Index atom_count, Span<const Vec<int, 2>> exclusions, double cutoff,
+                           double skin) {
+  detail::check_list_arguments(atom_count, exclusions.size(), cutoff, skin);
+  detail::ListState& state = state_;
+  state.atom_count = atom_count;
+  state.block_count = (atom_count + detail::tile_size - 1) / detail::tile_size;
+  state.cutoff = cutoff;
+  state.skin = std::min(skin, cutoff);
+  detail::list_exclusions(queue, state, exclusions);
+  if (!state.has_cutoff()) return;
+  state.status = zeros<detail::ListStatus>(queue, 1);
+  state.counts_on_host = PinnedArray<detail::ListCounts>(queue, 1);
+  state.counts_on_host[0] = {};
+  state.positions = Array<Vec3<double>>(queue, atom_count);
+  state.built_from = zeros<Vec3<double>>(queue, atom_count);
+  state.anchors = Array<detail::SortedAtom<float>>(queue, state.block_count * detail::tile_size);
+  state.offsets = Array<Vec3<double>>(queue, atom_count);
+  state.keys = Array<std::uint32_t, 2>(queue, {2, atom_count});
+  state.order = Array<int, 2>(queue, {2, atom_count});
+  state.sort_table = Array<int, 2>(queue, detail::StagedSort::table_extents(atom_count));
+  state.slots = Array<int>(queue, atom_count);
+  state.bounds = Array<detail::Bounds>(queue, detail::Levels(state.block_count).size());
+  const int parts = detail::search_parts(state.block_count);
+  state.leftovers = Array<detail::Neighbor, 2>(queue, {parts > 1 ? state.block_count * parts : 0, detail::tile_size});
+}
+
+Index NeighborList::build_count() const {
+  return state_.counts_on_host.size() > 0 ? detail::latest(state_.counts_on_host[0].builds) : 0;
+}
+
+}  // namespace adjoin::molecular

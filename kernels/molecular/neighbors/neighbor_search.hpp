@@ -1,0 +1,180 @@
+// The stages that find each block's neighbours in the tree, and pack them into tiles.
+#pragma once
+
+#include <adjoin/backends/language/stages.hpp>
+#include <adjoin/kernel.hpp>
+#include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
+
+namespace adjoin::molecular::detail {
+
+template <class Group>
+ADJOIN_INLINE std::uint32_t votes_of(const Group& group, const auto& vote) {
+  auto votes = group.private_value(false);
+  group.each([&](auto item) ADJOIN_LAMBDA { votes[item] = vote(item); });
+  return static_cast<std::uint32_t>(group.broadcast(group.ballot(votes), 0));
+}
+
+// Collects one block's neighbours in `waiting`, a local array with room for two tiles, and stores each tile that fills.
+// Tiles are counted even where there is no room for them, so that the host learns how much it must make.
+template <class Group, class Neighbors, class Waiting>
+struct TilePacker {
+  Group group;
+  Neighbors neighbors;
+  Waiting waiting;
+  Index* tile_count;
+  int block;
+  int count = 0;
+
+  // Takes `find(lane)` from each lane, unless its mask is empty.
+  template <class Find>
+  ADJOIN_INLINE void take(const Find& find) {
+    auto own = group.private_value(Neighbor{});
+    const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
+      own[item] = find(item.lane());
+      return own[item].mask != 0;
+    });
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      if (own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
+    });
+    count += adjoin::popcount(found);
+    if (count >= tile_size) flush();
+  }
+
+  ADJOIN_INLINE Neighbor waiting_at(int lane) const { return lane < count ? waiting[lane] : Neighbor{0, 0, {}, block}; }
+
+  ADJOIN_INLINE void flush() {
+    const Index first = adjoin::detail::claim_next(group, tile_count) * tile_size;
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      const int lane = item.lane();
+      if (first < neighbors.size()) neighbors.store(first + lane, waiting_at(lane));
+      if (lane + tile_size < count) waiting.store(lane, waiting[lane + tile_size]);
+    });
+    count = adjoin::max(count - tile_size, 0);
+  }
+};
+
+struct Union {
+  ADJOIN_INLINE std::uint64_t operator()(std::uint64_t a, std::uint64_t b) const { return a | b; }
+  template <class T>
+  ADJOIN_INLINE T identity() const {
+    return 0;
+  }
+};
+
+// A small system has too few blocks to fill a GPU, so each block's search is shared out in `parts`. Those leave what
+// does not fill a tile in `leftovers`, for a second stage to pack.
+struct FindNeighbors {
+  BlockTree tree;
+  Span<const SortedAtom<float>> anchors;
+  Span<const int> slots;
+  Exclusions exclusions;
+  Index* tile_count;
+  int parts;  // A power of two.
+
+  // Calls `visit` for each of the part's blocks, from `block` on, whose bounds come within range of `target`.
+  ADJOIN_INLINE void for_blocks_near(const auto& group, int block, int part, const Bounds& target, float range,
+                                     const auto& visit) const {
+    const auto near = [&](int level, int first) ADJOIN_LAMBDA {
+      return detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
+        const int node = first + item.lane();
+        return node < tree.levels.count(level) && node >= block >> (5 * level) &&
+               (level > 0 || (node & (parts - 1)) == part) && tree.is_near(level, node, target, range);
+      });
+    };
+    std::uint32_t pending[Levels::most];
+    int level = tree.levels.top;
+    int first = 0;
+    pending[level] = near(level, first);
+    while (level <= tree.levels.top) {
+      if (pending[level] == 0) {
+        first = first / tile_size / tile_size * tile_size;
+        ++level;
+        continue;
+      }
+      const int node = first + adjoin::lowest_bit(pending[level]);
+      pending[level] &= pending[level] - 1;
+      if (level == 0) {
+        visit(node);
+      } else {
+        first = node * tile_size;
+        --level;
+        pending[level] = near(level, first);
+      }
+    }
+  }
+
+  // Most blocks have no atom that one of the group's excludes, and looking is slow. Those that have one set a bit here.
+  ADJOIN_INLINE static std::uint64_t bit_of_block(int slot) { return std::uint64_t{1} << (slot / tile_size % 64); }
+
+  ADJOIN_INLINE std::uint64_t blocks_excluded_by(int atom) const {
+    std::uint64_t bits = 0;
+    if (atom < 0) return bits;
+    for (int k = exclusions.starts[atom]; k < exclusions.starts[atom + 1]; ++k)
+      bits |= bit_of_block(slots[exclusions.partners[k]]);
+    return bits;
+  }
+
+  // The atoms of the block that the atom in `slot`, moved by `shift`, interacts with. Each pair belongs to its later
+  // slot.
+  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const Bounds& own,
+                                      const auto& own_atoms, float range2, std::uint64_t excluded_blocks) const {
+    const auto [anchor, atom] = anchors[slot];
+    const Vec3<float> position = anchor + shift;
+    if (atom < 0 || squared_gap({position, position}, own) > range2) return 0;
+    std::uint32_t mask = 0;
+    ADJOIN_DETAIL_UNROLL_ON_GPU
+    for (int i = 0; i < tile_size; ++i) {
+      const Vec3<float> apart = Vec{own_atoms(0, i), own_atoms(1, i), own_atoms(2, i)} - position;
+      mask |= static_cast<std::uint32_t>(adjoin::dot(apart, apart) <= range2) << i;
+    }
+    if (slot / tile_size == block) mask &= (1U << (slot % tile_size)) - 1;
+    if (mask == 0 || (excluded_blocks & bit_of_block(slot)) == 0) return mask;
+    return mask & ~exclusions.in_block(atom, block, [&](int other) ADJOIN_LAMBDA { return slots[other]; });
+  }
+
+  ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const auto& own_atoms) const {
+    const int block = packer.block;
+    const Bounds own = tree.bounds[block];
+    const float range = tree.range_of(own);
+    auto excluded_by_lane = group.private_value(std::uint64_t{});
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      const SortedAtom<float> anchor = anchors[block * tile_size + item.lane()];
+      adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { own_atoms.store({d, item.lane()}, anchor.position[d]); });
+      excluded_by_lane[item] = blocks_excluded_by(anchor.atom);
+    });
+    const std::uint64_t excluded = group.reduce(excluded_by_lane, Union{});
+    tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
+      const Vec3<float> shift = tree.box.translation(image);
+      for_blocks_near(group, block, part, target, range, [&](int other) ADJOIN_LAMBDA {
+        packer.take([&](int lane) ADJOIN_LAMBDA {
+          const int slot = other * tile_size + lane;
+          return Neighbor{slot, mask_of(slot, shift, block, own, own_atoms, range * range, excluded), image, block};
+        });
+      });
+    });
+  }
+
+  template <class Group, class Neighbors, class Waiting>
+  ADJOIN_INLINE void operator()(const Group& group, adjoin::detail::Stages<Group>& stages, const Neighbors& neighbors,
+                                const auto& leftovers, const auto& own_atoms, const Waiting& waiting) const {
+    using Packer = TilePacker<Group, Neighbors, Waiting>;
+    const int blocks = tree.levels.count(0);
+    stages.run(blocks * parts, [&](int job) ADJOIN_LAMBDA {
+      Packer packer{group, neighbors, waiting, tile_count, job / parts};
+      search(group, packer, job % parts, own_atoms);
+      if (parts > 1)
+        group.each_of(tile_size,
+                      [&](int lane) ADJOIN_LAMBDA { leftovers.store({job, lane}, packer.waiting_at(lane)); });
+      else if (packer.count > 0)
+        packer.flush();
+    });
+    stages.run(parts > 1 ? blocks : 0, [&](int block) ADJOIN_LAMBDA {
+      Packer packer{group, neighbors, waiting, tile_count, block};
+      for (int part = 0; part < parts; ++part)
+        packer.take([&](int lane) ADJOIN_LAMBDA { return leftovers(block * parts + part, lane); });
+      if (packer.count > 0) packer.flush();
+    });
+  }
+};
+
+}  // namespace adjoin::molecular::detail

@@ -1,0 +1,134 @@
+// The description of a molecular system on the host.
+#pragma once
+
+#include <adjoin/kernels/molecular/system/box.hpp>
+#include <adjoin/kernels/molecular/system/potentials.hpp>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace adjoin::molecular {
+
+/// Terms of one kind, and the atoms of each.
+template <int Arity, class Term>
+struct TermList {
+  std::vector<Vec<int, Arity>> atoms;
+  std::vector<Term> terms;
+  std::vector<bool> periodic{};  ///< Whether each term takes the nearest images of its atoms. Empty if none does.
+};
+
+/// Corrections that depend on two dihedrals, and are periodic bicubic splines through a table.
+struct CorrectionMaps {
+  /// Entry i + size j is the energy at the angles 2π (i, j) / size.
+  struct Map {
+    int size;
+    std::vector<double> energies;
+  };
+
+  std::vector<Map> maps;
+  TermList<8, int> torsions;  ///< The atoms of both dihedrals, and the number of the map.
+};
+
+enum class NonbondedMethod {
+  no_cutoff,
+  cutoff_non_periodic,  ///< With a reaction field.
+  cutoff_periodic,      ///< With a reaction field.
+  pme                   ///< Smooth particle mesh Ewald, with splines of order 5.
+};
+
+/// The most points that a PME grid may have.
+inline constexpr Index max_pme_points = Index{1} << 28;
+
+/// What is 0 here follows from the tolerance, the cutoff and the system's own box.
+struct PmeSettings {
+  double tolerance = 5e-4;
+  double alpha = 0;
+  Vec3<int> grid{};
+};
+
+/// Lennard-Jones and Coulomb between all atoms, except that an exception replaces its pair's interaction.
+struct Nonbonded {
+  NonbondedMethod method = NonbondedMethod::no_cutoff;
+  double cutoff = 1;
+  double dielectric = 78.3;
+  bool dispersion_correction = true;         ///< Counts only in a periodic system.
+  std::optional<double> switching_distance;  ///< Where Lennard-Jones begins to fade. Counts only with a cutoff.
+  PmeSettings pme;
+  std::vector<Particle<double>> particles;
+  TermList<2, PairException<double>> exceptions;
+};
+
+/// The generalised Born model of Onufriev, Bashford and Case (their second), with the ACE surface term.
+struct ImplicitSolvent {
+  NonbondedMethod method = NonbondedMethod::no_cutoff;
+  double cutoff = 1;
+  double solute_dielectric = 1;
+  double solvent_dielectric = 78.3;
+  double surface_energy = 2.25936;  ///< In kJ/mol/nm².
+  std::vector<SolvatedParticle<double>> particles;
+};
+
+/// An atom whose position follows from those of others, which take the force on it.
+struct VirtualSite {
+  enum class Kind {
+    two_particle_average,    ///< The weights are w1, w2.
+    three_particle_average,  ///< w1, w2, w3.
+    out_of_plane,            ///< w12, w13, wc.
+    local_coordinates        ///< pos1, pos2, pos3, and then wo, wx, wy for each parent.
+  };
+
+  Kind kind;
+  int atom;
+  std::vector<int> parents;
+  std::vector<double> weights;
+};
+
+/// A force field applied to a set of atoms. A kind of term is absent if it has no list.
+struct System {
+  std::vector<double> masses;
+  Box box = rectangular_box(2, 2, 2);  ///< For coordinates that bring none.
+  Index constraint_count = 0;          ///< Constraints add no energy.
+  std::vector<VirtualSite> virtual_sites;
+  std::optional<TermList<2, HarmonicBond<double>>> bonds;
+  std::optional<TermList<3, HarmonicAngle<double>>> angles;
+  std::optional<TermList<4, PeriodicTorsion<double>>> torsions;
+  std::optional<TermList<4, RyckaertBellemansTorsion<double>>> rb_torsions;
+  std::optional<CorrectionMaps> cmap;
+  std::optional<Nonbonded> nonbonded;
+  std::optional<ImplicitSolvent> implicit_solvent;
+
+  [[nodiscard]] Index atom_count() const { return static_cast<Index>(masses.size()); }
+
+  /// Whether any term depends on the box.
+  [[nodiscard]] bool is_periodic() const;
+};
+
+/// Throws an `ArgumentError` that names the first item that makes no sense, such as an atom that does not exist, counts
+/// that differ, a parameter that is not finite, a negative σ or ε, or a pair with two exceptions.
+void check_system(const System& system);
+
+/// The settings with nothing left at 0. A grid from the tolerance is rounded up to sizes that an FFT is quick at.
+PmeSettings resolved_pme(const Nonbonded& nonbonded, const Box& box);
+
+/// Moves the atoms near the origin in a way that changes no result: each molecule by whole box vectors, or in open
+/// space all together. Do it before rounding coordinates to float. Only the gradient in a virtual site's weights
+/// changes, since it depends on the origin.
+void move_near_origin(const System& system, std::span<Vec3<double>> positions, const Box& box);
+
+namespace detail {
+
+// What the implicit solvent takes off each radius.
+inline constexpr double dielectric_offset = 0.009;
+
+constexpr bool is_periodic(NonbondedMethod method) {
+  return method == NonbondedMethod::cutoff_periodic || method == NonbondedMethod::pme;
+}
+
+// The cutoffs that a box must suit, for `check_box`. There are none unless the system is periodic.
+std::vector<double> box_cutoffs(const System& system);
+
+// The numbers of the virtual sites, in rounds that depend only on earlier ones. Throws ArgumentError for a cycle.
+std::vector<std::vector<int>> site_rounds(const System& system);
+
+}  // namespace detail
+}  // namespace adjoin::molecular
