@@ -46,6 +46,7 @@ class Readers(ProbeTest):
                 gzip.compress(text.encode()),
                 gzip.compress(text.encode()) + bytes(100_000),
                 gzip.compress(text[:half].encode()) + gzip.compress(text[half:].encode()),
+                gzip.compress(text[:half].encode()) + bytes(512) + gzip.compress(text[half:].encode()),
             ):
                 self.assertEqual(self.read(command, saved), clean)
             with self.subTest("from a pipe"):
@@ -59,6 +60,10 @@ class Readers(ProbeTest):
         for name in ("utf8", "windows-1252", "shift_jis"):
             saved = f"<?xml version='1.0' encoding='{name}'?><!-- \u2020 -->{body}".encode(name)
             self.assertEqual(self.read("coordinates", saved), self.read("coordinates", STATE))
+
+    def test_names_in_utf8(self):
+        named = STATE.replace("<Positions>", '<Parameters λ="1"/><Positions>')
+        self.assertEqual(self.read("coordinates", named.encode()), self.read("coordinates", STATE))
 
     def test_any_order_of_columns_and_keys(self):
         clean = self.read("frames", FRAME)

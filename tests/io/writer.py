@@ -38,6 +38,18 @@ class Writer(ProbeTest):
             original = self.write("system", gzip.compress(BEFORE.encode(encoding)))
             self.assertEqual(self.written(original, self.output), AFTER.encode(encoding))
 
+    def test_other_characters_in_a_changed_tag(self):
+        # In UTF-16 the bytes of the first two include those of quotes, and the last takes a surrogate pair.
+        for encoding, note in (("utf-16", "•✢𝛌"), ("utf-16-be", "•✢𝛌"), ("shift_jis", "表"), ("cp1252", "†")):
+            before, after = (
+                text.replace("é", "e")
+                .replace(" ?>", f' encoding="{encoding.removesuffix("-be")}"?>')
+                .replace("<Bond kk", f'<Bond note="{note}" kk')
+                .encode(encoding)
+                for text in (BEFORE, AFTER)
+            )
+            self.assertEqual(self.written(self.write("system", before), self.output), after)
+
     def test_kinds_of_output(self):
         self.assertEqual(gzip.decompress(self.written(self.original, self.output.with_suffix(".gz"))), AFTER.encode())
         with self.subTest("to a pipe"):
@@ -50,13 +62,13 @@ class Writer(ProbeTest):
         self.assertEqual(self.original.stat().st_mode & 0o777, 0o640)
 
     def test_failures_leave_the_old_output(self):
-        def no_room():
+        def limit_file_size():
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
         self.output.write_text("old")
         command = ["write", self.original, self.output]
-        full = subprocess.run([PROGRAM, *command, *NEW], capture_output=True, text=True, preexec_fn=no_room)
+        full = subprocess.run([PROGRAM, *command, *NEW], capture_output=True, text=True, preexec_fn=limit_file_size)
         self.assert_failed(full, "out.xml: cannot be written: File too large")
         self.assert_failed(run(*command, NEW[0], "1 2"), "2 values of HarmonicBondForce.Bond.d.* has 3")
         self.assert_failed(run(*command, NEW[0], "1 nan 3"), "value 1 of .* is nan")
