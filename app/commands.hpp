@@ -1,6 +1,7 @@
 // The commands of the `adjoin` program.
 #pragma once
 
+#include <adjoin/fit/options.hpp>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@ struct EvalOptions {
   std::string system;
   std::string coordinates;
   std::string precision = "double";
-  std::string direction;      // For the Hessian-vector product; empty if none is wanted.
+  std::string direction;      // The file with the vector for a Hessian-vector product, or empty.
   std::vector<int> pme_grid;  // Empty unless the user chose one.
   bool parameter_gradients = false;
   bool virial = false;
@@ -20,19 +21,13 @@ struct EvalOptions {
 
 struct FitOptions {
   std::string system;
-  std::string frames;
   std::string output;
-  std::vector<std::string> parameters;
-  std::string groups;  // The path of a file; empty if there is none.
-  bool untied = false;
-  double holdout = 0.2;
-  double energy_weight = 0.1;
-  int max_evaluations = 2000;
+  fit::Options fit;
   bool progress = false;
   bool json = false;
 };
 
-// Gives the exit status.
+// Returns the exit status, which tells whether a signal stopped the fit.
 int run_fit(const FitOptions& options);
 
 void run_eval(const EvalOptions& options);

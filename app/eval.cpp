@@ -37,8 +37,9 @@ void choose_grid(System& system, const EvalOptions& options) {
   }
 }
 
-// Like OpenMM it takes the atoms where they are, which for a molecule that was wrapped atom by atom is seldom meant.
-void warn_if_broken(const Job& job, const std::string& path) {
+// Like OpenMM, `eval` uses the positions as they are. If a molecule was wrapped into the box atom by atom, its bonds
+// then span the box, which is seldom intended.
+void warn_if_wrapped(const Job& job, const std::string& path) {
   const molecular::detail::Images<double> images(job.box);
   const std::vector<Vec3<double>>& x = job.coordinates.positions;
   const auto warn = [&](const auto& list) {
@@ -58,7 +59,9 @@ void warn_if_broken(const Job& job, const std::string& path) {
 }
 
 Job read_job(const EvalOptions& options) {
-  Job job{io::read_system(options.system), io::read_coordinates(options.coordinates), std::nullopt};
+  Job job{.system = io::read_system(options.system),
+          .coordinates = io::read_coordinates(options.coordinates),
+          .direction = std::nullopt};
   const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
     if (std::ssize(rows) == job.system.atom_count()) return;
     throw io::FileError(fmt::format("{}: there are {} {}, and {} has {} atoms", path, rows.size(), what, options.system,
@@ -74,7 +77,7 @@ Job read_job(const EvalOptions& options) {
   } catch (const ArgumentError& error) {
     io::detail::fail_in(job.coordinates.box ? options.coordinates : options.system, error.what());
   }
-  if (job.system.is_periodic()) warn_if_broken(job, options.coordinates);
+  if (job.system.is_periodic()) warn_if_wrapped(job, options.coordinates);
   return job;
 }
 
@@ -128,6 +131,7 @@ template <class Real>
 Report evaluate(const EvalOptions& options, const Job& job) {
   Queue queue;
   molecular::ForceField<Real> field(queue, job.system, {.deterministic = options.deterministic});
+  // Single precision loses digits far from the origin, so the atoms are first moved close to it.
   Report::Rows near_origin = job.coordinates.positions;
   if (std::same_as<Real, float>) molecular::move_near_origin(job.system, near_origin, job.box);
   const auto positions = to_device(queue, converted<Real>(near_origin));
@@ -139,7 +143,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   const auto timed_evaluation = [&] {
     queue.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    field.evaluate(queue, {energies, rows, virials, gradient}, positions, job.box);
+    field.evaluate(queue, {.energies = energies, .forces = rows, .virials = virials, .parameter_gradients = gradient},
+                   positions, job.box);
     queue.synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
@@ -155,7 +160,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   report.forces = converted<double>(to_host(queue, rows));
   if (options.parameter_gradients) {
     auto& columns = report.parameter_gradients.emplace(name_gradients(job.system, to_host(queue, gradient)));
-    // The gradient in a virtual site's weights depends on the origin, so it is taken where the atoms were.
+    // The gradient in a virtual site's weights depends on the origin, so it is taken again at the unmoved positions.
     if (!job.system.virtual_sites.empty() && near_origin != job.coordinates.positions) {
       field.evaluate(queue, {.parameter_gradients = gradient},
                      to_device(queue, converted<Real>(job.coordinates.positions)), job.box);

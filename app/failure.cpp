@@ -9,7 +9,7 @@
 namespace adjoin::app {
 namespace {
 
-// A pipe cannot be read again.
+// Whether the reader accepts the file. A pipe counts as unreadable, since it cannot be read a second time.
 bool can_read(const std::string& path, const auto& read) {
   if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   try {

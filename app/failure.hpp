@@ -15,10 +15,10 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-// Prints the error, and gives the exit status for it.
+// Prints the error, and returns the exit status for it.
 int report_failure(const std::exception& error);
 
-// Runs a command. If it fails because the System came second, the error says so.
+// Runs a command. If it fails because the System and the coordinates were given in the wrong order, the error says so.
 void with_hint_if_swapped(const std::string& system, const std::string& coordinates,
                           const std::function<void()>& command);
 

@@ -1,4 +1,13 @@
-// The command line of the `adjoin` program.
+// The `adjoin` program, a thin client of the libraries. This file parses the command line; read `run` first.
+//
+// Each command fills a struct of options (commands.hpp), and has a file of its own:
+//
+//   eval.cpp  Takes `EvalOptions`, evaluates a force field, and fills a `Report`, which report.cpp prints.
+//   fit.cpp   Takes `FitOptions`, and runs a `fit::Fit`, whose `fit::Result` fit_report.cpp prints. It gets its MPI
+//             ranks from launcher.hpp, and its requests to stop from signals.hpp.
+//   info.cpp  Describes the build and the devices.
+//
+// Errors are exceptions, which failure.hpp turns into a message and an `ExitCode`.
 #include <fmt/core.h>
 #include <sys/auxv.h>
 
@@ -27,7 +36,7 @@ std::string footer(const std::string& examples) {
          "\nExit status: 0 success, 1 the machine failed, 2 misuse, 3 bad or unsupported data, 128 + N signal N.";
 }
 
-// CLI11's own range lets NaN through, and spells out the largest double.
+// Checks a real option. CLI11's own range check accepts NaN, and its message prints the largest double in full.
 CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
   return {[=](const std::string& text) {
             const auto value = io::detail::parse_real(text);
@@ -36,7 +45,7 @@ CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
           ""};
 }
 
-// It rewrites the number, since CLI11 would take a leading 0 for octal.
+// Checks a positive integer, and rewrites it without leading zeros, which CLI11 would take to mean octal.
 CLI::Validator count() {
   return {[](std::string& text) -> std::string {
             const int value = io::detail::parse_integer(text).value_or(0);
@@ -52,7 +61,7 @@ CLI::Validator file_name() {
   return {[](const std::string& text) { return text.empty() ? "the file's name is empty" : ""; }, ""};
 }
 
-// A bare chroot has no /proc, and there the path by which the program was started must do.
+// Where /proc is not mounted, as in a bare chroot, this uses the path by which the program was started.
 std::filesystem::path program_path() {
   std::error_code missing;
   std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", missing);
@@ -60,8 +69,9 @@ std::filesystem::path program_path() {
   return missing ? std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN))) : path;
 }
 
-// The build tree and an installation both keep the bundled system at this place beside the program.
-EvalOptions main_job() {
+// With no arguments the program evaluates the bundled system, which lies at the same place relative to the program in
+// the build tree and in an installation.
+EvalOptions default_job() {
   const auto folder = (program_path().parent_path() / ADJOIN_DATA_FROM_BIN / "villin-water").lexically_normal();
   EvalOptions options;
   options.system = folder / "system.xml.gz";
@@ -100,30 +110,30 @@ CLI::App* add_fit(CLI::App& app, FitOptions& options) {
   CLI::App* const fit = app.add_subcommand("fit", "Fit parameters of an OpenMM System to forces and energies");
   fit->footer(footer(fit_examples));
   fit->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required()->check(file_name());
-  fit->add_option("FRAMES", options.frames, "Extended XYZ with forces, in Å and eV, plain or gzipped")
+  fit->add_option("FRAMES", options.fit.frames_path, "Extended XYZ with forces, in Å and eV, plain or gzipped")
       ->required()
       ->check(file_name());
   fit->add_option("-o,--output", options.output, "The fitted System; gzipped if the name ends in .gz")
       ->required()
       ->check(file_name())
       ->type_name("FILE");
-  fit->add_option("--fit", options.parameters,
+  fit->add_option("--fit", options.fit.parameters,
                   "A parameter to fit; repeat for more. With none, the choices are listed.")
       ->allow_extra_args(false)
       ->delimiter(',')
       ->option_text("Class.Element.attribute");
-  fit->add_option("--groups", options.groups,
+  fit->add_option("--groups", options.fit.groups_path,
                   "Terms that share a value: on each line, a parameter and its terms' numbers")
       ->check(file_name())
       ->type_name("FILE");
-  fit->add_flag("--untied", options.untied, "Fit each term by itself, and not with those of equal starting value");
-  fit->add_option("--holdout", options.holdout, "The share of the frames, from the end, that only tests the fit")
+  fit->add_flag("--untied", options.fit.untied, "Fit each term by itself, and not with those of equal starting value");
+  fit->add_option("--holdout", options.fit.holdout, "The share of the frames, from the end, that only tests the fit")
       ->check(number("a fraction from 0 to below 1", [](double value) { return value >= 0 && value < 1; }))
       ->capture_default_str();
-  fit->add_option("--energy-weight", options.energy_weight, "The weight of the energies against the forces")
+  fit->add_option("--energy-weight", options.fit.energy_weight, "The weight of the energies against the forces")
       ->check(number("a weight from 0 to 1e12", [](double value) { return value >= 0 && value <= 1e12; }))
       ->capture_default_str();
-  fit->add_option("--max-evaluations", options.max_evaluations, "Stop after so many evaluations of the loss")
+  fit->add_option("--max-evaluations", options.fit.max_evaluations, "Stop after so many evaluations of the loss")
       ->transform(count())
       ->capture_default_str();
   fit->add_flag("--progress", options.progress, "Show progress even if standard error is not a terminal");
@@ -165,7 +175,7 @@ int run(int argc, char** argv) {
   if (*info) {
     run_info(info_as_json);
   } else {
-    const EvalOptions options = *eval ? eval_options : main_job();
+    const EvalOptions options = *eval ? eval_options : default_job();
     with_hint_if_swapped(options.system, options.coordinates, [&] { run_eval(options); });
   }
   return success;

@@ -77,7 +77,7 @@ void print_table(const Report& report) {
              1e3 * report.repeat_seconds);
 }
 
-// The library writes a number that is not finite as null.
+// nlohmann-json writes a number that is not finite as null.
 void print_json(const Report& report) {
   const BuildInfo build = build_info();
   nlohmann::ordered_json result{{"energy", report.energy}, {"terms", nlohmann::ordered_json::object()}};

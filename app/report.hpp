@@ -22,11 +22,11 @@ struct Report {
   std::optional<molecular::PmeSettings> pme;
   std::optional<Columns> parameter_gradients;  // By "Class.Element.attribute".
   molecular::Boundary box;
-  bool box_is_default = false;  // Whether it is the System's own.
+  bool box_is_default = false;  // Whether the box came from the System, since the coordinates have none.
   std::string precision;
   DeviceInfo device;
-  double first_seconds = 0;   // With the neighbour search.
-  double repeat_seconds = 0;  // With the list reused.
+  double first_seconds = 0;   // The first evaluation, which includes the neighbour search.
+  double repeat_seconds = 0;  // A second evaluation, which reuses the neighbour list.
 };
 
 void print_table(const Report& report);

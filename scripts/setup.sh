@@ -145,4 +145,4 @@ configure_openmp() {
 }
 
 build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
-  libfftw3-dev libopenmpi-dev openmpi-bin)
+  libeigen3-dev libfftw3-dev libopenmpi-dev openmpi-bin)

@@ -1,40 +1,41 @@
 // Makes groups from the options and from a file.
-#include "groups.hpp"
-
 #include <fmt/core.h>
 
+#include <adjoin/fit/groups.hpp>
 #include <adjoin/io/lines.hpp>
 #include <algorithm>
 #include <array>
 #include <map>
 #include <numbers>
 
-#include "../failure.hpp"
-
-namespace adjoin::app {
+namespace adjoin::fit {
 namespace {
 
 using molecular::Column;
 using molecular::System;
 
-// The values that OpenMM accepts, and at which the energy has a derivative.
+// A parameter is kept to values that OpenMM accepts and at which the energy has a derivative.
 Interval bounds_of(std::string_view column, double start) {
-  if (column == "HarmonicAngleForce.Angle.a") return {0, std::numbers::pi};
+  if (column == "HarmonicAngleForce.Angle.a") return {.lower = 0, .upper = std::numbers::pi};
   if (column == "NonbondedForce.Particle.eps") return {.lower = 1e-6 * start};
   if (column == "GBSAOBCForce.Particle.r" || column == "GBSAOBCForce.Particle.scale") return {.lower = 0.01};
   if (column.starts_with("Harmonic") || column.ends_with(".sig") || column.ends_with(".eps")) return {.lower = 0};
   return {};
 }
 
-// A map's spline gives every entry some effect, however far it lies from the angles in the frames.
-double longest_step_of(std::string_view column, std::span<const double> values) {
+// The limit is a multiple of the parameter's largest value. It is much tighter for a CMAP, whose spline gives every
+// entry a tiny effect, even one that lies far from the angles in the frames.
+double max_step_of(std::string_view column, std::span<const double> values) {
   const double largest = std::abs(std::ranges::max(values, {}, [](double value) { return std::abs(value); }));
-  return (column.starts_with("CMAP") ? 0.1 : 1e3) * largest;
+  constexpr double cmap_multiple = 0.1;
+  constexpr double other_multiple = 1e3;
+  return (column.starts_with("CMAP") ? cmap_multiple : other_multiple) * largest;
 }
 
-class Chooser {
+// Collects the groups, first from the file and then from the names in the options.
+class GroupBuilder {
  public:
-  explicit Chooser(const System& system)
+  explicit GroupBuilder(const System& system)
       : system_(&system),
         columns_(molecular::parameter_columns(system)),
         values_(molecular::parameters_of(system)),
@@ -47,17 +48,11 @@ class Chooser {
     return found == columns_.end() ? nullptr : &*found;
   }
 
-  [[nodiscard]] std::string choices() const {
-    std::string text = columns_.empty() ? "the System has no parameters" : "the choices for this System are:";
-    for (const Column& column : columns_) text += "\n  " + column.name;
-    return text;
-  }
-
   [[nodiscard]] std::string unknown(std::string_view name) const {
-    return fmt::format("there is no parameter \"{}\"; {}", io::detail::shown(name), choices());
+    return fmt::format("there is no parameter \"{}\"; {}", io::detail::shown(name), parameter_choices(*system_));
   }
 
-  // A line is a group: the column's name, and its terms as numbers or ranges.
+  // Each line of the file is a group: the name of a parameter, and then its terms as numbers or ranges.
   void read(const std::string& path) {
     io::detail::Input input(path);
     io::detail::Lines lines(input);
@@ -77,23 +72,27 @@ class Chooser {
     if (groups.empty()) io::detail::fail_in(path, "the file has no groups");
   }
 
-  // Unless the column has groups already.
+  // Groups the terms of a parameter by their values, or each by itself if `untied`. A parameter that already has groups
+  // is left alone.
   void add_all(const Column& column, bool untied) {
     if (std::ranges::count(groups, column.name, &Group::column) > 0) return;
     std::map<double, std::vector<Index>> ties;
     for (Index term = 0; term < column.count; ++term) {
-      if (!why_held(column, term))
+      if (!why_not_adjustable(column, term))
         ties[untied ? static_cast<double>(term) : values_[column.first + term]].push_back(term);
     }
     if (ties.empty())
-      throw UsageError(fmt::format("no {} can be fitted: each {}", column.name, why_held(column, 0).value_or("")));
+      throw SelectionError(
+          SelectionError::Cause::no_adjustable_term,
+          fmt::format("no {} can be fitted: each {}", column.name, why_not_adjustable(column, 0).value_or("")));
     for (auto& [value, terms] : ties) add(column, std::move(terms));
   }
 
   std::vector<Group> groups;
 
  private:
-  [[nodiscard]] std::optional<std::string_view> why_held(const Column& column, Index term) const {
+  // If the term cannot be fitted, returns the reason as the end of a sentence.
+  [[nodiscard]] std::optional<std::string_view> why_not_adjustable(const Column& column, Index term) const {
     if (column.name == "NonbondedForce.Particle.eps" && values_[column.first + term] == 0)
       return "is 0, where the mixing rule has no derivative";
     if (system_->nonbonded && column.name.starts_with("NonbondedForce.Exception.")) {
@@ -113,7 +112,7 @@ class Chooser {
     if (*last >= column.count)
       lines.fail(fmt::format("{} has terms 0 to {}, and no term {}", column.name, column.count - 1, *last));
     for (Index term = *first; term <= *last; ++term) {
-      if (const auto why = why_held(column, term))
+      if (const auto why = why_not_adjustable(column, term))
         lines.fail(fmt::format("{} of term {} cannot be fitted: it {}", column.name, term, *why));
       if (const std::size_t earlier = std::exchange(line_of_[column.first + term], lines.number()); earlier != 0)
         lines.fail(fmt::format("term {} of {} is in the group of line {} already", term, column.name, earlier));
@@ -123,51 +122,65 @@ class Chooser {
 
   void add(const Column& column, std::vector<Index> terms) {
     const auto values = std::span(values_).subspan(column.first, column.count);
-    // The mean is taken so that equal values give just that value.
+    // The mean is summed as differences from the first value, so that it is exact when all values are equal.
     double start = values[terms[0]];
-    Interval found{start, start};
+    Interval range{.lower = start, .upper = start};
     for (const Index term : terms) {
       start += (values[term] - values[terms[0]]) / static_cast<double>(terms.size());
-      found = {std::min(found.lower, values[term]), std::max(found.upper, values[term])};
+      range = {.lower = std::min(range.lower, values[term]), .upper = std::max(range.upper, values[term])};
     }
-    const auto [longest, is_new] = longest_steps_.try_emplace(column.name);
-    if (is_new) longest->second = longest_step_of(column.name, values);
+    const auto [max_step, is_new] = max_steps_.try_emplace(column.name);
+    if (is_new) max_step->second = max_step_of(column.name, values);
     const auto [lower, upper] = bounds_of(column.name, start);
-    groups.push_back({column.name,
-                      std::move(terms),
-                      start,
-                      found,
-                      {std::min(lower, start), std::max(upper, start)},
-                      longest->second});
+    groups.push_back({.column = column.name,
+                      .terms = std::move(terms),
+                      .start = start,
+                      .initial_range = range,
+                      .bounds = {.lower = std::min(lower, start), .upper = std::max(upper, start)},
+                      .max_step = max_step->second});
   }
 
   const System* system_;
   std::vector<Column> columns_;
   std::vector<double> values_;
-  std::vector<std::size_t> line_of_;  // Where the file has named a parameter, or 0.
-  std::map<std::string, double> longest_steps_;
+  std::vector<std::size_t> line_of_;  // For each flat parameter, the line of the file that names it, or 0.
+  std::map<std::string, double> max_steps_;
 };
 
 }  // namespace
 
-// A strength that falls to 0 takes away the effect of its length or angle, which is then stuck wherever it has strayed.
-Interval Group::trusted_from(double value) const {
+// If a force constant or an ε fell to 0, the length or angle beside it would lose its effect and stay wherever it had
+// strayed. So in one round the former may fall only so far, and the latter may change only a little.
+Interval Group::trust_region(double value) const {
+  constexpr double max_strength_ratio = 4;
+  constexpr double max_geometry_ratio = 1.2;
   if (bounds.lower < 0 || value <= 0) return bounds;
-  if (column.ends_with(".k") || column.ends_with(".eps")) return {std::max(bounds.lower, value / 4), bounds.upper};
-  constexpr double ratio = 1.2;
-  return {std::max(bounds.lower, value / ratio), std::min(bounds.upper, value * ratio)};
+  if (column.ends_with(".k") || column.ends_with(".eps"))
+    return {.lower = std::max(bounds.lower, value / max_strength_ratio), .upper = bounds.upper};
+  return {.lower = std::max(bounds.lower, value / max_geometry_ratio),
+          .upper = std::min(bounds.upper, value * max_geometry_ratio)};
 }
 
-std::vector<Group> choose_groups(const System& system, const FitOptions& options) {
-  Chooser chooser(system);
-  if (!options.groups.empty()) chooser.read(options.groups);
-  for (const std::string& name : options.parameters) {
-    const Column* const column = chooser.find(name);
-    if (column == nullptr) throw UsageError("--fit: " + chooser.unknown(name));
-    chooser.add_all(*column, options.untied);
+std::string parameter_choices(const System& system) {
+  std::string names;
+  for (const Column& column : molecular::parameter_columns(system)) {
+    if (column.count > 0) names += "\n  " + column.name;
   }
-  if (chooser.groups.empty()) throw UsageError("name the parameters to fit with --fit; " + chooser.choices());
-  return std::move(chooser.groups);
+  return names.empty() ? "the System has no parameters" : "the choices for this System are:" + names;
+}
+
+std::vector<Group> choose_groups(const System& system, const Options& options) {
+  GroupBuilder builder(system);
+  if (!options.groups_path.empty()) builder.read(options.groups_path);
+  for (const std::string& name : options.parameters) {
+    const Column* const column = builder.find(name);
+    if (column == nullptr) throw SelectionError(SelectionError::Cause::unknown_parameter, builder.unknown(name));
+    builder.add_all(*column, options.untied);
+  }
+  if (builder.groups.empty())
+    throw SelectionError(SelectionError::Cause::nothing_selected,
+                         "no parameter is selected; " + parameter_choices(system));
+  return std::move(builder.groups);
 }
 
 std::vector<Member> members_of(const System& system, std::span<const Group> groups) {
@@ -175,13 +188,13 @@ std::vector<Member> members_of(const System& system, std::span<const Group> grou
   std::vector<Member> members;
   for (Index group = 0; group < std::ssize(groups); ++group) {
     const Index first = std::ranges::find(columns, groups[group].column, &Column::name)->first;
-    for (const Index term : groups[group].terms) members.push_back({first + term, group});
+    for (const Index term : groups[group].terms) members.push_back({.parameter = first + term, .group = group});
   }
   return members;
 }
 
-Parts split(const System& system, std::span<const Group> groups) {
-  Parts parts{system, system};
+SplitSystem split(const System& system, std::span<const Group> groups) {
+  SplitSystem parts{.varying = system, .fixed = system};
   const auto assign = [&](std::string_view owner, auto kind) {
     // The weights of virtual sites, which the System itself owns, may change any term.
     const bool varies = std::ranges::any_of(groups, [&](const Group& group) {
@@ -199,4 +212,4 @@ Parts split(const System& system, std::span<const Group> groups) {
   return parts;
 }
 
-}  // namespace adjoin::app
+}  // namespace adjoin::fit

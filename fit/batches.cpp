@@ -1,17 +1,15 @@
 // Evaluates batches of frames, and reduces their results on the device.
-#include "batches.hpp"
-
+#include <adjoin/fit/batches.hpp>
 #include <adjoin/kernel.hpp>
 #include <adjoin/kernels/random/distributions.hpp>
 
-#include "ranks.hpp"
-
-namespace adjoin::app {
+namespace adjoin::fit {
 namespace {
 
 using molecular::System;
 
-// Replaces forces by their errors, and sums the squares of each frame's. A group takes a stretch of one frame.
+// Replaces the forces by their errors, and sums the squared errors of each frame. A workgroup takes consecutive atoms
+// of one frame.
 struct ForceErrors {
   static constexpr const char* label = "adjoin::fit::errors";
   static constexpr Vec<int, 2> group_shape{1, 128};
@@ -28,6 +26,8 @@ struct ForceErrors {
   }
 };
 
+// Gives each component of each vector a random sign, which is noise of unit variance. The counter is a line of the
+// file, so the noise does not depend on which rank or batch holds the frame.
 struct Noise {
   static constexpr const char* label = "adjoin::fit::noise";
 
@@ -39,14 +39,16 @@ struct Noise {
   }
 };
 
-// Along v in the positions, the energy's gradient changes by minus the gradient of v·F.
+// Sums the derivatives of each group's members. Since F = -∂E/∂x, the parameter gradient of v·F is minus the change in
+// the energy's parameter gradient when the positions move along v.
 struct SumGroups {
   static constexpr const char* label = "adjoin::fit::slopes";
 
-  ADJOIN_KERNEL void operator()(auto item, auto slopes, auto members, auto gradients, auto changes) const {
+  ADJOIN_KERNEL void operator()(auto item, auto derivatives, auto members, auto gradients, auto changes) const {
     const Index frame = item.indices()[0];
     const Member member = members[item.indices()[1]];
-    slopes.add({frame, member.group}, Slope<double>{gradients(frame, member.place), -changes(frame, member.place)});
+    derivatives.add({frame, member.group},
+                    Derivatives<double>{gradients(frame, member.parameter), -changes(frame, member.parameter)});
   }
 };
 
@@ -58,42 +60,46 @@ struct Subtract {
   }
 };
 
-// A batch tests all pairs of each frame, so a cutoff pays for itself only in large frames.
+// A batch of several frames tests all pairs of atoms. Neighbour lists take one frame at a time, and are faster only for
+// large frames with a cutoff.
 bool needs_lists(const System& system) {
-  constexpr Index most_atoms = 2048;
+  constexpr Index max_all_pairs_atoms = 2048;
   const auto has_cutoff = [](const auto& force) {
     return force && force->method != molecular::NonbondedMethod::no_cutoff;
   };
-  return system.atom_count() > most_atoms && (has_cutoff(system.nonbonded) || has_cutoff(system.implicit_solvent));
+  return system.atom_count() > max_all_pairs_atoms &&
+         (has_cutoff(system.nonbonded) || has_cutoff(system.implicit_solvent));
 }
 
-// Batches of equal size, with enough work to fill a GPU, or little enough to stay in a host's cache.
+// Divides the frames evenly into batches that are large enough to fill a GPU, or small enough to stay in a CPU's cache.
 Index batch_size(const System& system, Index frames) {
   if (system.is_periodic() || needs_lists(system)) return 1;
-  constexpr Index most_numbers = Index{1} << (on_gpu ? 23 : 18);
+  constexpr Index max_numbers = Index{1} << (on_gpu ? 23 : 18);
   const Index numbers = 3 * system.atom_count() + std::ssize(molecular::parameters_of(system));
-  const Index most = std::max<Index>(most_numbers / numbers, 1);
-  const Index batches = (frames + most - 1) / most;
+  const Index max_frames = std::max<Index>(max_numbers / numbers, 1);
+  const Index batches = (frames + max_frames - 1) / max_frames;
   return (frames + batches - 1) / batches;
 }
 
 }  // namespace
 
-Batches::Batches(Queue queue, const Parts& parts, std::span<const Group> groups, std::span<const io::Frame> frames)
+Batches::Batches(Queue queue, const SplitSystem& parts, const std::vector<Member>& members, Index group_count,
+                 std::span<const io::Frame> frames, std::function<void()> before_batch)
     : queue_(std::move(queue)),
+      before_batch_(std::move(before_batch)),
       atoms_(parts.varying.atom_count()),
-      groups_(std::ssize(groups)),
+      groups_(group_count),
       field_(queue_, parts.varying, {.frames = batch_size(parts.varying, std::ssize(frames))}),
       positions_(queue_, atoms_ * std::ssize(frames)),
       targets_(queue_, positions_.size()),
-      members_(to_device(queue_, members_of(parts.varying, groups))),
+      members_(to_device(queue_, members)),
       parameters_(queue_, field_.parameters().size()),
       energies_(queue_, field_.frame_count()),
       vectors_(queue_, field_.frame_count() * atoms_),
       square_errors_(queue_, field_.frame_count()),
       gradients_(queue_, field_.frame_count() * parameters_.size()),
       gradient_changes_(queue_, gradients_.size()),
-      slopes_(queue_, field_.frame_count() * groups_) {
+      derivatives_(queue_, field_.frame_count() * groups_) {
   std::vector<Index> lines;
   for (const io::Frame& frame : frames) {
     copy(queue_, positions_.span().rows(std::ssize(lines) * atoms_, atoms_), frame.positions);
@@ -109,10 +115,10 @@ Batches::Batches(Queue queue, const Parts& parts, std::span<const Group> groups,
 }
 
 void Batches::each_batch(Index size, const std::function<void(const Batch&)>& visit) const {
-  for (Index fresh = 0; fresh < std::ssize(boxes_); fresh += size) {
-    InterruptTrap::check();
-    const Index end = std::min(fresh + size, std::ssize(boxes_));
-    visit({end - size, fresh, end});
+  for (Index first_new = 0; first_new < std::ssize(boxes_); first_new += size) {
+    before_batch_();
+    const Index end = std::min(first_new + size, std::ssize(boxes_));
+    visit({.first = end - size, .first_new = first_new, .end = end});
   }
 }
 
@@ -124,9 +130,9 @@ void Batches::subtract(const System& part) {
   each_batch(size, [&](const Batch& batch) {
     field.evaluate(queue_, {.energies = energies, .forces = forces},
                    positions_.span().rows(batch.first * atoms_, size * atoms_), boxes_[batch.first]);
-    const Index skipped = batch.fresh - batch.first;
+    const Index skipped = batch.first_new - batch.first;
     const Index rows = (size - skipped) * atoms_;
-    launch(queue_, Subtract{}, rows, own(targets_.span().rows(batch.fresh * atoms_, rows)),
+    launch(queue_, Subtract{}, rows, own(targets_.span().rows(batch.first_new * atoms_, rows)),
            forces.span().rows(skipped * atoms_, rows));
     for (const auto& energy : to_host(queue_, energies.span().rows(skipped, size - skipped)))
       fixed_energies_.push_back(energy.total());
@@ -139,7 +145,7 @@ void Batches::set_parameters(std::span<const double> values) {
   queue_.synchronize();
 }
 
-void Batches::evaluate(Slopes slopes, int probe, const std::function<void(const FrameResult&)>& visit) {
+void Batches::evaluate(Direction direction, int probe, const std::function<void(const FrameResult&)>& visit) {
   const Index size = field_.frame_count();
   const NDRange atoms{size, atoms_};
   const auto by_frame = [&]<class T>(Array<T>& array) { return Span<T, 2>(array.data(), size, array.size() / size); };
@@ -147,7 +153,7 @@ void Batches::evaluate(Slopes slopes, int probe, const std::function<void(const 
     const auto x = positions_.span().rows(batch.first * atoms_, vectors_.size());
     const molecular::Box& box = boxes_[batch.first];
     clear(queue_, square_errors_);
-    if (slopes == Slopes::along_noise) {
+    if (direction == Direction::noise) {
       clear(queue_, energies_);
       launch(queue_, Noise{}, atoms, vectors_, lines_.span().rows(batch.first, size), weights_, random::Draw(0, probe));
     } else {
@@ -155,24 +161,26 @@ void Batches::evaluate(Slopes slopes, int probe, const std::function<void(const 
       launch(queue_, ForceErrors{}, atoms, square_errors_, vectors_,
              targets_.span().rows(batch.first * atoms_, vectors_.size()), weights_);
     }
-    std::vector<Slope<double>> group_slopes;
-    if (slopes != Slopes::none) {
+    std::vector<Derivatives<double>> derivatives;
+    if (direction != Direction::none) {
       field_.differentiate(queue_, {.parameter_gradients = gradients_}, {.parameter_gradients = gradient_changes_}, x,
                            box, {.positions = vectors_});
-      clear(queue_, slopes_);
-      launch(queue_, SumGroups{}, NDRange{size, members_.size()}, by_frame(slopes_), members_, by_frame(gradients_),
-             by_frame(gradient_changes_));
-      group_slopes = to_host(queue_, slopes_);
+      clear(queue_, derivatives_);
+      launch(queue_, SumGroups{}, NDRange{size, members_.size()}, by_frame(derivatives_), members_,
+             by_frame(gradients_), by_frame(gradient_changes_));
+      derivatives = to_host(queue_, derivatives_);
     }
     const std::vector<molecular::Energies> energies = to_host(queue_, energies_);
     const std::vector<double> squares = to_host(queue_, square_errors_);
-    const Index count = std::ssize(group_slopes) / size;
-    for (Index frame = batch.fresh; frame < batch.end; ++frame) {
+    const Index count = std::ssize(derivatives) / size;
+    for (Index frame = batch.first_new; frame < batch.end; ++frame) {
       const Index k = frame - batch.first;
-      visit({static_cast<std::size_t>(frame), energies[k].total() + fixed_energies_[frame], squares[k],
-             std::span(group_slopes).subspan(k * count, count)});
+      visit({.frame = static_cast<std::size_t>(frame),
+             .energy = energies[k].total() + fixed_energies_[frame],
+             .square_error = squares[k],
+             .derivatives = std::span(derivatives).subspan(k * count, count)});
     }
   });
 }
 
-}  // namespace adjoin::app
+}  // namespace adjoin::fit

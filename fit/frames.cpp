@@ -1,19 +1,19 @@
-// Shares out the frames of a file.
-#include "frames.hpp"
-
+// Deals the frames of a file out to the ranks, and unwraps their molecules.
 #include <fmt/core.h>
 
+#include <adjoin/fit/frames.hpp>
 #include <adjoin/io/input.hpp>
 #include <algorithm>
 #include <cmath>
 
-namespace adjoin::app {
+namespace adjoin::fit {
 namespace {
 
 using molecular::System;
 
-// Programs that wrap atoms into the cell break molecules. These are pairs (atom, the atom to bring it next to), in an
-// order that mends them. Exceptions serve for what bonds do not join, such as rigid water.
+// A program that wraps each atom into the cell splits molecules across its faces. This returns a spanning forest of
+// the molecules as pairs (atom, parent), with parents first, so that moving each atom next to its parent unwraps them.
+// The forest follows bonds where it can, and otherwise nonbonded exceptions, which join the atoms of rigid water.
 std::vector<std::pair<int, int>> links_of(const System& system) {
   using Neighbors = std::vector<std::vector<int>>;
   const auto neighbors_in = [&](const std::vector<Vec<int, 2>>& pairs) {
@@ -29,7 +29,9 @@ std::vector<std::pair<int, int>> links_of(const System& system) {
   const Neighbors excepted = neighbors_in(system.nonbonded ? system.nonbonded->exceptions.atoms : none);
   std::vector<std::pair<int, int>> links;
   std::vector<bool> placed(system.atom_count());
-  for (const molecular::VirtualSite& site : system.virtual_sites) placed[site.atom] = true;  // Their rows mean nothing.
+  // The positions of virtual sites are computed from their parents, so those in the file are left alone.
+  for (const molecular::VirtualSite& site : system.virtual_sites) placed[site.atom] = true;
+  // Links the unplaced neighbours of an atom to it. Unless `all` is set, it returns true after the first.
   const auto link = [&](int to, const Neighbors& neighbors, bool all) {
     for (const int atom : neighbors[to]) {
       if (placed[atom]) continue;
@@ -39,6 +41,8 @@ std::vector<std::pair<int, int>> links_of(const System& system) {
     }
     return false;
   };
+  // This is a breadth-first search with `links` as its queue, and one cursor for each kind of edge. An exception is
+  // followed only when no bond is left, and a new tree is started only when neither is.
   for (std::size_t by_bonds = 0, by_exceptions = 0, root = 0; root < placed.size() || by_exceptions < links.size();) {
     if (by_bonds < links.size()) {
       link(links[by_bonds++].first, bonded, true);
@@ -58,24 +62,25 @@ void make_whole(std::span<const std::pair<int, int>> links, const molecular::Box
 }
 
 // At least one frame is held out if any is asked for, and at least one is fitted.
-Index held_out_of(Index frames, double fraction) {
+Index held_out_count(Index frames, double fraction) {
   if (fraction == 0) return 0;
   return std::min<Index>(std::max<Index>(std::llround(static_cast<double>(frames) * fraction), 1), frames - 1);
 }
 
 }  // namespace
 
-Shares read_shares(const Ranks& ranks, const System& system, const FitOptions& options) {
+FrameSets read_frame_sets(const Ranks& ranks, const Cancellation& cancellation, const System& system,
+                          const Options& options) {
   const bool periodic = system.is_periodic();
   const std::vector<double> cutoffs = molecular::detail::box_cutoffs(system);
   const auto links = periodic ? links_of(system) : std::vector<std::pair<int, int>>();
   std::vector<io::Frame> frames;
   Index total = 0;
-  io::read_frames(options.frames, [&](io::Frame frame) {
-    InterruptTrap::check();
-    const auto refuse = [&](std::string_view cause) { io::detail::fail_at(options.frames, frame.line, cause); };
+  io::read_frames(options.frames_path, [&](io::Frame frame) {
+    cancellation.poll();
+    const auto refuse = [&](std::string_view cause) { io::detail::fail_at(options.frames_path, frame.line, cause); };
     if (std::ssize(frame.positions) != system.atom_count()) {
-      refuse(fmt::format("the frame has {} atoms, and {} has {}", frame.positions.size(), options.system,
+      refuse(fmt::format("the frame has {} atoms, and {} has {}", frame.positions.size(), options.system_name,
                          system.atom_count()));
     }
     if (frame.forces.empty()) refuse("the frame has no forces; its Properties must have forces:R:3");
@@ -85,19 +90,19 @@ Shares read_shares(const Ranks& ranks, const System& system, const FitOptions& o
     } catch (const ArgumentError& error) {
       refuse(error.what());
     }
-    if (total++ % ranks.size() != ranks.rank()) return;
+    if (total++ % ranks.size != ranks.rank) return;
     if (periodic) make_whole(links, box, frame.positions);
     frame.box = box;
     frames.push_back(std::move(frame));
   });
 
-  const Index held_out = held_out_of(total, options.holdout);
-  Shares shares{{{}, total - held_out}, {{}, held_out}};
+  const Index held_out = held_out_count(total, options.holdout);
+  FrameSets sets{.training = {.frames = {}, .total = total - held_out}, .held_out = {.frames = {}, .total = held_out}};
   for (Index k = 0; k < std::ssize(frames); ++k) {
-    const bool trains = k * ranks.size() + ranks.rank() < shares.training.total;
-    (trains ? shares.training : shares.held_out).frames.push_back(std::move(frames[k]));
+    const bool trains = k * ranks.size + ranks.rank < sets.training.total;
+    (trains ? sets.training : sets.held_out).frames.push_back(std::move(frames[k]));
   }
-  return shares;
+  return sets;
 }
 
-}  // namespace adjoin::app
+}  // namespace adjoin::fit

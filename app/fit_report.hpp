@@ -1,9 +1,8 @@
 // What `adjoin fit` prints: its progress, and its results.
 #pragma once
 
+#include <adjoin/fit/fit.hpp>
 #include <chrono>
-
-#include "minimize.hpp"
 
 namespace adjoin::app {
 
@@ -17,16 +16,20 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// One line of standard error, rewritten on a terminal. Elsewhere it adds a line each second if `always` is set.
+// Shows progress on standard error. On a terminal it rewrites one line. Elsewhere it is silent, unless `always` is set,
+// and then it adds a line each second.
 class Progress {
  public:
   Progress(bool is_first_rank, bool always);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  ~Progress() { clear(); }
 
   void say(std::string_view text) const;
-  void show(const Search& search);
+  void show(const fit::Search& search);
+
+  // Erases the line from a terminal, so that other messages can follow, and shows nothing more.
+  void clear();
 
  private:
   bool on_terminal_;
@@ -34,25 +37,15 @@ class Progress {
   Stopwatch since_last_;
 };
 
-struct Summary {
-  struct Set {
-    Index frames = 0;
-    Errors before;
-    Errors after;
-  };
-
-  Set training;
-  Set held_out;
-  std::vector<Group> groups;
-  Search search;
-  std::string status;
+// What is printed beside the library's result.
+struct RunInfo {
   int ranks = 1;
-  std::string device;
   double seconds = 0;
+  std::string output;
 };
 
-void print_warnings(const Summary& summary);
-void print_table(const Summary& summary, const std::string& output);
-void print_json(const Summary& summary);
+void print_warnings(const fit::Result& result);
+void print_table(const fit::Result& result, const RunInfo& run);
+void print_json(const fit::Result& result, const RunInfo& run);
 
 }  // namespace adjoin::app
