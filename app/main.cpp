@@ -40,7 +40,7 @@ std::string footer(const std::string& examples) {
 CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
   return {[=](const std::string& text) {
             const auto value = io::detail::parse_real(text);
-            return value && accepts(*value) ? "" : fmt::format("\"{}\" is not {}", io::detail::shown(text), wanted);
+            return value && accepts(*value) ? "" : fmt::format("\"{}\" is not {}", io::detail::printable(text), wanted);
           },
           ""};
 }
@@ -49,7 +49,7 @@ CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
 CLI::Validator count() {
   return {[](std::string& text) -> std::string {
             const int value = io::detail::parse_integer(text).value_or(0);
-            if (value < 1) return fmt::format("\"{}\" is not a whole number above 0", io::detail::shown(text));
+            if (value < 1) return fmt::format("\"{}\" is not a whole number above 0", io::detail::printable(text));
             text = std::to_string(value);
             return "";
           },

@@ -49,7 +49,7 @@ class GroupBuilder {
   }
 
   [[nodiscard]] std::string unknown(std::string_view name) const {
-    return fmt::format("there is no parameter \"{}\"; {}", io::detail::shown(name), parameter_choices(*system_));
+    return fmt::format("there is no parameter \"{}\"; {}", io::detail::printable(name), parameter_choices(*system_));
   }
 
   // Each line of the file is a group: the name of a parameter, and then its terms as numbers or ranges.
@@ -108,7 +108,7 @@ class GroupBuilder {
     const auto first = io::detail::parse_integer(word.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : io::detail::parse_integer(word.substr(dash + 1));
     if (!first || !last || *last < *first)
-      lines.fail(fmt::format("\"{}\" is not a term's number, nor a range such as 3-7", io::detail::shown(word)));
+      lines.fail(fmt::format("\"{}\" is not a term's number, nor a range such as 3-7", io::detail::printable(word)));
     if (*last >= column.count)
       lines.fail(fmt::format("{} has terms 0 to {}, and no term {}", column.name, column.count - 1, *last));
     for (Index term = *first; term <= *last; ++term) {

@@ -1,4 +1,4 @@
-// Tells the formats of coordinates apart.
+// Recognises the format of a file of coordinates, and calls its reader.
 #include <adjoin/io/formats.hpp>
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@ using namespace std::string_view_literals;
 enum class Format { xml, xyz, other };
 
 Format format_of(detail::Input& input) {
-  // Byte-order marks, the zero bytes of UTF-16, and white space.
+  // The first character that matters may follow a byte-order mark, the zero bytes of UTF-16, and white space.
   constexpr std::string_view padding = "\xef\xbb\xbf\xfe\xff\0 \t\r\n"sv;
   std::string_view start = input.peek();
   if (start.empty()) detail::fail_in(input.path(), "the file is empty");
@@ -44,7 +44,7 @@ Coordinates read_coordinates(const std::filesystem::path& path) {
   if (format == Format::other) {
     coordinates = detail::read_pdb(lines);
   } else if (auto frame = detail::read_xyz_frame(lines)) {
-    coordinates = {std::move(frame->positions), frame->box};
+    coordinates = {.positions = std::move(frame->positions), .box = frame->box};
   }
   if (coordinates.positions.empty())
     detail::fail_in(path, "there are no atoms; this is not XML of a State, nor PDB, nor XYZ");

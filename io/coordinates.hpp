@@ -1,4 +1,5 @@
-// Readers of coordinates and of frames, plain or gzipped. What they give is in nm and kJ/mol.
+// Reads coordinates and frames from plain or gzipped files. The results are in nm and kJ/mol.
+// input.hpp describes how this folder fits together.
 #pragma once
 
 #include <adjoin/io/error.hpp>

@@ -13,7 +13,7 @@ class FileError : public Error {
 
 namespace detail {
 
-// The path was good, and the disk is full or has failed.
+// A write failed because the disk is full or faulty, which is no mistake of the user's.
 class DiskError : public FileError {
  public:
   using FileError::FileError;

@@ -10,13 +10,14 @@ inline constexpr double angstroms_per_nm = 10;
 
 Coordinates read_state(Input& input);
 
-// It has no positions if the file has no atom records.
+// The result has no positions if the file has no atom records.
 Coordinates read_pdb(Lines& lines);
 
-// Nothing at the end of the file.
+// Returns nothing at the end of the file.
 std::optional<Frame> read_xyz_frame(Lines& lines);
 
-// The same lattice in OpenMM's reduced form, if its first vector lies along x and its second in the xy plane.
+// Returns the same lattice in OpenMM's reduced form. The box is returned unchanged unless its first vector lies along x
+// and its second in the xy plane.
 molecular::Box reduced(molecular::Box box);
 
 }  // namespace adjoin::io::detail

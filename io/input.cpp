@@ -11,6 +11,9 @@
 namespace adjoin::io::detail {
 namespace {
 
+constexpr std::size_t chunk_bytes = mebibyte / 4;
+constexpr std::size_t large_file_bytes = 64 * mebibyte;
+
 template <class T>
 std::optional<T> parse(std::string_view text) {
   text = trimmed(text);
@@ -25,12 +28,12 @@ std::optional<T> parse(std::string_view text) {
 }  // namespace
 
 Input::Input(std::filesystem::path path)
-    : path_(std::move(path)), source_(std::make_shared<Source>(path_)), buffer_(mebibyte / 4) {}
+    : path_(std::move(path)), source_(std::make_shared<Source>(path_)), buffer_(chunk_bytes) {}
 
 std::string_view Input::next() {
-  const std::string_view piece = peek();
+  const std::string_view chunk = peek();
   peeked_.reset();
-  return piece;
+  return chunk;
 }
 
 std::string_view Input::peek() {
@@ -41,13 +44,14 @@ std::string_view Input::peek() {
   return peeked_.emplace(buffer_.data(), count);
 }
 
-// Once a file proves large, its size is found by a pass of its own, before its contents have filled the memory.
+// Enforces the limit on decompressed size. Once a file proves large, it is opened again and decompressed to its end
+// without being parsed, so that an oversized file is refused before its parsed contents fill the memory.
 void Input::check_expansion() {
-  if (total_ > most_decompressed_bytes) {
+  if (total_ > max_decompressed_bytes) {
     fail_in(path_, fmt::format("the gzip data expands to more than the limit of {} MiB; decompress it first",
-                               most_decompressed_bytes / mebibyte));
+                               max_decompressed_bytes / mebibyte));
   }
-  if (total_ < 64 * mebibyte || std::exchange(is_measured_, true)) return;
+  if (total_ < large_file_bytes || std::exchange(is_measured_, true)) return;
   if (std::error_code absent; !std::filesystem::is_regular_file(path_, absent)) return;
   Input again(path_);
   again.is_measured_ = true;
@@ -71,14 +75,14 @@ std::optional<double> parse_real(std::string_view text) {
 
 std::optional<int> parse_integer(std::string_view text) { return parse<int>(text); }
 
-std::string shown(std::string_view text) {
-  constexpr std::size_t longest = 60;
+std::string printable(std::string_view text) {
+  constexpr std::size_t max_length = 60;
   std::string result;
-  for (const char c : text.substr(0, longest)) {
+  for (const char c : text.substr(0, max_length)) {
     const auto byte = static_cast<unsigned char>(c);
     result += byte < 0x20 || byte >= 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
   }
-  return text.size() > longest ? result + "..." : result;
+  return text.size() > max_length ? result + "..." : result;
 }
 
 void fail_in(const std::filesystem::path& path, std::string_view cause) {
@@ -90,7 +94,7 @@ void fail_at(const std::filesystem::path& path, std::size_t line, std::string_vi
 }
 
 void fail_for_atom_count(const std::filesystem::path& path, std::size_t line) {
-  fail_at(path, line, fmt::format("there are more atoms than the limit of {}", most_atoms));
+  fail_at(path, line, fmt::format("there are more atoms than the limit of {}", max_atoms));
 }
 
 }  // namespace adjoin::io::detail

@@ -8,6 +8,7 @@
 namespace adjoin::io::detail {
 
 Lines::Lines(Input& input) : input_(&input), rest_(input.next()) {
+  // The line formats are ASCII and are never decoded, so a comment may be in any encoding that extends ASCII.
   if (rest_.starts_with("\xff\xfe") || rest_.starts_with("\xfe\xff"))
     fail_at(path(), 1, "the text is in UTF-16; save it as UTF-8");
   if (rest_.starts_with(utf8_mark)) rest_.remove_prefix(utf8_mark.size());
@@ -16,14 +17,15 @@ Lines::Lines(Input& input) : input_(&input), rest_(input.next()) {
 std::optional<std::string_view> Lines::next() {
   line_.clear();
   while (!rest_.empty() || !(rest_ = input_->next()).empty()) {
+    // Skip the LF of a CRLF whose CR ended the previous line. The two may lie in different chunks.
     if (std::exchange(ending_, 0) == '\r' && rest_.front() == '\n') {
       rest_.remove_prefix(1);
       continue;
     }
     const std::size_t length =
         std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin();
-    if (line_.size() + length > longest_line)
-      fail_at(path(), number_ + 1, fmt::format("the line is longer than the limit of {} bytes", longest_line));
+    if (line_.size() + length > max_line_bytes)
+      fail_at(path(), number_ + 1, fmt::format("the line is longer than the limit of {} bytes", max_line_bytes));
     line_ += rest_.substr(0, length);
     rest_.remove_prefix(length);
     if (rest_.empty()) continue;
@@ -39,7 +41,7 @@ std::optional<std::string_view> Lines::next() {
 
 double Lines::real(std::string_view word) const {
   if (const auto value = parse_real(word)) return *value;
-  fail(fmt::format("\"{}\" is not a finite number", shown(word)));
+  fail(fmt::format("\"{}\" is not a finite number", printable(word)));
 }
 
 void split_words(std::string_view text, std::vector<std::string_view>& words) {

@@ -7,7 +7,7 @@
 
 namespace adjoin::io::detail {
 
-// Fails unless the root is an object of this type, with a hint if it is the other one.
+// Fails unless the root is an object of this type. If a System and a State were swapped, the message says so.
 void require_root(const Element& root, std::string_view type);
 
 void require_version(const Element& element, std::string_view type, int newest);

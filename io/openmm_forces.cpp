@@ -1,4 +1,4 @@
-// The elements and attributes of each class of force.
+// Reads the elements and attributes of each class of force. Start at `open_force`, at the end.
 #include <fmt/core.h>
 
 #include <adjoin/io/openmm_common.hpp>
@@ -30,7 +30,7 @@ void require_list(const Element& element, std::initializer_list<std::string_view
     element.fail_unexpected();
 }
 
-// `check_system` would find these two faults as well, but could not give their line.
+// `check_system` would also find a bad atom index or a negative value, but only here is the line still known.
 int atom_of(const Element& element, const char* attribute, const System& system) {
   const int atom = element.integer(attribute);
   if (system.atom_count() > 0 && (atom < 0 || atom >= system.atom_count()))
@@ -38,7 +38,7 @@ int atom_of(const Element& element, const char* attribute, const System& system)
   return atom;
 }
 
-double amount_of(const Element& element, const char* attribute) {
+double non_negative(const Element& element, const char* attribute) {
   const double value = element.real(attribute);
   if (value < 0) element.fail(fmt::format("<{}> has {}={}, which is negative", element.name(), attribute, value));
   return value;
@@ -56,7 +56,7 @@ void add_term(const Element& element, const System& system, molecular::TermList<
   list.periodic.push_back(periodic);
 }
 
-// Returns whether its terms are periodic.
+// Checks the attributes of a bonded force, and returns whether its terms use periodic boundaries.
 bool open_bonded(const Element& force) {
   force.allow_only({"type", "version", "name", "forceGroup", "usesPeriodic"});
   require_version(force, force.text("type"), 2);
@@ -101,8 +101,10 @@ ElementVisitor correction_maps(const Element& force, System& system) {
 NonbondedMethod method_of(const Element& force, bool has_pme) {
   constexpr std::array names{"NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic", "Ewald", "PME", "LJPME"};
   const int method = force.integer("method");
-  if (method >= 0 && method <= 2) return static_cast<NonbondedMethod>(method);
-  if (method == 4 && has_pme) return NonbondedMethod::pme;
+  constexpr int cutoff_periodic = 2;
+  constexpr int pme = 4;
+  if (method >= 0 && method <= cutoff_periodic) return static_cast<NonbondedMethod>(method);
+  if (method == pme && has_pme) return NonbondedMethod::pme;
   force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are",
                          force.text("type"), method,
                          method > 0 && method < std::ssize(names) ? names.at(method) : "unknown",
@@ -127,9 +129,10 @@ ElementVisitor implicit_solvent(const Element& force, System& system) {
   };
 }
 
-// OpenMM takes the grid from the file only together with alpha.
+// As in OpenMM, the file's grid is used only if the file also sets alpha.
 molecular::PmeSettings pme_of(const Element& force) {
-  molecular::PmeSettings pme{force.real("ewaldTolerance"), force.find("alpha") ? force.real("alpha") : 0, {}};
+  molecular::PmeSettings pme{.tolerance = force.real("ewaldTolerance"),
+                             .alpha = force.find("alpha") ? force.real("alpha") : 0};
   if (pme.alpha != 0) pme.grid = {force.integer("nx"), force.integer("ny"), force.integer("nz")};
   return pme;
 }
@@ -166,7 +169,7 @@ ElementVisitor nonbonded(const Element& force, System& system) {
   result.dispersion_correction = force.integer("dispersionCorrection") != 0;
   if (force.integer("includeDirectSpace", 1) == 0)
     force.fail("NonbondedForce with includeDirectSpace=\"0\" (leaving out the direct space) is not supported");
-  // OpenMM ignores each of these where it cannot apply.
+  // As in OpenMM, each of the next three settings is ignored if the method has no use for it.
   if (result.method != NonbondedMethod::no_cutoff && force.integer("useSwitchingFunction", 0) != 0)
     result.switching_distance = force.real("switchingDistance");
   if (result.method == NonbondedMethod::pme) result.pme = pme_of(force);
@@ -175,11 +178,11 @@ ElementVisitor nonbonded(const Element& force, System& system) {
   return [&system, &result, periodic](const Element& element) {
     if (is_item(element, "Particles", "Particle")) {
       element.allow_only({"q", "sig", "eps"});
-      result.particles.push_back({element.real("q"), amount_of(element, "sig"), amount_of(element, "eps")});
+      result.particles.push_back({element.real("q"), non_negative(element, "sig"), non_negative(element, "eps")});
     } else if (is_item(element, "Exceptions", "Exception")) {
       element.allow_only({"p1", "p2", "q", "sig", "eps"});
       add_term(element, system, result.exceptions,
-               {element.real("q"), amount_of(element, "sig"), amount_of(element, "eps")}, periodic);
+               {element.real("q"), non_negative(element, "sig"), non_negative(element, "eps")}, periodic);
     } else if (element.depth() > force_depth + 1 && element.ancestor(force_depth + 1).ends_with("Offsets")) {
       element.fail(fmt::format("NonbondedForce with parameter offsets (<{}>) is not supported",
                                element.ancestor(force_depth + 1)));
@@ -225,7 +228,7 @@ ElementVisitor open_force(const Element& force, System& system) {
   if (type == "NonbondedForce") return nonbonded(force, system);
   if (std::ranges::find(forces_without_energy, type) != forces_without_energy.end())
     return [](const Element& /*inside*/) {};
-  force.fail(fmt::format("{} is not supported", shown(type)));
+  force.fail(fmt::format("{} is not supported", printable(type)));
 }
 
 }  // namespace adjoin::io::detail

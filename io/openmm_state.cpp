@@ -6,7 +6,7 @@
 
 namespace adjoin::io::detail {
 
-// OpenMM goes by the attribute, since whoever serialises an object may give the root any name.
+// Like OpenMM, this trusts the attribute `type`, since whoever serialises an object may give the root any name.
 void require_root(const Element& root, std::string_view type) {
   const std::string_view found = root.find("type").value_or(root.name());
   if (found == "System" && type == "State")
@@ -14,7 +14,7 @@ void require_root(const Element& root, std::string_view type) {
   if (found == "State" && type == "System")
     root.fail("this is a State, where a System is needed; the System comes first");
   if (found != type)
-    root.fail(fmt::format("this is a <{}>, where a serialised OpenMM {} is needed", shown(found), type));
+    root.fail(fmt::format("this is a <{}>, where a serialised OpenMM {} is needed", printable(found), type));
   require_version(root, type, 1);
 }
 

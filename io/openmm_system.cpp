@@ -18,18 +18,20 @@ VirtualSite read_site(const Element& element, int atom) {
   using enum VirtualSite::Kind;
   for (const auto kind : {two_particle_average, three_particle_average, out_of_plane, local_coordinates}) {
     if (element.name() != molecular::detail::element_of(kind)) continue;
-    VirtualSite site{kind, atom, {}, {}};
+    VirtualSite site{.kind = kind, .atom = atom, .parents = {}, .weights = {}};
     std::vector<std::string> names;
-    const std::size_t least = kind == three_particle_average || kind == out_of_plane ? 3 : 2;
-    for (std::size_t k = 0; k < least || (kind == local_coordinates && element.find(fmt::format("p{}", k + 1))); ++k)
+    // A local-coordinates site may have any number of parents. It has a position, and three weights for each parent.
+    const std::size_t min_parents = kind == three_particle_average || kind == out_of_plane ? 3 : 2;
+    for (std::size_t k = 0; k < min_parents || (kind == local_coordinates && element.find(fmt::format("p{}", k + 1)));
+         ++k)
       site.parents.push_back(element.integer(names.emplace_back(fmt::format("p{}", k + 1))));
-    const std::size_t weights = kind == local_coordinates ? 3 + 3 * site.parents.size() : least;
+    const std::size_t weights = kind == local_coordinates ? 3 + 3 * site.parents.size() : min_parents;
     for (std::size_t k = 0; k < weights; ++k)
       site.weights.push_back(element.real(names.emplace_back(molecular::detail::attribute_of(kind, k))));
     element.allow_only(std::vector<std::string_view>(names.begin(), names.end()));
     return site;
   }
-  element.fail(fmt::format("the virtual site {} is not supported", detail::shown(element.name())));
+  element.fail(fmt::format("the virtual site {} is not supported", detail::printable(element.name())));
 }
 
 void read_particle(const Element& element, System& system) {

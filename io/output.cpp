@@ -21,10 +21,10 @@ namespace fs = std::filesystem;
   throw FileError(message);
 }
 
-// A file on its way to its place. It is removed unless it gets there.
-class Draft {
+// A temporary file beside the target. `finish` renames it to the target, and otherwise the destructor removes it.
+class PendingFile {
  public:
-  explicit Draft(const fs::path& path) : path_(path), target_(path) {
+  explicit PendingFile(const fs::path& path) : path_(path), target_(path) {
     std::error_code absent;
     const fs::file_status old = fs::status(path, absent);
     if (fs::is_directory(old)) fail_to_write(path, EISDIR);
@@ -39,10 +39,10 @@ class Draft {
     if (fs::exists(old)) fs::permissions(temporary_, old.permissions(), absent);
   }
 
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
 
-  ~Draft() {
+  ~PendingFile() {
     if (descriptor_ >= 0) ::close(descriptor_);
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
@@ -50,12 +50,12 @@ class Draft {
   void finish(std::string_view contents) {
     if (temporary_.empty()) descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) fail_to_write(path_, errno);
-    // zlib closes the descriptor that it gets, and ours is still needed. Its mode T writes plainly.
+    // zlib gets a duplicate because it closes its descriptor, and ours is needed for `fsync`. Mode T does not compress.
     gzFile file = gzdopen(::dup(descriptor_), path_.extension() == ".gz" ? "wb" : "wbT");
     if (file == nullptr) fail_to_write(path_, errno);
-    const bool whole = gzfwrite(std::to_address(contents.begin()), 1, contents.size(), file) == contents.size();
+    const bool is_complete = gzfwrite(std::to_address(contents.begin()), 1, contents.size(), file) == contents.size();
     const int error = errno;
-    if (gzclose(file) != Z_OK || !whole) fail_to_write(path_, whole ? errno : error);
+    if (gzclose(file) != Z_OK || !is_complete) fail_to_write(path_, is_complete ? errno : error);
     if (temporary_.empty()) return;
     if (::fsync(descriptor_) != 0 || ::rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(path_, errno);
     temporary_.clear();
@@ -70,8 +70,8 @@ class Draft {
 
 }  // namespace
 
-void require_writable(const fs::path& path) { const Draft draft(path); }
+void require_writable(const fs::path& path) { const PendingFile trial(path); }
 
-void write_atomically(const fs::path& path, std::string_view contents) { Draft(path).finish(contents); }
+void write_atomically(const fs::path& path, std::string_view contents) { PendingFile(path).finish(contents); }
 
 }  // namespace adjoin::io::detail

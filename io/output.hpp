@@ -1,4 +1,4 @@
-// Writes a file so that it is either whole or untouched.
+// Writes a file atomically, so that it is either complete or untouched.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@ namespace adjoin::io::detail {
 // Throws FileError unless `write_atomically` could begin. It leaves nothing behind.
 void require_writable(const std::filesystem::path& path);
 
-// Writes beside the file and renames. A name that ends in .gz is compressed. A link is followed, and a file that
+// Writes a temporary file and renames it. A name that ends in .gz is compressed. A link is followed, and a file that
 // exists keeps its permissions. A device or a pipe is written to directly. Throws FileError.
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
 

@@ -9,7 +9,8 @@
 namespace adjoin::io::detail {
 namespace {
 
-constexpr std::size_t last_column = 54;  // Of the numbers in both ATOM and CRYST1.
+// The numbers that are read end at this column, in both ATOM and CRYST1 records.
+constexpr std::size_t last_column = 54;
 
 // Columns count from 1 and include the last, as in the format's description.
 std::string_view columns(std::string_view line, std::size_t first, std::size_t last) {
@@ -19,7 +20,7 @@ std::string_view columns(std::string_view line, std::size_t first, std::size_t l
 double real_in(const Lines& lines, std::string_view line, std::size_t first, std::size_t last) {
   if (const auto value = parse_real(columns(line, first, last))) return *value;
   lines.fail(fmt::format("columns {} to {} hold \"{}\", which is not a finite number", first, last,
-                         shown(columns(line, first, last))));
+                         printable(columns(line, first, last))));
 }
 
 void require_length(const Lines& lines, std::string_view line) {
@@ -31,7 +32,7 @@ void require_length(const Lines& lines, std::string_view line) {
 molecular::Boundary read_cell(const Lines& lines, std::string_view line) {
   require_length(lines, line);
   const Vec3<double> edges{real_in(lines, line, 7, 15), real_in(lines, line, 16, 24), real_in(lines, line, 25, 33)};
-  // Structures that are no crystals have a cube of 1 Å, or zeros.
+  // By convention, a structure that is not a crystal has a cube of 1 Å or a cell of zeros.
   if (edges == Vec3<double>{1, 1, 1} || edges[0] * edges[1] * edges[2] == 0) return std::nullopt;
   const auto cosine = [&](std::size_t first) {
     return std::sin((90 - real_in(lines, line, first, first + 6)) * std::numbers::pi / 180);  // Exactly 0 at 90°.
@@ -48,7 +49,8 @@ molecular::Boundary read_cell(const Lines& lines, std::string_view line) {
   return reduced({{nm[0], 0, 0}, nm[1] * Vec3<double>{gamma, b_y, 0}, nm[2] * Vec3<double>{beta, c_y, c_z}});
 }
 
-// Keeps the first location of each atom, and the first residue at each place in the chain, as OpenMM does.
+// Recognises alternate locations. As in OpenMM, only the first location of each atom is kept, and only the first
+// residue at each place in the chain.
 class Locations {
  public:
   bool is_alternate(std::string_view line) {
@@ -60,7 +62,8 @@ class Locations {
       place_ = place;
       residue_ = residue;
     }
-    // A stretch of residues may also come whole in one location, and then in the next.
+    // A file may also list several residues in location A and then all of them again in B, so `first_in_chain_`
+    // remembers locations beyond the current residue.
     const auto differs = [&](auto& firsts, std::string key) {
       return firsts.try_emplace(std::move(key), location).first->second != location;
     };
@@ -71,8 +74,8 @@ class Locations {
  private:
   std::string place_;
   std::string residue_;
-  std::unordered_map<std::string, char> first_;           // By the atom's name.
-  std::unordered_map<std::string, char> first_in_chain_;  // By name and place.
+  std::unordered_map<std::string, char> first_;           // The first location of each atom of this residue.
+  std::unordered_map<std::string, char> first_in_chain_;  // The same for the chain, by name and place.
 };
 
 }  // namespace
@@ -90,7 +93,7 @@ Coordinates read_pdb(Lines& lines) {
       if (!line.starts_with(record)) lines.fail("the record does not start in column 1");
       require_length(lines, line);
       if (locations.is_alternate(line)) continue;
-      if (result.positions.size() == most_atoms) fail_for_atom_count(lines.path(), lines.number());
+      if (result.positions.size() == max_atoms) fail_for_atom_count(lines.path(), lines.number());
       const Vec3<double> position{real_in(lines, line, 31, 38), real_in(lines, line, 39, 46),
                                   real_in(lines, line, 47, 54)};
       result.positions.push_back(position / angstroms_per_nm);

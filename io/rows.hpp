@@ -8,8 +8,8 @@
 
 namespace adjoin::io::detail {
 
-// Three numbers to a line, parted by spaces or tabs; plain or gzipped. Blank lines, and all from a `#` on, are
-// skipped. Throws `FileError`.
+// Each line has three numbers, separated by spaces or tabs. Blank lines are skipped, and `#` starts a comment. The file
+// may be gzipped. Throws `FileError`.
 std::vector<Vec3<double>> read_rows(const std::filesystem::path& path);
 
 }  // namespace adjoin::io::detail

@@ -8,17 +8,20 @@
 namespace adjoin::io::detail {
 namespace {
 
+// Every gzip member starts with these two bytes.
 constexpr Bytef gzip_first = 0x1f;
 constexpr Bytef gzip_second = 0x8b;
+
+constexpr std::size_t input_buffer_bytes = mebibyte / 16;
 
 }  // namespace
 
 Source::Source(std::filesystem::path path)
-    : path_(std::move(path)), file_(nullptr, &std::fclose), input_(mebibyte / 16) {
+    : path_(std::move(path)), file_(nullptr, &std::fclose), input_(input_buffer_bytes) {
   file_.reset(std::fopen(path_.c_str(), "rbe"));
   if (!file_) fail_in(path_, std::generic_category().message(errno));
   is_gzip_ = has_input() && stream_.avail_in >= 2 && input_[0] == gzip_first && input_[1] == gzip_second;
-  constexpr int gzip_window = 16 + MAX_WBITS;
+  constexpr int gzip_window = 16 + MAX_WBITS;  // Adding 16 tells zlib to expect a gzip header and checksum.
   if (is_gzip_ && inflateInit2(&stream_, gzip_window) != Z_OK) throw std::bad_alloc();
 }
 
@@ -52,7 +55,7 @@ bool Source::has_input() {
   return stream_.avail_in > 0;
 }
 
-// Says whether there is another member. Archivers may pad a file with zeros.
+// Starts the next gzip member, or returns false at the end of the file. It skips the zeros with which archivers pad.
 bool Source::start_member() {
   for (; has_input() && *stream_.next_in == 0; --stream_.avail_in) ++stream_.next_in;
   if (!has_input()) return false;

@@ -1,5 +1,8 @@
-// The bytes of a file, which are inflated if they are gzip. zlib's own `gzread` would drop without a word whatever
-// follows the last sound member.
+// Reads the bytes of a file, and decompresses them if they are gzip.
+//
+// This calls zlib's `inflate` and not `gzread`, which reports a clean end of file as soon as a gzip member is followed
+// by anything but another's header. It would silently drop appended text, a member with a damaged header, and a member
+// that comes after zero padding.
 #pragma once
 
 #include <zlib.h>
@@ -26,6 +29,7 @@ class Source {
   [[nodiscard]] bool is_gzip() const { return is_gzip_; }
 
  private:
+  // Refills the input buffer if it is empty, and returns false at the end of the file.
   bool has_input();
   bool start_member();
   void inflate_some();

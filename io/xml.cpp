@@ -1,4 +1,4 @@
-// XML through Expat.
+// Parses XML with Expat, which also decodes it, and enforces the limits.
 #include <expat.h>
 #include <fmt/core.h>
 
@@ -25,8 +25,8 @@ class Reader {
         [](void* self, const char* /*name*/) {
           static_cast<Reader*>(self)->guarded([](Reader& reader) { reader.path_.pop_back(); });
         });
-    // All that is read is ASCII, so any other encoding that extends it, or another name for UTF-8, may count as
-    // Latin-1.
+    // Expat itself decodes UTF-8, UTF-16, Latin-1 and ASCII. Every name and value that the readers use is ASCII, so any
+    // other declared encoding, such as "windows-1252" or "utf8", can safely be read as Latin-1.
     XML_SetUnknownEncodingHandler(
         parser_.get(),
         [](void* /*data*/, const char* /*name*/, XML_Encoding* encoding) -> int {
@@ -41,21 +41,21 @@ class Reader {
     });
   }
 
-  // An empty piece ends the file.
-  void feed(std::string_view piece) {
-    const bool last = piece.empty();
-    if (fed_ - last_tag_ > most_bytes_between_tags) {
+  // An empty chunk ends the file.
+  void feed(std::string_view chunk) {
+    const bool last = chunk.empty();
+    if (fed_ - last_tag_ > max_bytes_between_tags) {
       fail_at(*file_, line(),
               fmt::format("more than the limit of {} MiB lies between one element and the next",
-                          most_bytes_between_tags / mebibyte));
+                          max_bytes_between_tags / mebibyte));
     }
-    fed_ += piece.size();
-    if (XML_Parse(parser_.get(), std::to_address(piece.begin()), static_cast<int>(piece.size()),
+    fed_ += chunk.size();
+    if (XML_Parse(parser_.get(), std::to_address(chunk.begin()), static_cast<int>(chunk.size()),
                   static_cast<int>(last)) == XML_STATUS_OK)
       return;
     if (failure_) std::rethrow_exception(failure_);
     if (last && !path_.empty())
-      fail_at(*file_, line(), fmt::format("the file ends inside <{}>; it is truncated", shown(path_.back())));
+      fail_at(*file_, line(), fmt::format("the file ends inside <{}>; it is truncated", printable(path_.back())));
     fail_at(*file_, line(), fmt::format("this is not XML: {}", XML_ErrorString(XML_GetErrorCode(parser_.get()))));
   }
 
@@ -63,20 +63,19 @@ class Reader {
   [[nodiscard]] std::size_t line() const { return XML_GetCurrentLineNumber(parser_.get()); }
 
   void open(const char* name, const char** attributes) {
-    if (path_.size() == deepest_nesting)
-      fail_at(*file_, line(), fmt::format("elements nest deeper than {}", deepest_nesting));
-    if (XML_GetSpecifiedAttributeCount(parser_.get()) > 2 * most_attributes)
+    if (path_.size() == max_nesting) fail_at(*file_, line(), fmt::format("elements nest deeper than {}", max_nesting));
+    if (XML_GetSpecifiedAttributeCount(parser_.get()) > 2 * max_attributes)
       fail_at(*file_, line(),
-              fmt::format("<{}> has more attributes than the limit of {}", shown(name), most_attributes));
+              fmt::format("<{}> has more attributes than the limit of {}", printable(name), max_attributes));
     const std::string& added = path_.emplace_back(name);
     if (added == "Particles" || added == "Positions") atoms_ = 0;
-    if ((added == "Particle" || added == "Position") && ++atoms_ > most_atoms) fail_for_atom_count(*file_, line());
+    if ((added == "Particle" || added == "Position") && ++atoms_ > max_atoms) fail_for_atom_count(*file_, line());
     last_tag_ = XML_GetCurrentByteIndex(parser_.get());
     const auto size = static_cast<std::size_t>(XML_GetCurrentByteCount(parser_.get()));
-    (*visit_)(Element(*file_, {line(), last_tag_, size}, path_, attributes));
+    (*visit_)(Element(*file_, {.line = line(), .offset = last_tag_, .size = size}, path_, attributes));
   }
 
-  // An exception must not pass through Expat, which is C.
+  // An exception must not pass through Expat, which is C, so it is stored here and `feed` throws it again.
   template <class Action>
   void guarded(const Action& action) {
     if (failure_) return;
@@ -109,32 +108,32 @@ std::optional<std::string_view> Element::find(std::string_view attribute) const 
 
 std::string_view Element::text(std::string_view attribute) const {
   if (const auto value = find(attribute)) return *value;
-  fail(fmt::format("<{}> lacks the attribute {}", shown(name()), attribute));
+  fail(fmt::format("<{}> lacks the attribute {}", printable(name()), attribute));
 }
 
 double Element::real(std::string_view attribute) const {
   if (const auto value = parse_real(text(attribute))) return *value;
-  fail(fmt::format("<{}> has {}=\"{}\", which is not a finite number", shown(name()), attribute,
-                   shown(text(attribute))));
+  fail(fmt::format("<{}> has {}=\"{}\", which is not a finite number", printable(name()), attribute,
+                   printable(text(attribute))));
 }
 
 int Element::integer(std::string_view attribute, std::optional<int> fallback) const {
   if (fallback && !find(attribute)) return *fallback;
   if (const auto value = parse_integer(text(attribute))) return *value;
-  fail(fmt::format("<{}> has {}=\"{}\", which is not a 32-bit integer", shown(name()), attribute,
-                   shown(text(attribute))));
+  fail(fmt::format("<{}> has {}=\"{}\", which is not a 32-bit integer", printable(name()), attribute,
+                   printable(text(attribute))));
 }
 
 void Element::allow_only(std::span<const std::string_view> attributes) const {
   for (const char** pair = attributes_; *pair != nullptr; pair += 2) {
     if (std::ranges::find(attributes, std::string_view(pair[0])) == attributes.end()) {
-      fail(fmt::format("the attribute {} of <{}> is not supported", shown(pair[0]), shown(name())));
+      fail(fmt::format("the attribute {} of <{}> is not supported", printable(pair[0]), printable(name())));
     }
   }
 }
 
 void Element::fail_unexpected() const {
-  fail(fmt::format("<{}> inside <{}> is not supported", shown(name()), shown(ancestor(depth() - 1))));
+  fail(fmt::format("<{}> inside <{}> is not supported", printable(name()), printable(ancestor(depth() - 1))));
 }
 
 void read_xml(Input& input, const ElementVisitor& visit) {

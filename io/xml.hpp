@@ -36,7 +36,7 @@ class Element {
   [[nodiscard]] double real(std::string_view attribute) const;
   [[nodiscard]] int integer(std::string_view attribute, std::optional<int> fallback = {}) const;
 
-  // Fails on any other attribute, since it might change the result.
+  // Fails if the element has an attribute that is not listed, since ignoring it might change the result.
   void allow_only(std::span<const std::string_view> attributes) const;
   void allow_only(std::initializer_list<std::string_view> attributes) const { allow_only(std::span(attributes)); }
 

@@ -18,12 +18,12 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-// Takes a key or a value from the front, without its quotes, brackets and escapes.
+// Removes a key or a value from the front of the text, and returns it without its quotes, brackets and escapes.
 std::string take_token(std::string_view& text, std::string_view stops) {
   constexpr std::string_view openers = "\"'{[";
   constexpr std::string_view closers = "\"'}]";
   std::string token;
-  std::string open;  // The closers that are due. Brackets nest, and quotes do not.
+  std::string open;  // A stack of the closing characters still expected. Brackets nest, and quotes do not.
   for (; !text.empty() && (!open.empty() || stops.find(text[0]) == std::string_view::npos); text.remove_prefix(1)) {
     const std::size_t opener = openers.find(text[0]);
     if (text[0] == '\\' && text.size() > 1) {
@@ -62,8 +62,9 @@ bool has_key(std::string_view text, std::string_view name) {
   return false;
 }
 
-// Any text is a valid comment, so all but these keys is passed over. A stray quote, bracket or backslash runs on over
-// the keys after it, and the frame must not then be read as if it had none.
+// Finds the three keys in a frame's comment line. Any text is a valid comment, so everything else is ignored. An
+// unclosed quote or bracket, or a stray backslash, makes one token swallow the keys after it. That is an error, since
+// the frame would otherwise be read as if it lacked them.
 Keys read_keys(const Lines& lines, std::string_view text) {
   Keys keys;
   const std::array slots{std::pair{"properties", &keys.properties}, std::pair{"lattice", &keys.lattice},
@@ -94,12 +95,12 @@ Keys read_keys(const Lines& lines, std::string_view text) {
     if (*slot || swallowed_by.at(k).empty() || (slot == &keys.energy && !keys.properties)) continue;
     lines.fail(
         fmt::format("the key {} lies inside {}; a quote or bracket is not closed, or a backslash escapes its end", name,
-                    shown(swallowed_by.at(k))));
+                    printable(swallowed_by.at(k))));
   }
   return keys;
 }
 
-// Which words of an atom's line hold what.
+// How many words an atom's line has, and at which of them the position and the force start.
 struct Layout {
   std::size_t words = 0;
   std::optional<std::size_t> position;
@@ -107,7 +108,7 @@ struct Layout {
 };
 
 Layout read_layout(const Lines& lines, std::string properties) {
-  const auto refuse = [&, whole = shown(properties)](std::string_view cause) {
+  const auto refuse = [&, whole = printable(properties)](std::string_view cause) {
     lines.fail(fmt::format("Properties={} {}", whole, cause));
   };
   std::ranges::replace(properties, ':', ' ');
@@ -149,36 +150,36 @@ molecular::Boundary read_lattice(const Lines& lines, std::string text) {
 std::size_t read_count(const Lines& lines, std::string_view line) {
   const std::string_view text = trimmed(line);
   if (text.find_first_not_of("0123456789") != std::string_view::npos) {
-    lines.fail(fmt::format("a frame starts with its number of atoms, and this is \"{}\"{}", shown(text),
+    lines.fail(fmt::format("a frame starts with its number of atoms, and this is \"{}\"{}", printable(text),
                            lines.number() > 2 ? "; the frame before it may have more atoms than it says" : ""));
   }
   const std::optional<int> count = parse_integer(text);
-  if (!count || static_cast<std::size_t>(*count) > most_atoms) fail_for_atom_count(lines.path(), lines.number());
+  if (!count || static_cast<std::size_t>(*count) > max_atoms) fail_for_atom_count(lines.path(), lines.number());
   return *count;
 }
 
 double converted(const Lines& lines, std::string_view word, double factor) {
   const double value = lines.real(word) * factor;
-  if (!std::isfinite(value)) lines.fail(fmt::format("{} is too large", shown(word)));
+  if (!std::isfinite(value)) lines.fail(fmt::format("{} is too large", printable(word)));
   return value;
 }
 
-// A file that was cut inside its last number still parses. What gives it away is that the line has no ending, and the
-// number has fewer decimals than all those above it.
+// Detects a file that was truncated inside its last number, which would otherwise still parse. Such a line has no
+// ending, and its number has fewer decimals than those above it, which all have equally many.
 class LastColumn {
  public:
   void check(const Lines& lines, std::string_view word) {
     const std::size_t decimals = word.size() - std::min(word.find('.'), word.size());
-    if (!lines.has_ending() && rows_ > 1 && fewest_ == most_ && decimals < fewest_)
-      lines.fail(fmt::format("the file ends inside the number {}; it is truncated", shown(word)));
-    fewest_ = rows_++ == 0 ? decimals : std::min(fewest_, decimals);
-    most_ = std::max(most_, decimals);
+    if (!lines.has_ending() && rows_ > 1 && min_decimals_ == max_decimals_ && decimals < min_decimals_)
+      lines.fail(fmt::format("the file ends inside the number {}; it is truncated", printable(word)));
+    min_decimals_ = rows_++ == 0 ? decimals : std::min(min_decimals_, decimals);
+    max_decimals_ = std::max(max_decimals_, decimals);
   }
 
  private:
   std::size_t rows_ = 0;
-  std::size_t fewest_ = 0;
-  std::size_t most_ = 0;
+  std::size_t min_decimals_ = 0;
+  std::size_t max_decimals_ = 0;
 };
 
 }  // namespace
@@ -202,7 +203,7 @@ std::optional<Frame> read_xyz_frame(Lines& lines) {
   const Keys keys = read_keys(lines, next_line());
   const Layout layout = read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"));
   if (keys.lattice) frame.box = read_lattice(lines, *keys.lattice);
-  // In a plain XYZ file the comment may speak of an energy in any unit.
+  // In a plain XYZ file the comment may mention an energy in any unit, so it is not used.
   if (keys.energy && keys.properties) frame.energy = converted(lines, *keys.energy, kj_per_mol_per_ev);
 
   std::vector<std::string_view> words;
