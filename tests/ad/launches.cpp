@@ -168,5 +168,42 @@ TEST_CASE("several directions at once, and forward over reverse") {
   CHECK(reals_of(product) == Reals{10, 6, 0, 0});
 }
 
+TEST_CASE("tangents_only gives the Hessian's product without the gradient") {
+  using Point = Vec<double, 2>;
+  const auto x = to_device<Point>(queue(), {{3, 2}, {5, 5}});
+  const auto direction = to_device<Point>(queue(), {{1, 10}, {1, 10}});
+  auto y = reals({0});
+  auto product = to_device<Point>(queue(), {{100, 200}, {300, 400}});
+  // The Hessian of a²b is ((2b, 2a), (2a, 0)).
+  reverse(queue(), Cubic{}, 2, Duplicated{sum_into(y), 1.0},
+          Duplicated{Duplicated{x, direction}, tangents_only(product)});
+  CHECK(reals_of(product) == Reals{100 + 64, 200 + 6, 300, 400});
+  reverse(queue(), Cubic{}, 2, Duplicated{sum_into(y), 1.0},
+          Duplicated{Duplicated{own(x), direction}, overwrite(tangents_only(product))});
+  CHECK(reals_of(product) == Reals{64, 6, 0, 0});
+}
+
+TEST_CASE("reverse_and_sum adds the value, whatever the seed, where reverse leaves it") {
+  const auto x = reals({1, 2, 3});
+  auto y = reals({100});
+  auto d_x = reals({0, 0, 0});
+  reverse(queue(), Square{}, 3, Duplicated{sum_into(y), 5.0}, Duplicated{x, d_x});
+  CHECK(reals_of(y) == Reals{100});
+  CHECK(reals_of(d_x) == Reals{10, 20, 30});
+  reverse_and_sum(queue(), Square{}, 3, Duplicated{sum_into(y), 5.0}, Duplicated{x, d_x});
+  CHECK(reals_of(y) == Reals{114});
+  CHECK(reals_of(d_x) == Reals{20, 40, 60});
+}
+
+TEST_CASE("reverse_and_sum counts an item once, though its tape has to grow") {
+  auto y = reals({0});
+  auto d_x = reals({0});
+  auto d_w = reals({0});
+  reverse_and_sum(queue(), Loops{}, 7, Duplicated{sum_into(y), 1.0}, Duplicated{reals({-1}), d_x},
+                  Duplicated{reals({0}), d_w}, 501);
+  CHECK(reals_of(y) == Reals{-7});
+  CHECK(reals_of(d_x) == Reals{7 * 501});
+}
+
 }  // namespace
 }  // namespace adjoin

@@ -99,5 +99,44 @@ TEST_CASE("a loop region may not read an array that the kernel writes") {
   }
 }
 
+// (2x)^exponent, by a loop that would overflow this tape if its steps were recorded.
+struct PowerInOneStep {
+  static constexpr int tape_capacity = 16;
+  int exponent;
+
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto x) const {
+    const auto raise = [count = exponent](const auto& base) {
+      auto product = base;
+      for (int k = 1; k < count; ++k) product = product * base;
+      return product;
+    };
+    sum.add(in_one_step(raise, 2 * x[item.index()]));
+  }
+};
+
+TEST_CASE("in_one_step differentiates a long loop on a short tape, in every mode") {
+  constexpr int n = 40;
+  const auto x = to_device<double>(queue(), {0.55});
+  const auto direction = to_device<double>(queue(), {1});
+  const double value = std::pow(1.1, n);
+  const double slope = 2 * n * std::pow(1.1, n - 1);
+  const double curvature = 4 * n * (n - 1) * std::pow(1.1, n - 2);
+
+  auto sum = zeros<double>(queue(), 1);
+  auto d_sum = zeros<double>(queue(), 1);
+  forward(queue(), PowerInOneStep{n}, 1, Duplicated{sum_into(sum), d_sum}, Duplicated{x, direction});
+  check_close(reals_of(sum), {value}, 1e-13);
+  check_close(reals_of(d_sum), {slope}, 1e-13);
+
+  auto d_x = zeros<double>(queue(), 1);
+  reverse(queue(), PowerInOneStep{n}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x});
+  check_close(reals_of(d_x), {slope}, 1e-13);
+
+  auto product = zeros<double>(queue(), 1);
+  reverse(queue(), PowerInOneStep{n}, 1, Duplicated{sum_into(sum), 1.0},
+          Duplicated{Duplicated{x, direction}, tangents_only(product)});
+  check_close(reals_of(product), {curvature}, 1e-13);
+}
+
 }  // namespace
 }  // namespace adjoin

@@ -86,6 +86,50 @@ TEST_CASE("every rule agrees with finite differences to second order") {
   }
 }
 
+constexpr int fast_function_count = 5;
+
+template <class R>
+ADJOIN_FUNCTION R fast_function(int which, const R& x) {
+  if (which == 0) return fast_exp(x);
+  if (which == 1) return fast_inverse(x);
+  if (which == 2) return fast_rsqrt(x);
+  return which == 3 ? fast_sin_cos(x).sin : fast_sin_cos(x).cos;
+}
+
+// The plain value; the value and the slope by forward mode; the slope by reverse mode, and its own slope.
+struct DifferentiateFast {
+  template <class T>
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto results, T x) const {
+    const auto which = static_cast<int>(item.index());
+    const auto moving = Dual<T>::variable(x, 0);
+    const Dual<T> y = fast_function(which, moving);
+    const auto slope = std::get<1>(value_and_gradient([&](const auto& a) { return fast_function(which, a); }, moving));
+    results.store(which, {fast_function(which, x), y.value, y.tangent[0], slope.value, slope.tangent[0]});
+  }
+};
+
+TEMPLATE_TEST_CASE("the fast functions and their derivatives agree with closed forms", "", float, double) {
+  // A GPU's instructions promise 5 units in the last place here, and the second derivative of fast_rsqrt is the fifth
+  // power of a value that is within 2.
+  constexpr double tolerance = 16 * std::numeric_limits<TestType>::epsilon();
+  Array<Vec<TestType, 5>> results(queue(), fast_function_count);
+  for (const double x : {0.125, 0.75, 1.625, 3.0}) {
+    launch(queue(), DifferentiateFast{}, fast_function_count, results, static_cast<TestType>(x));
+    const double closed_forms[fast_function_count][3]{
+        {std::exp(x), std::exp(x), std::exp(x)},
+        {1 / x, -1 / (x * x), 2 / (x * x * x)},
+        {std::pow(x, -0.5), -0.5 * std::pow(x, -1.5), 0.75 * std::pow(x, -2.5)},
+        {std::sin(x), std::cos(x), -std::sin(x)},
+        {std::cos(x), -std::sin(x), -std::cos(x)}};
+    for (int which = 0; which < fast_function_count; ++which) {
+      CAPTURE(which, x);
+      const auto& [value, slope, curvature] = closed_forms[which];
+      test::check_close(test::reals_of(results.span().rows(which, 1)), {value, value, slope, slope, curvature},
+                        tolerance);
+    }
+  }
+}
+
 // The first derivative by forward and by reverse mode, and the second.
 template <class Function>
 std::vector<double> slopes(const Function& f, double x) {

@@ -45,6 +45,48 @@ TEST_CASE("a stencil's gather agrees with its scatter") {
   test::check_throws<DerivativeError>([&] { adjoints(stencil<Star<1>>(u), 2); }, {"argument 2", "outside its stencil"});
 }
 
+// It reads all four corners, which a cube has and a star lacks.
+struct Corners {
+  static constexpr int tape_capacity = 64;
+
+  ADJOIN_KERNEL void operator()(auto item, auto next, auto u) const {
+    const auto [i, j] = item.indices();
+    if (i == 0 || j == 0 || i + 1 == u.extent(0) || j + 1 == u.extent(1)) return;
+    next.store({i, j}, u(i - 1, j - 1) * u(i + 1, j + 1) + 2 * u(i - 1, j + 1) - u(i + 1, j - 1) * u(i, j));
+  }
+};
+
+TEST_CASE("a cube gathers the adjoints of its corners") {
+  constexpr int rows = 9;
+  constexpr int columns = 37;
+  const auto values = test::random_reals(std::size_t{rows} * columns, 1);
+  const auto seeds = test::random_reals(values.size(), 2);
+  std::vector<double> expected(values.size());
+  for (int i = 1; i + 1 < rows; ++i) {
+    for (int j = 1; j + 1 < columns; ++j) {
+      const int centre = i * columns + j;
+      const int above = centre - columns;
+      const int below = centre + columns;
+      expected[above - 1] += seeds[centre] * values[below + 1];
+      expected[below + 1] += seeds[centre] * values[above - 1];
+      expected[above + 1] += seeds[centre] * 2;
+      expected[below - 1] -= seeds[centre] * values[centre];
+      expected[centre] -= seeds[centre] * values[below - 1];
+    }
+  }
+
+  const auto u = to_device(queue(), values, rows, columns);
+  auto next = zeros<double>(queue(), rows, columns);
+  const auto adjoints = [&](const auto& input) {
+    auto d_next = to_device(queue(), seeds, rows, columns);
+    auto d_u = zeros<double>(queue(), rows, columns);
+    reverse(queue(), Corners{}, u.extents(), Duplicated{next, d_next}, Duplicated{input, d_u});
+    return reals_of(d_u);
+  };
+  check_close(adjoints(stencil<Cube<1>>(u)), expected, 1e-14);
+  test::check_throws<DerivativeError>([&] { adjoints(stencil<Star<1>>(u)); }, {"argument 2", "outside its stencil"});
+}
+
 // What it does at each position is data.
 struct Medley {
   static constexpr int tape_capacity = 264;

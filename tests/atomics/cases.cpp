@@ -134,5 +134,54 @@ TEST_CASE("release and acquire publish plain writes") {
   }
 }
 
+// The same, with a relaxed atomic between two fences.
+struct PublishByFences {
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto values, auto arrived) const {
+    values.store(item.index(), 1);
+    atomic_fence(Order::release);
+    if (arrived.atomic(0).fetch_add(1) != values.size() - 1) return;
+    atomic_fence(Order::acquire, DeviceScope{});
+    int total = 0;
+    for (Index i = 0; i < values.size(); ++i) total += values[i];
+    sum.store(0, total);
+  }
+};
+
+TEST_CASE("fences publish plain writes") {
+  for (int trial = 0; trial < 10; ++trial) {
+    auto sum = zeros<int>(queue(), 1);
+    launch(queue(), PublishByFences{}, 20000, sum, zeros<int>(queue(), 20000), zeros<int>(queue(), 1));
+    CHECK(to_host(queue(), sum)[0] == 20000);
+  }
+}
+
+// Each group has a counter of its own in global memory, and its last item to arrive sums what the others wrote.
+struct PublishInGroup {
+  static constexpr int group_shape = 96;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto sums, auto values, auto arrived) const {
+    const Index group = item.group_index();
+    values.store(item.index(), static_cast<int>(item.index()));
+    atomic_fence(Order::release, GroupScope{});
+    if (arrived.atomic(group, GroupScope{}).fetch_add(1) != group_shape - 1) return;
+    atomic_fence(Order::acquire, GroupScope{});
+    int total = 0;
+    for (int k = 0; k < group_shape; ++k) total += values[group * group_shape + k];
+    sums.store(group, total);
+  }
+};
+
+TEST_CASE("atomics and fences of group scope order a group's accesses to global memory") {
+  constexpr int groups = 50;
+  constexpr int size = PublishInGroup::group_shape;
+  auto sums = zeros<int>(queue(), groups);
+  auto arrived = zeros<int>(queue(), groups);
+  launch(queue(), PublishInGroup{}, groups * size, sums, zeros<int>(queue(), groups * size), arrived);
+  std::vector<int> expected;
+  for (int group = 0; group < groups; ++group) expected.push_back(group * size * size + size * (size - 1) / 2);
+  CHECK(to_host(queue(), sums) == expected);
+  CHECK(to_host(queue(), arrived) == std::vector<int>(groups, size));
+}
+
 }  // namespace
 }  // namespace adjoin

@@ -96,5 +96,32 @@ TEST_CASE("shapes and the rules of the language are checked") {
   CHECK(to_host(queue(), values) == std::vector<int>(4, 0));
 }
 
+struct CheckDigits {
+  static constexpr int too_large = 1;
+
+  ADJOIN_KERNEL void operator()(auto item, auto visits, auto digits, Reporter reporter) const {
+    const int digit = digits[item.index()];
+    if (digit < 0) reporter.report(item.index());
+    if (digit > 9) reporter[too_large].report(item.index(), digit, 9);
+    visits.add(0, 1);
+  }
+};
+
+TEST_CASE("a kernel's own fault is thrown once, with its type and numbers, and its items go on") {
+  static constexpr Fault faults[]{fault<ArgumentError>("digit {0} is negative"),
+                                  fault<IndexError>("{1} is above {2} at {0}")};
+  auto visits = zeros<int>(queue(), 1);
+  const auto check_digits = [&](const std::vector<int>& values) {
+    const auto digits = to_device(queue(), values);
+    launch(queue(), CheckDigits{}, digits.size(), visits, digits, Reporter(queue(), "check_digits", faults));
+    queue().synchronize();
+  };
+  check_throws<ArgumentError>([&] { check_digits({1, 2, -3}); }, {"check_digits", "digit 2 is negative"});
+  check_throws<IndexError>([&] { check_digits({1, 12, 3}); }, {"check_digits", "12 is above 9 at 1"});
+  check_throws<IndexError>([&] { check_digits(std::vector<int>(1000, 10)); }, {"10 is above 9 at "});
+  CHECK_NOTHROW(check_digits({1, 2, 3}));
+  CHECK(to_host(queue(), visits)[0] == 1009);
+}
+
 }  // namespace
 }  // namespace adjoin

@@ -84,6 +84,23 @@ TEST_CASE("new parameters and a new box give what a new force field gives, and n
   check_close(results, evaluate_all(fresh, x, box).of_frame(), 1e-10);
 }
 
+TEST_CASE("after invalidate_neighbors a force field gives the very bits that a new one gives") {
+  const System system = sample_system(NonbondedMethod::cutoff_periodic, 1);
+  const Positions before = sample_positions(1);
+  // No atom moves by half the skin, so the old lists would be kept. They order the atoms differently, and so round
+  // differently.
+  const Positions after = moved(before, as_points(test::random_reals(3 * before.size(), 2)), 0.1);
+  const ForceFieldOptions options{.skin = 0.4, .deterministic = true};
+  ForceField<double> used(queue(), system, options);
+  evaluate_all(used, before, system.box);
+  const std::vector<double> with_old_lists = evaluate_all(used, after, system.box).of_frame();
+  used.invalidate_neighbors();
+  const std::vector<double> with_new_lists = evaluate_all(used, after, system.box).of_frame();
+  ForceField<double> fresh(queue(), system, options);
+  CHECK(with_new_lists == evaluate_all(fresh, after, system.box).of_frame());
+  check_close(with_new_lists, with_old_lists, 1e-10);
+}
+
 // Keeps the queue busy until the host opens it, or for some seconds.
 struct Gate {
   int* open;
