@@ -62,6 +62,7 @@ endif()
 if(ADJOIN_BUILD_MPI)
   add_subdirectory(mpi)
 endif()
+add_subdirectory(release)
 
 # The compilers' output is read wherever the compilers are, whatever this build's backend.
 foreach(pair IN ITEMS "nvcc;sm_90" "nvcc;sm_75" "hipcc;gfx90a")

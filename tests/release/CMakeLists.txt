@@ -1,0 +1,51 @@
+# Programs and command lines that were written against a release, and must keep working. The folders are frozen; only
+# this file follows the build.
+set(frozen ${CMAKE_CURRENT_SOURCE_DIR}/d54afb6)
+
+# Their arrays are tiny, so optimising them would cost far more than it saves.
+function(adjoin_release_program name)
+  add_executable(release_${name} ${frozen}/${name}.cpp)
+  adjoin_own_target(release_${name})
+  if(NOT ADJOIN_BACKEND_CUDA)
+    target_compile_options(release_${name} PRIVATE -O0)
+  endif()
+endfunction()
+
+function(adjoin_release_kernels name library)
+  adjoin_release_program(${name})
+  target_link_libraries(release_${name} PRIVATE ${library})
+  adjoin_compile_kernels(release_${name})
+endfunction()
+
+function(adjoin_release_test name)
+  adjoin_add_test(release.${name} release COMMAND ${ARGN})
+  set_tests_properties(release.${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endfunction()
+
+foreach(name IN ITEMS kernels derivatives)
+  adjoin_release_kernels(${name} adjoin::adjoin)
+  adjoin_release_test(${name} release_${name})
+endforeach()
+adjoin_release_kernels(random_numbers adjoin::adjoin)
+adjoin_release_test(random_numbers release_random_numbers ${frozen}/data)
+
+if(ADJOIN_BUILD_MOLECULAR)
+  adjoin_release_kernels(molecules adjoin::molecular)
+  adjoin_release_test(molecules release_molecules)
+endif()
+if(ADJOIN_BUILD_IO)
+  adjoin_release_program(files)
+  adjoin_link_from_host(release_files adjoin::io adjoin::molecular)
+  adjoin_release_test(files release_files ${frozen}/data ${CMAKE_CURRENT_BINARY_DIR}/written.xml)
+endif()
+if(ADJOIN_BUILD_MPI)
+  adjoin_release_kernels(ranks adjoin::mpi)
+  adjoin_release_test(ranks ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:release_ranks>)
+  adjoin_runs_on_ranks(release.ranks)
+endif()
+if(ADJOIN_BUILD_APP)
+  set(command_lines Python3::Interpreter -B ${frozen}/command_lines.py $<TARGET_FILE:adjoin_app>)
+  adjoin_release_test(command_lines ${command_lines} Eval Info Fit)
+  # A test of its own, so that an unoptimised build can leave out the whole protein in water.
+  adjoin_release_test(no_arguments ${command_lines} NoArguments)
+endif()
