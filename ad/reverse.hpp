@@ -1,6 +1,12 @@
 // Reverse mode of a launch.
+//
+// This layer has derivatives of scalars (scalars/), of one launch, and of whole programs (program/). Read `reverse` at
+// the end of this file first, and then `reverse_launch`, which hands the call to one of three engines: an adjoint that
+// was generated at build time (generated/), a tape that each item records and sweeps (reverse/), or the gather of a
+// stencil (stencil/). All take their arguments as `Duplicated` pairs of values and shadows (launch/).
 #pragma once
 
+#include <adjoin/ad/generated/lookup.hpp>
 #include <adjoin/ad/reverse/reverse_arguments.hpp>
 #include <adjoin/ad/reverse/reverse_group.hpp>
 #include <adjoin/ad/stencil/stencil.hpp>
@@ -39,7 +45,7 @@ void reverse_items(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>
   detail::launch_as<Form>(queue, ReverseInLocals<Kernel, Real, capacity>{{}, kernel}, range, control, arguments...);
   if constexpr (may_grow) {
     // Items that overflowed have changed nothing, and are run again with the room that they asked for.
-    while (const int needed = QueueAccess::take_gauge(queue)) {
+    while (const int needed = QueueAccess::take_high_water_mark(queue)) {
       control.done_up_to = std::exchange(control.capacity, detail::round_up(needed, entries_per_access));
       const Scratch arena{detail::arena_bytes<Tape<Real>, ViewOf<Arguments, Form>...>(control.capacity)};
       detail::launch_as<Form>(queue, ReverseInArena<Kernel, Real>{{}, kernel}, range, control, arena, arguments...);
@@ -53,34 +59,61 @@ concept HasRule = requires(const Kernel& kernel, Queue& queue, const Range& rang
 };
 
 template <bool KeepSums, class Kernel, int Rank, class... Arguments>
+void reverse_on_tape(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const ReverseControl& control,
+                     const Arguments&... arguments) {
+  using Real = typename TapeScalar<float, Arguments...>::Type;
+  const std::string& label = detail::label_of<NamedAfter<Kernel>>();
+  if constexpr (IsItemKernel<Kernel, Rank, Arguments...>) {
+    detail::reverse_items<Real, FormOf<Kernel, Rank, false>>(queue, kernel, range, control,
+                                                             detail::reverse_argument<KeepSums>(arguments, label)...);
+  } else {
+    detail::reverse_groups<Real, FormOf<Kernel, Rank, true>>(
+        queue, kernel, range, control, detail::group_argument<KeepSums, Real>(arguments, label)...);
+  }
+}
+
+template <class Kernel, int Rank, class... Arguments>
+void reverse_stencils(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const ReverseControl& control,
+                      const Arguments&... arguments) {
+  using Real = typename TapeScalar<float, Arguments...>::Type;
+  using Form = FormOf<Kernel, Rank, false>;
+  const std::string& label = detail::label_of<NamedAfter<Kernel>>();
+  detail::gather_stencils<Real, typename PointsOf<Star<0>, Arguments...>::Type, Form>(
+      queue, kernel, range, control, detail::gather_argument(arguments, label, range.extents)...);
+  if constexpr ((changes_its_shadow<Arguments> || ...)) {
+    detail::reverse_items<Real, Form>(queue, kernel, range, control, detail::without_stencil(arguments, label)...);
+  }
+}
+
+template <class Kernel, int Rank, class... Arguments>
+concept IsGathered = IsItemKernel<Kernel, Rank, Arguments...> && (IsStencil<Arguments> || ...);
+
+template <bool KeepSums, class Kernel, int Rank, class... Arguments>
 void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(((is_a<Arguments, Duplicated> && !IsSum<Arguments>) || ...),
                 "adjoin: reverse needs a Duplicated input");
   static_assert(sizeof...(Arguments) <= 64, "adjoin: reverse takes at most 64 arguments");
-  using Real = typename TapeScalar<float, Arguments...>::Type;
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
   Footprints<sizeof...(Arguments)> footprints;
   (footprints.add(arguments), ...);
-  const ReverseControl control{Reporter(queue, label.c_str(), detail::derivative_faults()),
-                               Gauge(queue),
-                               detail::check_aliasing(label, footprints.all()),
-                               0,
-                               0,
-                               true};
-  using Plain = FormOf<Kernel, Rank, false>;
-  if constexpr (!Accepts<Kernel, Item<Plain>, Plain, CoreOf<Arguments>...>) {
-    detail::reverse_groups<Real, FormOf<Kernel, Rank, true>>(
-        queue, kernel, range, control, detail::group_argument<KeepSums, Real>(arguments, label)...);
-  } else if constexpr ((IsStencil<Arguments> || ...)) {
+  const ReverseControl control{.reporter = Reporter(queue, label.c_str(), detail::derivative_faults()),
+                               .needed = HighWaterMark(queue),
+                               .aliased = detail::check_aliasing(label, footprints.all())};
+  if constexpr (IsGathered<Kernel, Rank, Arguments...>) {
     static_assert(!KeepSums, "adjoin: reverse_and_sum takes no stencil; use launch and reverse");
-    detail::gather_stencils<Real, typename PointsOf<Star<0>, Arguments...>::Type, Plain>(
-        queue, kernel, range, control, detail::gather_argument(arguments, label, range.extents)...);
-    if constexpr ((changes_its_shadow<Arguments> || ...)) {
-      detail::reverse_items<Real, Plain>(queue, kernel, range, control, detail::without_stencil(arguments, label)...);
-    }
+    detail::reverse_stencils(queue, kernel, range, control, arguments...);
   } else {
-    detail::reverse_items<Real, Plain>(queue, kernel, range, control,
-                                       detail::reverse_argument<KeepSums>(arguments, label)...);
+    using Call = Payload<KeepSums, Rank, Kernel, Arguments...>;
+    [[maybe_unused]] const GeneratedAdjoint* const adjoint = detail::adjoint_of<AdjointsOfFile, Call>();
+    if constexpr (AdjointsOfFile::count > 0 && IsItemKernel<Kernel, Rank, Arguments...>) {
+      if (adjoint != nullptr)
+        return detail::run_generated<KeepSums>(queue, *adjoint, kernel, range, control, arguments...);
+    }
+    if constexpr (is_covered<AdjointsOfFile, Call>) {
+      detail::throw_adjoint_missing(label);
+    } else {
+      detail::reverse_on_tape<KeepSums>(queue, kernel, range, control, arguments...);
+    }
   }
 }
 
@@ -92,7 +125,8 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
 ///
 /// A kernel with a member `reverse(queue, range, arguments...)` that takes these arguments is its own rule.
 ///
-/// It waits for the queue to see whether any tape has to grow, unless the kernel declares a `tape_capacity`.
+/// It waits for the queue, to see whether any item needs more memory. If the kernel declares a `tape_capacity`, it
+/// waits only where a generated adjoint has a stack or may store twice to an element whose seed is read-only.
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void reverse(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
@@ -109,6 +143,32 @@ template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void reverse_and_sum(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
   detail::reverse_launch<true>(queue, kernel, NDRange{range}, detail::as_argument(arguments)...);
+}
+
+/// What carries out a call of `reverse`.
+enum class ReverseEngine {
+  rule,       ///< The kernel's own member `reverse`.
+  generated,  ///< An adjoint that was generated at build time.
+  stencil,    ///< The gather of a stencil.
+  tape        ///< A tape that each item records; `tape_path` says where that lies.
+};
+
+/// The engine that `reverse` would use in this source file, given the same arguments. It runs nothing.
+template <class Kernel, RangeLike Range, class... Arguments>
+  requires std::is_class_v<Kernel>
+ReverseEngine reverse_engine(Queue& /*queue*/, const Kernel& /*kernel*/, [[maybe_unused]] const Range& range,
+                             Arguments&&... /*arguments*/) {
+  using Items = decltype(NDRange{range});
+  constexpr int rank = decltype(Items::extents)::size();
+  if constexpr (detail::HasRule<Kernel, Items, detail::ArgumentType<Arguments>...>) {
+    return ReverseEngine::rule;
+  } else if constexpr (detail::IsGathered<Kernel, rank, detail::ArgumentType<Arguments>...>) {
+    return ReverseEngine::stencil;
+  } else {
+    using Call = detail::Payload<false, rank, Kernel, detail::ArgumentType<Arguments>...>;
+    return detail::adjoint_of<detail::AdjointsOfFile, Call>() != nullptr ? ReverseEngine::generated
+                                                                         : ReverseEngine::tape;
+  }
 }
 
 }  // namespace adjoin

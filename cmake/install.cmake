@@ -14,6 +14,12 @@ install(FILES ${adjoin_include_dir}/adjoin/config.hpp DESTINATION ${CMAKE_INSTAL
 install(FILES LICENSE README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE)
 
+get_property(adjoin_derive GLOBAL PROPERTY ADJOIN_DETAIL_DERIVE)
+if(adjoin_derive)
+  install(PROGRAMS ${adjoin_derive} TYPE BIN)
+  file(RELATIVE_PATH adjoin_derive_from_package ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/adjoin ${CMAKE_INSTALL_FULL_BINDIR}/adjoin-derive)
+endif()
+
 configure_package_config_file(cmake/adjoinConfig.cmake.in adjoinConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(adjoinConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/adjoinConfig.cmake ${PROJECT_BINARY_DIR}/adjoinConfigVersion.cmake

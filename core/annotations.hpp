@@ -10,6 +10,18 @@
 #define ADJOIN_FUNCTION
 #endif
 
+// Set while the adjoint generator compiles a file to read its kernels. Nothing that is compiled then ever runs.
+#ifndef ADJOIN_DETAIL_DERIVING
+#define ADJOIN_DETAIL_DERIVING 0
+#endif
+
+// Marks a function that must appear in the code for the device, though nothing calls it.
+#if defined(__CUDACC__) || defined(__HIP__)
+#define ADJOIN_DETAIL_ENTRY __attribute__((global, used))
+#else
+#define ADJOIN_DETAIL_ENTRY __attribute__((used))
+#endif
+
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
 #define ADJOIN_DETAIL_SANITIZED
@@ -88,13 +100,6 @@
 #define ADJOIN_DETAIL_LATE_UNROLLING 0
 #else
 #define ADJOIN_DETAIL_LATE_UNROLLING 1
-#endif
-
-// Whether the optimiser knows a value. nvcc will not say.
-#if defined(__CUDACC__)
-#define ADJOIN_DETAIL_MAY_BE_CONSTANT(value) true
-#else
-#define ADJOIN_DETAIL_MAY_BE_CONSTANT(value) __builtin_constant_p(value)
 #endif
 
 // nvcc simplifies a function before it inlines it, unless forced. A tape needs those extra rounds to reach registers.

@@ -5,7 +5,7 @@ find_package(NLopt 2.5 REQUIRED)
 # The one file that launches kernels is a target of its own, so that a GPU's compiler sees neither Eigen nor fmt.
 add_library(adjoin_fit_kernels STATIC batches.cpp)
 target_link_libraries(adjoin_fit_kernels PRIVATE adjoin::molecular)
-adjoin_compile_kernels(adjoin_fit_kernels)
+adjoin_detail_set_language(adjoin_fit_kernels)
 adjoin_source_target(adjoin_fit_kernels)
 
 add_library(adjoin_fit STATIC fit.cpp frames.cpp groups.cpp loss.cpp minimize.cpp preconditioner.cpp ranks.cpp)

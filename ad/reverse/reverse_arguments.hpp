@@ -133,6 +133,11 @@ template <class Real, class Primal, class Shadow, class... Rest>
   requires(!IsSum<Primal>)
 struct TapeScalar<Real, Duplicated<Primal, Shadow>, Rest...> : TapeScalar<Widest<Real, RealIn<Primal>>, Rest...> {};
 
+// Whether the kernel takes an item, and not a workgroup.
+template <class Kernel, int Rank, class... Arguments>
+concept IsItemKernel =
+    Accepts<Kernel, Item<FormOf<Kernel, Rank, false>>, FormOf<Kernel, Rank, false>, CoreOf<Arguments>...>;
+
 template <class Kernel>
 inline constexpr int tape_capacity_of = default_tape_capacity;
 template <class Kernel>

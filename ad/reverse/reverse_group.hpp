@@ -260,7 +260,7 @@ auto group_argument(const Local<T, Layout>& local, std::string_view /*label*/) {
 template <class Real, class Form, class Kernel, class... Arguments>
 void reverse_groups(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, ReverseControl control,
                     const Arguments&... arguments) {
-  for (int needed = default_tape_capacity; needed > 0; needed = QueueAccess::take_gauge(queue)) {
+  for (int needed = default_tape_capacity; needed > 0; needed = QueueAccess::take_high_water_mark(queue)) {
     control.done_up_to = std::exchange(control.capacity, detail::round_up(needed, entries_per_access));
     const Scratch arena{detail::arena_bytes<Tape<Real>, ViewOf<Arguments, Form>...>(control.capacity)};
     detail::launch_as<Form>(queue, ReverseGroup<Kernel, Real>{{}, kernel}, range, control, arena,

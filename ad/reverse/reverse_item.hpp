@@ -3,17 +3,6 @@
 
 #include <adjoin/ad/reverse/array_tracker.hpp>
 
-namespace adjoin {
-
-/// Where the tapes of a kernel lie under `reverse`, from fastest to slowest.
-enum class TapePath {
-  registers,  ///< The tape has dissolved, and the adjoint is straight-line code.
-  memory,     ///< On each thread's stack, since its length depends on run-time values.
-  arena       ///< In the queue's memory: it outgrew its room, or the kernel has phases.
-};
-
-}  // namespace adjoin
-
 namespace adjoin::detail {
 
 inline constexpr int default_tape_capacity = 256;
@@ -21,18 +10,16 @@ inline constexpr int default_tape_capacity = 256;
 // What a reverse launch tells its items.
 struct ReverseControl {
   Reporter reporter;
-  Gauge needed;
-  std::uint64_t aliased;
-  int capacity;    // Of a tape in the arena.
-  int done_up_to;  // Items that need no more than this were served by an earlier launch.
-  bool may_grow;
+  HighWaterMark needed;
+  std::uint64_t aliased = 0;
+  int capacity = 0;    // Of a tape in the arena.
+  int done_up_to = 0;  // Items that need no more than this were served by an earlier launch.
+  bool may_grow = true;
 };
 
-// Hands out room among the locals. A `Site` makes each place of use a function of its own, which nvcc then inlines. The
-// site `TapePath` is a dry run, which only finds that out.
+// Hands out room among the locals. A `Site` makes each place of use a function of its own, which nvcc then inlines.
 template <int Capacity, class Site = void>
 struct LocalRoom {
-  static constexpr bool is_dry = std::same_as<Site, TapePath>;
   static constexpr int unrolled = Capacity <= default_tape_capacity ? Capacity : 0;
 
   ADJOIN_INLINE static int capacity() { return Capacity; }
@@ -44,7 +31,6 @@ struct LocalRoom {
 
 // Hands out a thread's share of the queue's arena.
 struct ArenaRoom {
-  static constexpr bool is_dry = false;
   static constexpr int unrolled = 0;
   std::byte* next;
   int entries;
@@ -120,13 +106,12 @@ ADJOIN_INLINE void sweep_each_iteration(Index first, Index end, const Body& body
                                         const Both<Trackers*, Both<int, int>>&... marked) {
   Tape& tape = recording.tape;
   const auto mark = tape.mark();
-  const bool sound = !recording.is_dry_run && !tape.overflowed() && recording.fault == no_fault;
+  const bool is_valid = !tape.overflowed() && recording.fault == no_fault;
   ADJOIN_UNROLL_BY(1)
   for (Index k = first; k < end; ++k) {
     recording.has_output = false;
     body(k);
-    if (recording.has_output && recording.is_dry_run) recording.note_length();
-    if (recording.has_output && sound) {
+    if (recording.has_output && is_valid) {
       if (tape.overflowed()) {
         recording.refuse(tape_overflow, detail::round_up(tape.needed(), entries_per_access) - 1);
       } else {
@@ -135,12 +120,12 @@ ADJOIN_INLINE void sweep_each_iteration(Index first, Index end, const Body& body
         (marked.first->template deliver<Unrolled>(marked.second), ...);
       }
     }
-    if (sound && (recording.fault != no_fault || tape.used_stale_value()))
+    if (is_valid && (recording.fault != no_fault || tape.used_stale_value()))
       (marked.first->template poison<Unrolled>(), ...);
     (marked.first->rewind(marked.second), ...);
     tape.rewind(mark);
   }
-  recording.has_delivered = recording.has_delivered || sound;
+  recording.has_delivered = recording.has_delivered || is_valid;
   recording.has_output = true;
 }
 
@@ -153,7 +138,6 @@ template <class Room, class Kernel, class Item, class Tape, class... Trackers>
 ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const ReverseControl& control,
                                    Tracking<Tape>& recording, Trackers&... trackers) {
   Tape& tape = recording.tape;
-  recording.is_dry_run = Room::is_dry;
   const auto loop = [&](Index first, Index end, const auto& body) ADJOIN_LAMBDA {
     const bool nested = recording.in_region;
     recording.in_region = true;
@@ -169,12 +153,6 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
     recording.in_region = nested;
   };
   detail::run_on_tape<Room>(kernel, TapedItem<Item, decltype(loop)>{item, loop}, trackers.argument()...);
-  if (recording.is_dry_run) {
-    if (recording.has_output) recording.note_length();
-    return control.needed.raise(
-        1 + static_cast<int>(tape.overflowed() ? TapePath::arena
-                                               : (recording.length_varies ? TapePath::memory : TapePath::registers)));
-  }
   if (std::same_as<Room, ArenaRoom> && recording.has_delivered) return;
   // Taking an early return apart first lets the compiler see that the other path's tape has a fixed length.
   if (Room::unrolled > 0 && !recording.has_output && !tape.overflowed() && recording.fault == no_fault) {

@@ -35,13 +35,6 @@ struct Tracking {
   bool in_region = false;
   bool has_delivered = false;  // Once a region has, the item cannot be run again.
   bool has_output = false;
-  bool is_dry_run = false;
-  bool length_varies = false;
-
-  ADJOIN_INLINE void note_length() {
-    [[maybe_unused]] const int edges = tape.mark().edges;
-    length_varies = length_varies || !ADJOIN_DETAIL_MAY_BE_CONSTANT(edges);
-  }
 
   ADJOIN_INLINE void refuse(DerivativeFault why, int argument) {
     fault = why;

@@ -1,4 +1,9 @@
 // Launching a kernel over a range.
+//
+// This folder is the kernel language. Read `launch` at the end of this file first, and then `launch_labelled`. It turns
+// each argument into a `Binding` (binding.hpp) and packs them with the kernel into a `Work`, which the runtime copies
+// to the device. There `Work::run` makes the views that the kernel sees (array_view.hpp), and `Lanes` (gpu_lanes.hpp or
+// host_lanes.hpp) hands it each `Item` (item.hpp) or `Group` (group.hpp).
 #pragma once
 
 #include <adjoin/backends/language/binding.hpp>
@@ -164,15 +169,13 @@ Grid<Form::rank> plan_grid(const Queue& queue, const std::string& label, const N
 }
 
 template <class Form, class Kernel, class... Arguments>
-void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, const Arguments&... arguments) {
+void launch_labelled(Queue& queue, const std::string& label, const Kernel& kernel, const NDRange<Form::rank>& range,
+                     const Arguments&... arguments) {
   static_assert(std::is_trivially_copyable_v<Kernel>,
                 "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
-  static_assert(Form::phased || !(Binding<Arguments>::uses_local_memory || ...),
-                "adjoin: local memory needs a kernel whose first parameter is 'Workgroup auto group'");
   constexpr int rank = Form::rank;
   constexpr int max_threads =
       (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;
-  const std::string& label = detail::label_of<Kernel>();
   const Grid<rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
   Request request{label, detail::extents_of(range.extents)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};
@@ -209,6 +212,13 @@ void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& ra
   }
   runtime::run_workers<max_threads>(stream, label, schedule, work);
   work.after({queue, schedule.workers, copies, resources.private_bytes}, Upto<sizeof...(Arguments)>{});
+}
+
+template <class Form, class Kernel, class... Arguments>
+void launch_as(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, const Arguments&... arguments) {
+  static_assert(Form::phased || !(Binding<Arguments>::uses_local_memory || ...),
+                "adjoin: local memory needs a kernel whose first parameter is 'Workgroup auto group'");
+  detail::launch_labelled<Form>(queue, detail::label_of<Kernel>(), kernel, range, arguments...);
 }
 
 }  // namespace detail

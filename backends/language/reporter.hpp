@@ -7,6 +7,20 @@
 #include <span>
 
 namespace adjoin {
+namespace detail {
+
+// Records a fault unless an earlier one has been. A generated adjoint calls it by name, so the generator sees no body.
+#if ADJOIN_DETAIL_DERIVING
+ADJOIN_FUNCTION void report_fault(FaultChannel* channel, const Fault* fault, const char* source, Index first,
+                                  Index second, Index third);
+#else
+ADJOIN_INLINE void report_fault(FaultChannel* channel, const Fault* fault, const char* source, Index first,
+                                Index second, Index third) {
+  if (AtomicRef(&channel->claimed).exchange(1) == 0) channel->record->first = {fault, source, {first, second, third}};
+}
+#endif
+
+}  // namespace detail
 
 /// A kernel argument through which items report faults. `Queue::synchronize` throws the first one.
 class Reporter {
@@ -19,8 +33,7 @@ class Reporter {
 
   /// Reports the first fault of the list, with the numbers for its message. The item goes on.
   ADJOIN_INLINE void report(Index first = 0, Index second = 0, Index third = 0) const {
-    if (AtomicRef(&channel_->claimed).exchange(1) == 0)
-      channel_->record->first = {faults_, source_, {first, second, third}};
+    detail::report_fault(channel_, faults_, source_, first, second, third);
   }
 
   /// The reporter of another fault of the list: `reporter[too_large].report(size)`.
@@ -38,13 +51,14 @@ class Reporter {
 
 namespace detail {
 
-// The greatest of the numbers that items give it. The host only makes a copy if there was one.
-class Gauge {
+// The greatest of the numbers that items give it, such as the memory that they found they need. The host copies it back
+// only if some item has raised it.
+class HighWaterMark {
  public:
-  explicit Gauge(const Queue& queue) : channel_(QueueAccess::faults(queue)) {}
+  explicit HighWaterMark(const Queue& queue) : channel_(QueueAccess::faults(queue)) {}
 
   ADJOIN_INLINE void raise(int level) const {
-    if (AtomicRef(&channel_->gauge).fetch_max(level) == 0) channel_->record->gauge_raised = true;
+    if (AtomicRef(&channel_->high_water_mark).fetch_max(level) == 0) channel_->record->mark_raised = true;
   }
 
  private:

@@ -5,6 +5,20 @@
 
 namespace adjoin::detail {
 
+// Whether the optimiser knows a value. nvcc will not say, so there the value indexes a local array. That leaves the
+// registers unless the index is a constant, which `stack_bytes` then shows. `unknown` is any number that it cannot
+// know.
+ADJOIN_INLINE bool may_be_constant([[maybe_unused]] int value, [[maybe_unused]] Index unknown) {
+#if defined(__CUDA_ARCH__)
+  constexpr int length = 64;
+  Index table[length];
+  adjoin::unrolled<length>([&](int k) ADJOIN_LAMBDA { table[k] = unknown + k; });
+  return table[value % length] >= 0;
+#else
+  return __builtin_constant_p(value);
+#endif
+}
+
 #if ADJOIN_BACKEND_CUDA
 
 template <class Body>

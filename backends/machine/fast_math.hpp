@@ -7,24 +7,28 @@
 namespace adjoin {
 namespace detail {
 
-// One instruction each. They take numbers below 2^-126 as 0, and give 0 for them.
-#if defined(__CUDA_ARCH__)
-#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin)      \
-  __device__ __forceinline__ float name(float x) {                 \
-    float y;                                                       \
-    asm(instruction ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); \
-    return y;                                                      \
+// One instruction each. They take numbers below 2^-126 as 0, and give 0 for them. A generated adjoint calls them by
+// name, so the generator sees no body.
+#if ADJOIN_DETAIL_ON_GPU && ADJOIN_DETAIL_DERIVING
+#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin, on_host) __device__ float name(float x);
+#elif defined(__CUDA_ARCH__)
+#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin, on_host) \
+  __device__ __forceinline__ float name(float x) {                     \
+    float y;                                                           \
+    asm(instruction ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));     \
+    return y;                                                          \
   }
 #elif ADJOIN_DETAIL_ON_GPU
-#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin) \
+#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin, on_host) \
   __device__ inline float name(float x) { return builtin(x); }
 #else
-#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin)
+#define ADJOIN_DETAIL_APPROXIMATE(name, instruction, builtin, on_host) \
+  inline float name(float x) { return on_host; }
 #endif
 
-ADJOIN_DETAIL_APPROXIMATE(approximate_exp2, "ex2", ::exp2f)
-ADJOIN_DETAIL_APPROXIMATE(approximate_inverse, "rcp", __builtin_amdgcn_rcpf)
-ADJOIN_DETAIL_APPROXIMATE(approximate_rsqrt, "rsqrt", __builtin_amdgcn_rsqf)
+ADJOIN_DETAIL_APPROXIMATE(approximate_exp2, "ex2", ::exp2f, std::exp2(x))
+ADJOIN_DETAIL_APPROXIMATE(approximate_inverse, "rcp", __builtin_amdgcn_rcpf, 1 / x)
+ADJOIN_DETAIL_APPROXIMATE(approximate_rsqrt, "rsqrt", __builtin_amdgcn_rsqf, 1 / std::sqrt(x))
 
 #undef ADJOIN_DETAIL_APPROXIMATE
 

@@ -29,14 +29,14 @@ struct FaultRecord {
     Index numbers[3];
   };
   Report first;
-  bool gauge_raised;
+  bool mark_raised;
 };
 
 // In device memory. The first item to claim it writes the record.
 struct FaultChannel {
   alignas(16) std::byte sink[1024];  // Takes the atomics that a failed check turns away.
   unsigned claimed;
-  int gauge;
+  int high_water_mark;
   FaultRecord* record;
 };
 

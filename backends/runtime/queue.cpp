@@ -60,7 +60,7 @@ struct Queue::State {
 
   void reset_faults() const {
     record() = {};
-    const detail::FaultChannel channel{.sink = {}, .claimed = 0, .gauge = 0, .record = &record()};
+    const detail::FaultChannel channel{.sink = {}, .claimed = 0, .high_water_mark = 0, .record = &record()};
     detail::runtime::copy(*stream, channel_memory.get(), &channel, sizeof(channel),
                           detail::runtime::Direction::to_device);
     detail::runtime::fence(*stream);
@@ -125,12 +125,12 @@ FaultChannel* QueueAccess::faults(const Queue& queue) {
   return static_cast<FaultChannel*>(queue.state_->channel_memory.get());
 }
 
-int QueueAccess::take_gauge(Queue& queue) {
+int QueueAccess::take_high_water_mark(Queue& queue) {
   runtime::fence(stream(queue));
-  if (!std::exchange(queue.state_->record().gauge_raised, false)) return 0;
+  if (!std::exchange(queue.state_->record().mark_raised, false)) return 0;
   int level = 0;
-  runtime::copy(stream(queue), &level, &faults(queue)->gauge, sizeof(level), runtime::Direction::to_host);
-  native::clear(queue.native_stream(), &faults(queue)->gauge, sizeof(level));
+  runtime::copy(stream(queue), &level, &faults(queue)->high_water_mark, sizeof(level), runtime::Direction::to_host);
+  native::clear(queue.native_stream(), &faults(queue)->high_water_mark, sizeof(level));
   runtime::fence(stream(queue));
   return level;
 }

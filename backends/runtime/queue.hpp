@@ -1,4 +1,8 @@
 // Queues, which run work in order on one device, and events, which order work between them.
+//
+// This folder holds what the host does around a kernel. Read `Queue` first: it owns a stream of the runtime (kokkos/ or
+// standalone/), a `FaultChannel` through which kernels report errors (fault.hpp), and buffers that outlive a launch
+// (`Workspace`). array.hpp has the owners of memory, and schedule.hpp cuts a launch into groups and workers.
 #pragma once
 
 #include <adjoin/backends/machine/device.hpp>
@@ -43,6 +47,7 @@ enum class Workspace {
   algorithm,
   sort,
   scratch,
+  working_copies,
   operation,
   targets,
   segments,
@@ -58,8 +63,8 @@ struct QueueAccess {
   static FaultChannel* faults(const Queue& queue);
   // Throws DerivativeError if work given to this very object would escape a program's recorder.
   static void require_not_lent(const Queue& queue, const char* operation);
-  // Waits for the queue, and returns the level of its `Gauge`, which goes back to 0.
-  static int take_gauge(Queue& queue);
+  // Waits for the queue, and returns the level of its `HighWaterMark`, which goes back to 0.
+  static int take_high_water_mark(Queue& queue);
   // At least `bytes` of device memory, valid until the same workspace is next asked for.
   static std::byte* workspace(Queue& queue, Workspace which, Index bytes);
 };

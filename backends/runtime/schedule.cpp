@@ -123,10 +123,14 @@ Schedule plan_workers(const Queue& queue, const std::string& label, const GroupN
     const Index wanted = group_count / needs.groups_per_worker / needs.groups_in_turn + 1;
     most_workers = std::min(most_workers, std::max(wanted, Index{32} * device.compute_units));
   }
+  const int default_per_unit = resources.scratch_bytes > 0 ? 4 : 0;
+  if (const int per_unit = resources.workers_per_unit > 0 ? resources.workers_per_unit : default_per_unit;
+      on_gpu && per_unit > 0) {
+    most_workers = Index{per_unit} * device.compute_units;
+  }
   if (resources.scratch_bytes > 0) {
-    const Index budget = device.memory_bytes / 16;
-    most_workers = std::clamp<Index>(budget / resources.scratch_bytes / schedule.threads, 1,
-                                     (on_gpu ? 4 : 1) * Index{device.compute_units});
+    const Index budget = device.memory_bytes / scratch_share;
+    most_workers = std::clamp<Index>(budget / resources.scratch_bytes / schedule.threads, 1, most_workers);
   }
   schedule.workers = static_cast<int>(std::min(ceil_div(group_count, needs.groups_per_worker), most_workers));
   return schedule;

@@ -64,11 +64,15 @@ struct GroupNeeds {
 };
 
 struct Resources {
-  Index local_bytes = 0;    // Of one group.
-  Index private_bytes = 0;  // Of one host worker's copies of arrays.
-  Index scratch_bytes = 0;  // Of one thread.
-  bool sums = false;        // Whether each worker ends on an atomic.
+  Index local_bytes = 0;     // Of one group.
+  Index private_bytes = 0;   // Of one host worker's copies of arrays.
+  Index scratch_bytes = 0;   // Of one thread.
+  bool sums = false;         // Whether each worker ends on an atomic.
+  int workers_per_unit = 0;  // The most blocks for each multiprocessor of a GPU; 0 leaves that to `plan_workers`.
 };
+
+// The scratch memory of a launch stays within this share of the device's memory, unless one worker needs more.
+inline constexpr int scratch_share = 16;
 
 // Fills in `shape` and `groups`, and returns the number of groups. Throws LaunchError.
 Index plan_groups(const Queue& queue, const std::string& label, const GroupNeeds& needs, std::span<const Index> extents,

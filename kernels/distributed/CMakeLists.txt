@@ -3,7 +3,7 @@ find_package(MPI 3 REQUIRED COMPONENTS CXX)
 
 adjoin_library(mpi row_exchange.cpp)
 target_link_libraries(adjoin_mpi PUBLIC adjoin::adjoin PRIVATE $<LINK_ONLY:MPI::MPI_CXX>)
-adjoin_compile_kernels(adjoin_mpi)
+adjoin_detail_set_language(adjoin_mpi)
 adjoin_host_sources(mpi mpi ${PROJECT_SOURCE_DIR}/backends/mpi/communicator.cpp)
 target_link_libraries(adjoin_mpi_host PRIVATE MPI::MPI_CXX)
 if(ADJOIN_BACKEND_OPENMP)

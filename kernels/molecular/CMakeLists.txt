@@ -9,7 +9,7 @@ adjoin_library(molecular field/solvent_single.cpp field/solvent_double.cpp field
                field/bonded.cpp field/mesh.cpp field/sites.cpp field/evaluation.cpp neighbors/neighbor_list.cpp
                ${PROJECT_SOURCE_DIR}/backends/algorithms/${adjoin_machine}_fft.cpp)
 target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
-adjoin_compile_kernels(adjoin_molecular)
+adjoin_detail_set_language(adjoin_molecular)
 if(ADJOIN_BACKEND_OPENMP)
   # These kernels are inlined and vectorised as they are written, and -O3 only takes longer.
   target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2> ${adjoin_host_vector_flag})

@@ -1,0 +1,79 @@
+// A call of `reverse` as a generated adjoint gets it: the bytes of its kernel and arguments, and a list of its arrays.
+#pragma once
+
+#include <adjoin/ad/launch/duplicated.hpp>
+
+namespace adjoin::detail {
+
+// The type of a call. Its name is the key by which the call finds its adjoint.
+template <bool KeepSums, int Rank, class Kernel, class... Arguments>
+struct Payload {
+  Reporter language_faults;
+  Reporter derivative_faults;
+  std::uint64_t aliased;  // A bit for each argument that must not be written.
+  Kernel kernel;
+  Slots<Upto<sizeof...(Arguments)>, Arguments...> arguments;
+};
+
+template <class Argument>
+concept WrapsOne = is_a<Argument, Inactive> || is_a<Argument, TangentsOnly>;
+
+// Calls `visit(span)` for each array and sum in an argument, values before shadows.
+template <class Argument, class Visit>
+void for_each_array([[maybe_unused]] const Argument& argument, [[maybe_unused]] const Visit& visit) {
+  if constexpr (is_a<Argument, Duplicated>) {
+    detail::for_each_array(argument.primal, visit);
+    detail::for_each_array(argument.shadow, visit);
+  } else if constexpr (WrapsOne<Argument>) {
+    detail::for_each_array(argument.argument, visit);
+  } else if constexpr (is_a<Argument, Overwritten>) {
+    detail::for_each_array(argument.shadow, visit);
+  } else if constexpr (IsArray<Argument> || IsSum<Argument>) {
+    visit(detail::bare_span(argument));
+  }
+}
+
+// How many arrays that visits.
+template <class Argument>
+constexpr int count_arrays() {
+  if constexpr (is_a<Argument, Duplicated>) {
+    return detail::count_arrays<decltype(Argument::primal)>() + detail::count_arrays<decltype(Argument::shadow)>();
+  } else if constexpr (WrapsOne<Argument>) {
+    return detail::count_arrays<decltype(Argument::argument)>();
+  } else if constexpr (is_a<Argument, Overwritten>) {
+    return detail::count_arrays<decltype(Argument::shadow)>();
+  } else {
+    return IsArray<Argument> || IsSum<Argument> ? 1 : 0;
+  }
+}
+
+// A hash of a type's own name, without its scope and its template arguments. That much all compilers spell alike.
+template <class T>
+constexpr std::uint64_t hash_of_bare_name() {
+  const char* const text = __PRETTY_FUNCTION__;
+  int at = 0;
+  while (text[at] != '=') ++at;
+  std::uint64_t hash = 0;
+  for (int depth = 0; text[++at] != '\0' && (depth > 0 || (text[at] != ';' && text[at] != ']'));) {
+    const char letter = text[at];
+    if (letter == '<' || letter == '(' || letter == '[') ++depth;
+    if (depth == 0)
+      hash = letter == ':' || letter == ' ' ? 0 : hash * 0x100000001b3 + static_cast<unsigned char>(letter);
+    if (letter == '>' || letter == ')' || letter == ']') --depth;
+  }
+  return hash;
+}
+
+// What can be known of a call at compile time under any compiler. Different calls may share a fingerprint, so it never
+// chooses an adjoint. It only tells that every such call has one, and that no tape need be compiled.
+template <class Call>
+inline constexpr std::uint64_t fingerprint_of = 0;
+template <bool KeepSums, int Rank, class Kernel, class... Arguments>
+inline constexpr std::uint64_t fingerprint_of<Payload<KeepSums, Rank, Kernel, Arguments...>> = [] {
+  std::uint64_t hash = detail::hash_of_bare_name<Kernel>();
+  for (const std::size_t part : {std::size_t{KeepSums}, std::size_t{Rank}, sizeof(Kernel), sizeof(Arguments)...})
+    hash = hash * 0x100000001b3 + part;
+  return hash;
+}();
+
+}  // namespace adjoin::detail

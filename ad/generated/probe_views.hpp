@@ -1,0 +1,250 @@
+// The arrays and sums that a kernel receives in a probe.
+//
+// Values are really loaded and stored, so an item reads what it has written. The generator drops the stores that
+// nothing reads, and gives the others a working copy of their array.
+#pragma once
+
+#include <adjoin/ad/generated/probe_shadows.hpp>
+#include <adjoin/ad/launch/forward.hpp>
+#include <limits>
+
+namespace adjoin::detail {
+
+// What the views of one item share. An index is as wide as the highest rank.
+struct ProbeState {
+  Reporter language_faults;
+  std::uint64_t aliased;
+  int rank;
+  Indices<4> item{};
+  int fault = no_fault;
+  int faulty_argument = 0;
+  bool may_have_stored_twice = false;
+
+  ADJOIN_INLINE void refuse(bool condition, DerivativeFault why, int position) {
+    fault = condition ? why : fault;
+    faulty_argument = condition ? position + 1 : faulty_argument;
+  }
+};
+
+// The values of one array, which no other item writes.
+template <class SpanType>
+struct ProbedElements {
+  using Element = typename SpanType::Element;
+  using Value = typename SpanType::Value;
+  static constexpr int rank = SpanType::rank;
+  static constexpr bool is_readable = true;
+  SpanType span;
+
+  ADJOIN_INLINE auto extents() const { return span.extents(); }
+  ADJOIN_INLINE const Value operator[](const Position<rank>& at) const {
+    const Element whole = *span.address(Indices<rank>{at});
+    return whole;
+  }
+  ADJOIN_INLINE void store(const Position<rank>& at, const Value& value) const {
+    *span.address(Indices<rank>{at}) = value;
+  }
+  ADJOIN_INLINE void add([[maybe_unused]] const Position<rank>& at, [[maybe_unused]] const Value& value) const {
+    if constexpr (adds_by_component<Element> && !is_exact_sum<Element>) {
+      adjoin::accumulate(*span.address(Indices<rank>{at}), value);
+    } else if constexpr (!is_exact_sum<Element>) {
+      store(at, static_cast<Element>(Sum{}((*this)[at], value)));
+    }
+  }
+};
+
+// A sum that `reverse_and_sum` adds to.
+template <class T>
+struct ProbedTotal {
+  using Value = Loaded<T>;
+  int array;
+
+  ADJOIN_INLINE void add(const Value& term) const {
+    const T whole = term;
+    detail::for_each_plain(
+        [&]<class S>([[maybe_unused]] const S& part) ADJOIN_LAMBDA {
+          if constexpr (std::same_as<S, float> || std::same_as<S, double> || (std::integral<S> && sizeof(S) >= 4)) {
+            marker::add_term(array, detail::offset_in(whole, part), part);
+          } else if constexpr (!std::is_enum_v<S>) {
+            marker::decline("it sums numbers other than floats, doubles and integers of 32 or 64 bits");
+          }
+        },
+        whole);
+  }
+};
+
+// An argument's values, with their tangents if it has any, as `forward` would see them.
+template <class Argument>
+ADJOIN_INLINE auto probed_values(const Argument& argument, [[maybe_unused]] int array) {
+  if constexpr (is_a<Argument, Duplicated>) {
+    const auto values = detail::probed_values(argument.primal, array);
+    const int second = array + detail::count_arrays<decltype(argument.primal)>();
+    using Values = std::remove_const_t<decltype(values)>;
+    if constexpr (IsSum<Argument>) {
+      using Tangents = ProbedTotal<ElementOf<decltype(argument.shadow)>>;
+      return DualSum<Values, Tangents>{{values, {second}}};
+    } else if constexpr (const auto tangents = detail::probed_values(argument.shadow, second); IsArray<Argument>) {
+      return DualArray<Values, std::remove_const_t<decltype(tangents)>>({values, tangents});
+    } else {
+      return DualCodec<Values, std::remove_const_t<decltype(tangents)>>::join(values, tangents);
+    }
+  } else if constexpr (is_a<Argument, Inactive>) {
+    const auto view = detail::probed_values(argument.argument, array);
+    return InactiveView<std::remove_const_t<decltype(view)>>(view);
+  } else if constexpr (IsSum<Argument>) {
+    return ProbedTotal<std::remove_pointer_t<decltype(argument.cell)>>{array};
+  } else if constexpr (IsArray<Argument>) {
+    using S = decltype(detail::span_in(argument));
+    return ProbedElements<S>{
+        {static_cast<typename S::Element*>(marker::array_data(array)), detail::span_in(argument).layout()}};
+  } else {
+    return argument;
+  }
+}
+
+// What a probe keeps of one array while the kernel runs. `Shadow` is `NoShadow` for a constant.
+template <class Real, class Values, class Shadow, bool IsOwn>
+struct ArrayProbe {
+  static constexpr int rank = Values::rank;
+  static constexpr bool active = !std::same_as<Shadow, NoShadow>;
+  static constexpr bool overwritten = is_a<Shadow, Overwritten>;
+  using At = Position<rank>;
+  using Stored = typename Values::Value;
+  using Value = std::conditional_t<active, MarkedValue<Stored, Real>, Stored>;
+
+  Values values;
+  ProbedShadow<Shadow> shadow;
+  ProbeState* state;
+  int position;
+  std::conditional_t<overwritten, Value, NoShadow> own_element{};
+  // The least and the greatest offset that the item has written to.
+  Index lowest = std::numeric_limits<Index>::max();
+  Index highest = std::numeric_limits<Index>::min();
+
+  // An overwritten element gets its adjoint, which may be zero, whether the item reads it or not.
+  ADJOIN_INLINE void begin() {
+    if constexpr (overwritten) {
+      Indices<rank> own;
+      adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { own[d] = state->item[d]; });
+      own_element = detail::marked_input<Real>(values[detail::as_position(own)], shadow, own);
+    }
+  }
+
+  ADJOIN_INLINE auto extents() const { return values.extents(); }
+
+  ADJOIN_INLINE Value read(const At& at) {
+    if constexpr (active) {
+      if (!allows(Indices<rank>{at})) return detail::filled_with<Value>(0);
+    } else {
+      if (!allows(Indices<rank>{at})) return detail::bit_cast<Value>(Vec<std::byte, sizeof(Value)>{});
+    }
+    if constexpr (overwritten) {
+      return own_element;
+    } else if constexpr (!active) {
+      return values[at];
+    } else if constexpr (has_read_only_seeds()) {
+      state->refuse(true, read_of_output, position);
+      return adjoin::convert<Value>(values[at]);
+    } else {
+      return detail::marked_input<Real>(values[at], shadow, Indices<rank>{at});
+    }
+  }
+
+  template <class V>
+  ADJOIN_INLINE static Value accept(const V& value) {
+    static_assert(!std::is_const_v<typename Values::Element> && !overwritten,
+                  "adjoin: the kernel writes to a read-only array, or to one whose shadow is marked overwrite");
+    return detail::accepted<Value, Values>(value);
+  }
+
+  ADJOIN_INLINE void write(const At& at, const Value& value, bool replaces) {
+    state->refuse(((state->aliased >> position) & 1) != 0, aliased_write, position);
+    if (!allows(Indices<rank>{at})) return;
+    const Stored stored = stored_form(value);
+    replaces ? values.store(at, stored) : values.add(at, stored);
+    if constexpr (is_a<Shadow, TangentsOnly>) {
+      state->refuse(true, misplaced_write, position);
+    } else if constexpr (active) {
+      bool is_first = true;
+      shadow.for_each_cell(Indices<rank>{at}, value, [&](marker::Token token, int array, Index offset) ADJOIN_LAMBDA {
+        replaces ? marker::seed_stored(token, array, offset) : marker::seed_added(token, array, offset);
+        if (has_read_only_seeds() && is_first) note_write(offset, replaces);
+        is_first = false;
+      });
+    }
+  }
+
+ private:
+  static constexpr bool has_read_only_seeds() {
+    return std::is_const_v<typename decltype(detail::bare_span(std::declval<Shadow>()))::Element>;
+  }
+
+  ADJOIN_INLINE static Stored stored_form(const Value& value) {
+    if constexpr (active)
+      return adjoin::convert<Stored>(adjoin::primal(value));
+    else
+      return value;
+  }
+
+  // A store takes the seed from every earlier write to its element. A read-only seed cannot be zeroed to that end, so
+  // an item that might store twice needs a working copy of the seeds.
+  ADJOIN_INLINE void note_write(Index offset, bool replaces) {
+    state->may_have_stored_twice |= replaces & (offset >= lowest) & (offset <= highest);
+    lowest = adjoin::min(lowest, offset);
+    highest = adjoin::max(highest, offset);
+  }
+
+  ADJOIN_INLINE bool allows(const Indices<rank>& at) const {
+    bool allowed = true;
+    adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA {
+      if (ADJOIN_BOUNDS_CHECK && allowed && (at[d] < 0 || at[d] >= extents()[d])) {
+        state->language_faults[out_of_bounds].report(at[d], d, extents()[d]);
+        allowed = false;
+      }
+      if (IsOwn && allowed && d < state->rank && at[d] != state->item[d]) {
+        state->language_faults[not_own_element].report(at[d], state->item[d]);
+        allowed = false;
+      }
+    });
+    return allowed;
+  }
+};
+
+// A sum. `Seed` is a `ProbedShadow`, a plain value, or `NoShadow`.
+template <class Real, class Total, class Seed>
+struct ProbedSum {
+  static constexpr bool active = !std::same_as<Seed, NoShadow>;
+  using Value = std::conditional_t<active, MarkedValue<typename Total::Value, Real>, typename Total::Value>;
+  Total total;
+  Seed seed;
+
+  template <class V = Value>
+  ADJOIN_INLINE void add(const V& term) const {
+    const auto value = detail::accepted<Value, Total>(term);
+    if constexpr (!active) {
+      total.add(value);
+    } else {
+      if constexpr (!requires { Total::is_muted; })
+        total.add(adjoin::convert<typename Total::Value>(adjoin::primal(value)));
+      if constexpr (is_a<Seed, ProbedShadow>) {
+        seed.for_each_cell(Indices<1>{0}, value, [](marker::Token token, int array, Index offset) ADJOIN_LAMBDA {
+          marker::seed_added(token, array, offset);
+        });
+      } else {
+        detail::for_each_scalar([](const auto& scalar, const auto& part) ADJOIN_LAMBDA { seed_scalar(scalar, part); },
+                                value, seed);
+      }
+    }
+  }
+
+ private:
+  template <class S, class Part>
+  ADJOIN_INLINE static void seed_scalar([[maybe_unused]] const S& scalar, [[maybe_unused]] const Part& part) {
+    if constexpr (is_a<S, Marked>) {
+      int k = 0;
+      const auto whole = static_cast<Real>(part);
+      detail::for_each_plain([&](auto plain) { marker::seed_value(scalar.tokens.all[k++], plain); }, whole);
+    }
+  }
+};
+
+}  // namespace adjoin::detail

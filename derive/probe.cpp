@@ -1,0 +1,168 @@
+// Recognises a probe's markers, and reads its description of itself.
+#include "probe.hpp"
+
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/InstIterator.h>
+
+namespace adjoin::derive {
+namespace {
+
+using namespace llvm;
+
+constexpr const char* tag = "adjoin-marker";
+
+Marker marker_named(StringRef symbol) {
+  const std::string signature = demangle(symbol);
+  if (signature.starts_with("adjoin::detail::report_fault(")) return Marker::report_fault;
+  // A template's signature starts with its result, whose address space is written in brackets too.
+  const StringRef name = StringRef(signature).split("adjoin::detail::marker::").second;
+  return StringSwitch<Marker>(name.take_until([](char letter) { return letter == '(' || letter == '<'; }))
+      .Case("describe_call", Marker::describe_call)
+      .Case("describe_dimension", Marker::describe_dimension)
+      .Case("describe_shadow", Marker::describe_shadow)
+      .Case("decline", Marker::decline)
+      .Case("item_query", Marker::item_query)
+      .Case("array_data", Marker::array_data)
+      .Case("input", Marker::input)
+      .Case("times", Marker::times)
+      .Case("join", Marker::join)
+      .Case("seed_value", Marker::seed_value)
+      .Case("seed_added", Marker::seed_added)
+      .Case("seed_stored", Marker::seed_stored)
+      .Case("is_constant", Marker::is_constant)
+      .Case("add_term", Marker::add_term)
+      .Case("poison", Marker::poison)
+      .Case("note_repeated_store", Marker::note_repeated_store)
+      .Case("report_fault", Marker::report_fault)
+      .Default(Marker::none);
+}
+
+std::int64_t constant_operand(const Instruction& call, unsigned position) {
+  const auto* const constant = dyn_cast<ConstantInt>(call.getOperand(position));
+  if (constant == nullptr) decline(call, "it chooses between arrays with derivatives at run time");
+  return constant->getSExtValue();
+}
+
+bool is_library_file(StringRef path) {
+  return path.contains("adjoin/core/") || path.contains("adjoin/backends/") || path.contains("adjoin/ad/") ||
+         path.contains("include/c++/") || path.contains("/lib/clang/");
+}
+
+// A place goes into a comment and a message, so it must be one line of plain characters.
+std::string place_at(const DIScope& scope, unsigned line) {
+  std::string place = text(scope.getFilename(), ":", line);
+  std::ranges::replace_if(place, [](unsigned char letter) { return letter < ' '; }, '?');
+  return place;
+}
+
+// The outermost function of the user's among those that were inlined at an instruction.
+std::string kernel_place_of(const Instruction& instruction) {
+  std::string place;
+  for (const DILocation* at = instruction.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
+    const DISubprogram& function = *at->getScope()->getSubprogram();
+    if (!is_library_file(function.getFilename())) place = place_at(function, function.getLine());
+  }
+  return place;
+}
+
+void read_call(Probe& probe, const Instruction& call) {
+  if (constant_operand(call, 0) != marker::protocol_version)
+    throw Declined{"adjoin-derive belongs to another version of Adjoin than the headers", {}};
+  probe.fingerprint = static_cast<std::uint64_t>(constant_operand(call, 1));
+  probe.real_bytes = static_cast<int>(constant_operand(call, 2));
+  probe.payload_bytes = constant_operand(call, 3);
+  probe.payload_alignment = static_cast<int>(constant_operand(call, 4));
+  probe.arrays.resize(constant_operand(call, 5));
+  probe.subgroup_width = static_cast<int>(constant_operand(call, 6));
+  probe.groups_in_turn = static_cast<int>(constant_operand(call, 7));
+}
+
+}  // namespace
+
+void decline(const Instruction& culprit, const std::string& reason) { throw Declined{reason, place_of(culprit)}; }
+
+void declare_pure(Function& function) {
+  function.setDoesNotAccessMemory();
+  function.setDoesNotThrow();
+  function.setWillReturn();
+  function.setSpeculatable();
+}
+
+void recognise_markers(Module& module) {
+  for (Function& function : module) {
+    const Marker marker = function.isDeclaration() ? marker_named(function.getName()) : Marker::none;
+    if (marker == Marker::none) continue;
+    function.addFnAttr(tag, std::to_string(static_cast<int>(marker)));
+    if (marker == Marker::times || marker == Marker::join || marker == Marker::is_constant ||
+        marker == Marker::item_query) {
+      declare_pure(function);
+    } else {
+      // These keep their order among themselves, and are in the way of no load or store.
+      function.setOnlyAccessesInaccessibleMemory();
+      function.setDoesNotThrow();
+      function.setWillReturn();
+    }
+    if (marker == Marker::array_data) function.setReturnDoesNotAlias();
+  }
+}
+
+Marker marker_of(const Value* value) {
+  const auto* const call = dyn_cast<CallInst>(value);
+  const Function* const callee = call != nullptr ? call->getCalledFunction() : nullptr;
+  return callee != nullptr ? static_cast<Marker>(callee->getFnAttributeAsParsedInteger(tag)) : Marker::none;
+}
+
+bool is_token(const Value* value) {
+  return value->getType()->isPointerTy() && value->getType()->getPointerAddressSpace() == marker::token_address_space;
+}
+
+bool is_seed_of_cell(const Value* value) {
+  return marker_of(value) == Marker::seed_added || marker_of(value) == Marker::seed_stored;
+}
+
+Cell cell_of(const Instruction& call) {
+  const unsigned first = is_seed_of_cell(&call) ? 1 : 0;
+  return {static_cast<int>(constant_operand(call, first)), call.getOperand(first + 1)};
+}
+
+void read_description(Probe& probe) {
+  std::string refusal;
+  std::vector<Instruction*> descriptions;
+  for (Instruction& instruction : instructions(*probe.function)) {
+    if (probe.place.empty()) probe.place = kernel_place_of(instruction);
+    const Marker marker = marker_of(&instruction);
+    if (marker == Marker::describe_call) {
+      read_call(probe, instruction);
+    } else if (marker == Marker::describe_dimension) {
+      probe.group_shape.push_back(static_cast<int>(constant_operand(instruction, 0)));
+    } else if (marker == Marker::describe_shadow) {
+      probe.arrays.at(constant_operand(instruction, 0)) = {
+          .real_bytes = static_cast<int>(constant_operand(instruction, 1)),
+          .alignment = static_cast<int>(constant_operand(instruction, 2)),
+          .traits = static_cast<int>(constant_operand(instruction, 3))};
+    } else if (StringRef reason; marker == Marker::decline) {
+      refusal = getConstantStringInfo(instruction.getOperand(0), reason) ? reason : "the library says so";
+    } else {
+      continue;
+    }
+    descriptions.push_back(&instruction);
+  }
+  if (!refusal.empty()) throw Declined{refusal, {}};
+  for (Instruction* const description : descriptions) description->eraseFromParent();
+  for (const Array& array : probe.arrays) {
+    if (array.real_bytes != 0 && array.real_bytes != sizeof(float) && array.real_bytes != sizeof(double))
+      throw Declined{"one of its shadows holds neither floats nor doubles", {}};
+  }
+}
+
+std::string place_of(const Instruction& instruction) {
+  for (const DILocation* at = instruction.getDebugLoc(); at != nullptr; at = at->getInlinedAt()) {
+    if (at->getLine() != 0 && !is_library_file(at->getFilename())) return place_at(*at->getScope(), at->getLine());
+  }
+  return {};
+}
+
+}  // namespace adjoin::derive

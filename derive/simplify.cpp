@@ -1,0 +1,190 @@
+// Chooses LLVM's passes for a probe, and the loops that they unroll.
+#include "simplify.hpp"
+
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "analyses.hpp"
+#include "functions.hpp"
+#include "lower.hpp"
+#include "memory.hpp"
+
+namespace adjoin::derive {
+namespace {
+
+using namespace llvm;
+
+// A loop is unrolled if that leaves few instructions, or else if it lets an array go to registers.
+constexpr unsigned small_loop = 400;
+constexpr unsigned most_unrolled_instructions = 12000;
+constexpr unsigned most_unrolled_iterations = 64;
+constexpr int most_rounds = 12;
+
+void run_passes(Module& module, const std::string& passes) {
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = LLVMRunPasses(wrap(&module), passes.c_str(), nullptr, options);
+  LLVMDisposePassBuilderOptions(options);
+  if (error != nullptr) throw Declined{text("LLVM says: ", toString(unwrap(error))), {}};
+}
+
+constexpr const char* inline_all = "cgscc(inline<only-mandatory>,function(lower-expect,sroa,early-cse,simplifycfg))";
+constexpr const char* combine = "instcombine<no-verify-fixpoint>";
+
+// No pass here turns loads and stores into copies of bytes, or merges calls that differ in a constant. Either would
+// hide what a marker is about.
+void tidy(Probe& probe) {
+  fold_linear_program(*probe.function);
+  run_passes(*probe.module, text(inline_all, ",function(infer-address-spaces,sroa,sccp,early-cse<memssa>,", combine,
+                                 ",simplifycfg,", "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,",
+                                 combine, ",loop(indvars", probe.on_gpu ? "<no-widen>" : "",
+                                 ",loop-deletion),sroa,gvn,", combine, ",dse,adce,simplifycfg,loop-simplify,lcssa)"));
+}
+
+// Whether a value is computed from the loop's counter, and if `alone`, from nothing else that differs between items.
+bool follows_counter(const Value* value, const Loop& loop, bool alone) {
+  bool follows = false;
+  bool varies = false;
+  walk_operands({value}, [&](const Instruction& source) {
+    const bool is_counter = isa<PHINode>(source) && source.getParent() == loop.getHeader();
+    follows = follows || is_counter;
+    varies = varies || marker_of(&source) == Marker::item_query;
+    return !is_counter && (alone || (loop.contains(&source) && !isa<LoadInst>(source)));
+  });
+  return follows && !(alone && varies);
+}
+
+// With constant indices a local array becomes scalars, a constant table folds, and weights that all items share can
+// gather their adjoints in registers.
+bool gains_from_unrolling(const Instruction& instruction, const Loop& loop) {
+  if (marker_of(&instruction) == Marker::input) return follows_counter(instruction.getOperand(1), loop, true);
+  const Value* const address = getLoadStorePointerOperand(&instruction);
+  return address != nullptr && follows_counter(address, loop, false) &&
+         any_of(objects_behind(address),
+                [](const Value* object) { return isa<AllocaInst, GlobalVariable, Argument>(object); });
+}
+
+bool should_unroll(Loop& loop, ScalarEvolution& evolution) {
+  SmallVector<BasicBlock*> exiting;
+  loop.getExitingBlocks(exiting);
+  unsigned trips = 0;
+  for (const BasicBlock* const block : exiting) {
+    const unsigned count = evolution.getSmallConstantTripCount(&loop, block);
+    if (count != 0 && (trips == 0 || count < trips)) trips = count;
+  }
+  if (trips == 0 || trips > most_unrolled_iterations) return false;
+  std::size_t size = 0;
+  bool gains = false;
+  for (const BasicBlock* const block : loop.blocks()) {
+    size += block->size();
+    gains = gains ||
+            any_of(*block, [&](const Instruction& instruction) { return gains_from_unrolling(instruction, loop); });
+  }
+  return trips * size <= (gains ? most_unrolled_instructions : (loop.isInnermost() ? small_loop : 0));
+}
+
+// Inner loops go first, since a loop's size is known only after them. Says whether it chose any.
+bool choose_loops(Loop& loop, ScalarEvolution& evolution) {
+  bool inside = false;
+  for (Loop* const inner : loop) inside = choose_loops(*inner, evolution) || inside;
+  const bool chosen = !inside && should_unroll(loop, evolution);
+  LLVMContext& context = loop.getHeader()->getContext();
+  MDNode* const choice =
+      MDNode::get(context, MDString::get(context, chosen ? "llvm.loop.unroll.full" : "llvm.loop.unroll.disable"));
+  MDNode* const identity = MDNode::getDistinct(context, {nullptr, choice});
+  identity->replaceOperandWith(0, identity);
+  loop.setLoopID(identity);
+  return inside || chosen;
+}
+
+bool unroll_some(Probe& probe) {
+  bool chosen = false;
+  {
+    Analyses analyses(*probe.function);
+    for (Loop* const loop : analyses.loops) chosen = choose_loops(*loop, analyses.evolution) || chosen;
+  }
+  if (chosen) run_passes(*probe.module, text("function(loop(loop-unroll-full),simplifycfg,", combine, ",sroa)"));
+  return chosen;
+}
+
+// A GPU's compiler takes every call to be one that threads must reach together. No call that the generator accepts is.
+void prepare_for_inlining(Function& function) {
+  for (const Attribute::AttrKind kind : {Attribute::Convergent, Attribute::NoInline, Attribute::OptimizeNone})
+    function.removeFnAttr(kind);
+  function.setDoesNotThrow();
+  for (Instruction& instruction : instructions(function)) {
+    if (auto* const call = dyn_cast<CallBase>(&instruction)) {
+      call->removeFnAttr(Attribute::Convergent);
+      call->removeFnAttr(Attribute::NoInline);
+    }
+  }
+  if (!function.isDeclaration()) function.addFnAttr(Attribute::AlwaysInline);
+}
+
+}  // namespace
+
+std::vector<std::string> isolate_probes(Module& module) {
+  for (const char* const list : {"llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors"}) {
+    if (GlobalVariable* const variable = module.getNamedGlobal(list)) variable->eraseFromParent();
+  }
+  for (GlobalAlias& alias : module.aliases()) alias.replaceAllUsesWith(alias.getAliasee());
+  std::vector<std::string> probes;
+  for (GlobalValue& global : module.global_values()) {
+    if (global.isDeclaration()) continue;
+    const bool is_probe = isa<Function>(global) && global.getName().starts_with("_ZN6adjoin6detail13adjoint_probeI");
+    if (auto* const object = dyn_cast<GlobalObject>(&global)) object->setComdat(nullptr);
+    global.setLinkage(is_probe ? GlobalValue::ExternalLinkage : GlobalValue::InternalLinkage);
+    if (is_probe) probes.push_back(global.getName().str());
+  }
+  run_passes(module, "globaldce");
+  recognise_markers(module);
+  for (Function& function : module) {
+    if (function.isIntrinsic()) continue;
+    if (!plain_name(function).empty() || is_sincos(function)) function.deleteBody();
+    if (!plain_name(function).empty()) declare_pure(function);
+    prepare_for_inlining(function);
+  }
+  split_sincos(module);
+  return probes;
+}
+
+Probe inlined_probe(const Module& module, const std::string& symbol) {
+  Probe probe;
+  ValueToValueMapTy clones;
+  probe.module = CloneModule(module, clones, [&](const GlobalValue* global) {
+    return global->hasLocalLinkage() || global->getName() == symbol;
+  });
+  probe.function = probe.module->getFunction(symbol);
+  probe.symbol = symbol;
+  const Triple triple(module.getTargetTriple());
+  probe.on_gpu = triple.isNVPTX() || triple.isAMDGPU();
+  run_passes(*probe.module,
+             text("globaldce,", inline_all, ",globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
+  return probe;
+}
+
+void simplify(Probe& probe) {
+  Argument& payload = *probe.function->getArg(0);
+  payload.addAttr(Attribute::NoAlias);
+  payload.addAttr(Attribute::getWithDereferenceableBytes(payload.getContext(), probe.payload_bytes));
+  payload.addAttr(Attribute::getWithAlignment(payload.getContext(), Align(probe.payload_alignment)));
+
+  for (int round = 0; round < most_rounds; ++round) {
+    tidy(probe);
+    if (!unroll_some(probe)) break;
+  }
+  run_passes(*probe.module, "function(lower-constant-intrinsics)");
+  answer_is_constant(*probe.function);
+  tidy(probe);
+  separate_arrays(probe);
+  tidy(probe);
+
+  // What follows undoes some of LLVM's preferred forms, so nothing combines instructions after it.
+  fold_linear_program(*probe.function);
+  lower_to_scalars(*probe.function);
+  run_passes(*probe.module, "function(scalarizer<load-store>,lower-switch,instsimplify,adce,loop-simplify,lcssa)");
+}
+
+}  // namespace adjoin::derive
