@@ -102,6 +102,23 @@ ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, Values&... value
   detail::for_each_scalar<true>(visit, values...);
 }
 
+template <class A, class B>
+constexpr bool same_shape();
+
+template <class A, class B, int... I>
+constexpr bool same_shape_in_parts(std::integer_sequence<int, I...> /*indices*/) {
+  return (detail::same_shape<Part<I, A>, Part<I, B>>() && ...);
+}
+
+template <class A, class B>
+constexpr bool same_shape() {
+  if constexpr (Composite<A> && Composite<B> && part_count<A> == part_count<B>) {
+    return detail::same_shape_in_parts<A, B>(Upto<part_count<A>>{});
+  } else {
+    return !Composite<A> && !Composite<B>;
+  }
+}
+
 // The number of scalars of one type in a T. The type `void` counts all plain numbers.
 template <class T, class Wanted>
 constexpr int scalars_in() {
@@ -231,6 +248,31 @@ using real_t = typename detail::CommonReal<typename detail::RealOf<std::remove_c
 /// A scalar, vector or struct like T, over another real type.
 template <class T, RealNumber Real>
 using rebind_t = detail::Rebind<T, Real>;
+
+/// Types whose vectors, arrays and structs nest alike and have equally many parts, so that their scalars correspond one
+/// to one. The scalars' own types may differ.
+template <class A, class B>
+concept SameShape = detail::same_shape<std::remove_cvref_t<A>, std::remove_cvref_t<B>>();
+
+/// A scalar, vector or struct whose plain numbers, those inside a `Dual` included, all have the type `Number`.
+template <class T, class Number>
+concept MadeOf = detail::MadeOf<T, Number>;
+
+/// Calls `visit` on each scalar of a value, in the order of its fields, or on the corresponding scalars of several
+/// values at once. It descends into vectors, arrays and structs with `ADJOIN_FIELDS`. Anything else is one scalar, such
+/// as an integer field or a number with derivatives. Scalars are passed by reference, and the traversal is unrolled.
+template <class Visit, class First, class... Rest>
+  requires(SameShape<First, Rest> && ...)
+ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First&& first, Rest&&... rest) {
+  detail::for_each_scalar(visit, first, rest...);
+}
+
+/// `for_each_scalar`, which also descends into each `Dual`: first its value, then its tangents.
+template <class Visit, class First, class... Rest>
+  requires(SameShape<First, Rest> && ...)
+ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, First&& first, Rest&&... rest) {
+  detail::for_each_scalar<true>(visit, first, rest...);
+}
 
 /// `to += from` for a scalar, vector or struct, scalar by scalar, which needs no operator from the user.
 template <Storable To, Storable From>

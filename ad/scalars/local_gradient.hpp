@@ -9,7 +9,15 @@
 namespace adjoin {
 namespace detail {
 
-struct LocalTag {};
+// The scalar that a local gradient computes in: `Real`, or for `void` the common real type of the values.
+template <class Real, class... Values>
+struct GradientScalar {
+  using Type = Real;
+};
+template <class... Values>
+struct GradientScalar<void, Values...> {
+  using Type = real_t<Values...>;
+};
 
 // A value whose reals are all `real`, and whose other fields are zero.
 template <class Value>
@@ -84,6 +92,16 @@ ADJOIN_INLINE auto value_and_gradient(const Function& function, const Values&...
   bool fits = true;
   return detail::sweep_function<real_t<Values...>, Capacity, Function>(fits, function,
                                                                        detail::Upto<sizeof...(Values)>{}, values...);
+}
+
+/// `value_and_gradient`, which also sets `fits` to whether `Capacity` entries were enough. If they were not, the value
+/// is still right and the gradients are NaN, so the caller can report an error or try a larger capacity. It computes
+/// in `Real`, which is by default the common real type of the values.
+template <int Capacity = 64, class Real = void, class Function, class... Values>
+  requires(sizeof...(Values) > 0) && RealNumber<typename detail::GradientScalar<Real, Values...>::Type>
+ADJOIN_INLINE auto try_value_and_gradient(const Function& function, bool& fits, const Values&... values) {
+  return detail::sweep_function<typename detail::GradientScalar<Real, Values...>::Type, Capacity, Function>(
+      fits, function, detail::Upto<sizeof...(Values)>{}, values...);
 }
 
 }  // namespace adjoin

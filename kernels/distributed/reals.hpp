@@ -7,7 +7,7 @@ namespace adjoin::mpi {
 namespace detail {
 
 template <class T, class Real = real_t<T>>
-concept OnlyReals = (std::same_as<Real, float> || std::same_as<Real, double>) && adjoin::detail::MadeOf<T, Real>;
+concept OnlyReals = (std::same_as<Real, float> || std::same_as<Real, double>) && adjoin::MadeOf<T, Real>;
 
 }  // namespace detail
 

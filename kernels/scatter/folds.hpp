@@ -54,7 +54,7 @@ struct BasicFold {
 
 template <class T>
 ADJOIN_INLINE T divided(T value, Index count) {
-  detail::for_each_scalar(
+  adjoin::for_each_scalar(
       [&]<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
         if constexpr (RealNumber<S>) scalar = scalar / static_cast<Plain<S>>(count);
       },

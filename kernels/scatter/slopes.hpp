@@ -16,13 +16,13 @@ ADJOIN_INLINE T pull_back(const T& x, const T& seed, const Function& function) {
   using Real = typename Shape<T>::Real;
   T adjoint{};
   auto moved = adjoin::convert<DualOf<T>>(x);
-  detail::for_each_scalar(
+  adjoin::for_each_scalar(
       [&]<class S>([[maybe_unused]] S& sum, [[maybe_unused]] auto& input) ADJOIN_LAMBDA {
         if constexpr (std::same_as<S, Real>) {
           input.tangent[0] = 1;
           const DualOf<T> result = function(moved);
           input.tangent[0] = 0;
-          detail::for_each_scalar(
+          adjoin::for_each_scalar(
               [&]<class W>([[maybe_unused]] const W& weight, [[maybe_unused]] const auto& output) ADJOIN_LAMBDA {
                 if constexpr (std::same_as<W, Real>) {
                   if (!detail::vanishes(weight)) sum = sum + weight * output.tangent[0];

@@ -16,7 +16,7 @@ ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]
   } else if constexpr (part_count<Total> > 0 && !Fold::adds) {
     bool same = true;
     const Total neutral = fold.neutral();
-    detail::for_each_scalar(
+    adjoin::for_each_scalar(
         [&]<class S>([[maybe_unused]] const S& a, [[maybe_unused]] const S& b) ADJOIN_LAMBDA {
           if constexpr (Differentiable<S>)
             same = same && detail::vanishes(a - b);

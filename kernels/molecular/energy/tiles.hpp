@@ -161,8 +161,7 @@ struct TileWork {
       constexpr int capacity = detail::tape_capacity_for<Potential>();
       bool fits = true;
       const auto [value, by_r2, by_first, by_second] =
-          adjoin::detail::sweep_function<Real, capacity, adjoin::detail::LocalTag>(
-              fits, of_all, adjoin::detail::Upto<3>{}, r2, first, second);
+          adjoin::try_value_and_gradient<capacity, Real>(of_all, fits, r2, first, second);
       if (!fits) tape_too_short.report(capacity);
       return {value, by_r2, by_first, by_second};
     } else if constexpr (ByPosition) {

@@ -8,7 +8,7 @@ namespace adjoin::molecular::detail {
 
 template <class Potential, class Site, class Plain>
 concept FitsPacks = (adjoin::detail::pack_width<Plain> > 1) && !requires { requires Potential::branches; } &&
-                    RealNumber<real_t<Site>> && adjoin::detail::MadeOf<Site, Plain>;
+                    RealNumber<real_t<Site>> && adjoin::MadeOf<Site, Plain>;
 
 template <class Potential, class Plain, int Width>
 struct TilesByPacks : TileWork<Potential, Plain> {
@@ -21,13 +21,13 @@ struct TilesByPacks : TileWork<Potential, Plain> {
   template <class T>
   ADJOIN_INLINE static Packed<T> in_every_lane(const T& value) {
     Packed<T> packed;
-    adjoin::detail::for_each_plain([](Pack& to, Plain from) ADJOIN_LAMBDA { to = from; }, packed, value);
+    adjoin::for_each_plain([](Pack& to, Plain from) ADJOIN_LAMBDA { to = from; }, packed, value);
     return packed;
   }
 
   template <class T>
   ADJOIN_INLINE static void set_lane(Packed<T>& packed, int lane, const T& value) {
-    adjoin::detail::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
+    adjoin::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
   }
 
   // `pick` makes one number of each pack.
@@ -35,8 +35,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
   ADJOIN_INLINE static Sums unpacked(const PackedSums& packed, const Pick& pick) {
     Sums sums{};
     const auto each = [&](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = pick(from); };
-    adjoin::detail::for_each_plain(each, sums.position, packed.position);
-    if constexpr (Wanted<decltype(sums.site)>) adjoin::detail::for_each_plain(each, sums.site, packed.site);
+    adjoin::for_each_plain(each, sums.position, packed.position);
+    if constexpr (Wanted<decltype(sums.site)>) adjoin::for_each_plain(each, sums.site, packed.site);
     return sums;
   }
 
@@ -118,7 +118,7 @@ struct TilesByPacks : TileWork<Potential, Plain> {
               unpacked<Sums>(own_sums[k / Width], [=](const Pack& all) ADJOIN_LAMBDA { return all.lanes[k % Width]; }));
     }
     Real total{};
-    adjoin::detail::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
+    adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
     ledger.add(job, frame, total);
     if (ledger.wants_virial()) ledger.add(job, frame, virial);
   }

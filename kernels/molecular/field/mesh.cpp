@@ -14,8 +14,8 @@ constexpr int grid_count = adjoin::detail::parts_in<S, PlainOf<S>>;
 // Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
 template <class S, class Visit>
 ADJOIN_INLINE void across_grids(S& value, int index, int grid_size, const Visit& visit) {
-  adjoin::detail::for_each_plain(
-      [&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); }, value);
+  adjoin::for_each_plain([&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); },
+                         value);
 }
 
 // Where the atoms lie on the grid. They are taken in the neighbour list's order, which keeps near ones together.

@@ -25,7 +25,7 @@ struct Ledger {
   ADJOIN_INLINE void add(Index source, int frame, const Value& value) const {
     Index at =
         (Index{frame} * stripes + (source & (stripes - 1))) * cell_count + (RealNumber<Value> ? cell : virial_cell);
-    adjoin::detail::for_each_scalar([&](const auto& part) ADJOIN_LAMBDA { cells.add(at++, part); }, value);
+    adjoin::for_each_scalar([&](const auto& part) ADJOIN_LAMBDA { cells.add(at++, part); }, value);
   }
 };
 
@@ -45,7 +45,7 @@ struct MakeLedger {
 template <class Term, class Visit>
 ADJOIN_INLINE void for_each_column(const Columns& columns, Index i, Term& term, const Visit& visit) {
   Index place = columns.first + i;
-  adjoin::detail::for_each_scalar(
+  adjoin::for_each_scalar(
       [&]<class Field>([[maybe_unused]] Field& field) ADJOIN_LAMBDA {
         if constexpr (RealNumber<std::remove_const_t<Field>>) {
           visit(place, field);

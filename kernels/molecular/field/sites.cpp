@@ -32,11 +32,11 @@ ADJOIN_INLINE Basis<S> offset_gradient(VirtualSite::Kind kind, const Basis<S>& b
   for (int input = 0; input < 9; ++input) {
     Basis<Dual<S>> moving{};
     int k = 0;
-    adjoin::detail::for_each_scalar(
-        [&](Dual<S>& to, const S& from) ADJOIN_LAMBDA { to = {from, k++ == input ? S(1) : S(0)}; }, moving, basis);
+    adjoin::for_each_scalar([&](Dual<S>& to, const S& from) ADJOIN_LAMBDA { to = {from, k++ == input ? S(1) : S(0)}; },
+                            moving, basis);
     const S slope = dot(along, offset_of(kind, moving)).tangent[0];
     k = 0;
-    adjoin::detail::for_each_scalar([&](S& to) ADJOIN_LAMBDA { to = k++ == input ? slope : to; }, gradient);
+    adjoin::for_each_scalar([&](S& to) ADJOIN_LAMBDA { to = k++ == input ? slope : to; }, gradient);
   }
   return gradient;
 }

@@ -23,7 +23,7 @@ struct Adder {
     const auto value = adjoin::convert<Value>(term);
     if (bins == nullptr) return quick.add(at, value);
     ExactSum<Plain>* bin = bins + at * adjoin::detail::parts_in<typename View::Element, Plain>;
-    adjoin::detail::for_each_plain([&](Plain part) ADJOIN_LAMBDA { detail::add_exactly(bin++, part); }, value);
+    adjoin::for_each_plain([&](Plain part) ADJOIN_LAMBDA { detail::add_exactly(bin++, part); }, value);
   }
 };
 

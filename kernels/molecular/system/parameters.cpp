@@ -24,7 +24,7 @@ void add_columns(std::vector<Places>& columns, const std::vector<Term>& terms, s
   for (const std::string_view attribute : attributes) columns.push_back({fmt::format("{}.{}", element, attribute), {}});
   for (const Term& term : terms) {
     std::size_t column = first;
-    adjoin::detail::for_each_scalar(
+    adjoin::for_each_scalar(
         [&]<class Field>([[maybe_unused]] const Field& field) {
           if constexpr (std::same_as<Field, double>) columns[column++].values.push_back(&field);
         },

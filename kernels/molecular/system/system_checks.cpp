@@ -14,7 +14,7 @@ template <class Term>
 void check_parameters(const char* kind, const std::vector<Term>& terms) {
   for (std::size_t i = 0; i < terms.size(); ++i) {
     bool finite = true;
-    adjoin::detail::for_each_scalar([&](double field) { finite = finite && std::isfinite(field); }, terms[i]);
+    adjoin::for_each_scalar([&](double field) { finite = finite && std::isfinite(field); }, terms[i]);
     if (!finite) throw ArgumentError(fmt::format("{} {} has a parameter that is not finite", kind, i));
     if constexpr (requires { terms[i].sigma; }) {
       if (terms[i].sigma < 0 || terms[i].epsilon < 0) {
