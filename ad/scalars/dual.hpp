@@ -50,9 +50,12 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
   ADJOIN_DETAIL_CONVERSIONS
 };
 
-template <class T, int N>
-struct detail::Calculus<Dual<T, N>> {
-  ADJOIN_INLINE static constexpr auto vanishes(const Dual<T, N>& x) {
+namespace detail {
+
+// The chain rule of forward mode, for any scalar R that has a `value` and N `tangent`s of type T.
+template <class R, class T, int N>
+struct ForwardCalculus {
+  ADJOIN_INLINE static constexpr auto vanishes(const R& x) {
     auto zero = detail::vanishes(x.value);
     adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { zero = zero && detail::vanishes(x.tangent[k]); });
     return zero;
@@ -75,19 +78,23 @@ struct detail::Calculus<Dual<T, N>> {
   }
 
   template <class... Partials>
-  ADJOIN_INLINE static constexpr Dual<T, N> combine(const T& at, const Partials&... partials) {
-    Dual<T, N> result = at;
+  ADJOIN_INLINE static constexpr R combine(const T& at, const Partials&... partials) {
+    R result = at;
     bool first = true;
-    const auto add = [&](const Dual<T, N>& input, const auto& slope) ADJOIN_LAMBDA {
+    const auto add = [&](const R& input, const auto& slope) ADJOIN_LAMBDA {
       adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
         const T term = times(slope, input.tangent[k]);
         result.tangent[k] = first ? term : T(result.tangent[k] + term);
       });
       first = false;
     };
-    (detail::for_each_input<Dual<T, N>>(add, partials), ...);
+    (detail::for_each_input<R>(add, partials), ...);
     return result;
   }
 };
 
+template <class T, int N>
+struct Calculus<Dual<T, N>> : ForwardCalculus<Dual<T, N>, T, N> {};
+
+}  // namespace detail
 }  // namespace adjoin

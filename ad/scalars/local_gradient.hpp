@@ -69,7 +69,7 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_fun
 template <class Function, RealNumber Real>
 ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& function, const Real& x) {
   const Perturbed<Real, Function> result = function(Perturbed<Real, Function>(x, 1));
-  return {result.value, result.slope};
+  return {result.value, result.tangent[0]};
 }
 
 /// `function(x)` as one step of a tape. Its derivative comes from forward mode, so the function may branch and loop at

@@ -13,15 +13,15 @@ struct Perturbed {
   using Primal = T;
 
   T value;
-  T slope;
-  ADJOIN_FIELDS(value, slope)
+  T tangent[1];
+  ADJOIN_FIELDS(value, tangent)
 
   Perturbed() = default;
-  ADJOIN_INLINE constexpr Perturbed(const T& at, const T& its_slope) : value(at), slope(its_slope) {}
+  ADJOIN_INLINE constexpr Perturbed(const T& at, const T& slope) : value(at), tangent{slope} {}
 
   template <Scalar S>
     requires(detail::Nesting<S>::depth <= detail::Nesting<T>::depth)
-  ADJOIN_INLINE constexpr Perturbed(const S& constant) : value(static_cast<T>(constant)), slope{} {}
+  ADJOIN_INLINE constexpr Perturbed(const S& constant) : value(static_cast<T>(constant)), tangent{} {}
 
   ADJOIN_DETAIL_CONVERSIONS
 };
@@ -29,26 +29,9 @@ struct Perturbed {
 template <class T, class Tag>
 inline constexpr bool detail::is_real<Perturbed<T, Tag>> = true;
 
+// It shares the arithmetic of `Dual` but does not derive from it, since it would then convert to a `Dual` whose tangent
+// belongs to another variable.
 template <class T, class Tag>
-struct detail::Calculus<Perturbed<T, Tag>> {
-  using R = Perturbed<T, Tag>;
-
-  ADJOIN_INLINE static constexpr auto vanishes(const R& x) {
-    return detail::vanishes(x.value) && detail::vanishes(x.slope);
-  }
-
-  template <class... Partials>
-  ADJOIN_INLINE static constexpr R combine(const T& at, const Partials&... partials) {
-    R result = at;
-    bool first = true;
-    const auto add = [&](const R& input, const auto& slope) ADJOIN_LAMBDA {
-      const T term = Calculus<Dual<T>>::times(slope, input.slope);
-      result.slope = first ? term : T(result.slope + term);
-      first = false;
-    };
-    (detail::for_each_input<R>(add, partials), ...);
-    return result;
-  }
-};
+struct detail::Calculus<Perturbed<T, Tag>> : detail::ForwardCalculus<Perturbed<T, Tag>, T, 1> {};
 
 }  // namespace adjoin

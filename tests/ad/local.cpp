@@ -126,6 +126,21 @@ TEST_CASE("try_value_and_gradient computes in the common real type, or in the on
   CHECK(std::get<2>(narrow).stiffness == 4.5F);
 }
 
+// Were either conversion allowed, a function could mix captured derivatives with its own.
+static_assert(!std::convertible_to<Perturbed<double, RepeatedProduct>, Dual<double>>);
+static_assert(!std::convertible_to<Dual<double>, Perturbed<double, RepeatedProduct>>);
+
+TEST_CASE("value_and_derivative follows the rules of Dual, and nests inside it") {
+  CHECK(value_and_derivative(RepeatedProduct{3}, 2.0) == std::tuple{8.0, 12.0});
+  const auto [value, slope] = value_and_derivative(RepeatedProduct{3}, Dual<double>::variable(3));
+  CHECK(value.tangent[0] == 27);
+  CHECK(slope.tangent[0] == 18);
+
+  // A constant passes nothing on, even through an infinite slope.
+  const auto plus_root_of_zero = [](const auto& x) { return x + sqrt(std::remove_cvref_t<decltype(x)>(0)); };
+  CHECK(std::get<1>(value_and_derivative(plus_root_of_zero, 1.0)) == 1);
+}
+
 struct SlopeOfPower {
   ADJOIN_KERNEL void operator()(auto item, auto slopes, const Reporter& too_long) const {
     bool fits = true;
