@@ -22,17 +22,17 @@ void checkpointed(Q& queue, Index count, Step step) {
     for (Index first = 0; first < count; first += length) {
       const Index end = adjoin::min(first + length, count);
       const Step from_here = step;
-      detail::Journal skim(outer.queue(), outer.shadows(), Q::has_tangents, false);
-      skim.repeat_within(outer);
-      Q skimming(skim);
-      run(skimming, step, first, end);
-      if (skim.leaks_temporary())
+      detail::Journal first_run(outer.queue(), outer.shadows(), Q::has_tangents, false);
+      first_run.repeat_within(outer);
+      Q running(first_run);
+      run(running, step, first, end);
+      if (first_run.leaks_temporary())
         throw DerivativeError(
             "adjoin::checkpointed: an array that a step made and wrote outlives the step; make it before the loop");
-      const detail::Snapshots state = skim.close();
-      const std::uint64_t digest = skim.digest();
+      const detail::Snapshots state = first_run.close();
+      const std::uint64_t digest = first_run.digest();
       outer.absorb(state);
-      outer.witness(std::as_bytes(std::span(&digest, 1)));
+      outer.digest_bytes(std::as_bytes(std::span(&digest, 1)));
       outer.add_step([=, around = &outer](Queue& plain, detail::Shadows& shadows) {
         detail::Journal replay(plain, shadows, Q::has_tangents, true);
         replay.repeat_within(*around);

@@ -36,9 +36,9 @@ native::Handle Copier::copy_of(Queue& queue, Bytes memory) {
 Bytes ShadowMemory::cover(Bytes memory) {
   if (memory.size() == 0) return {};
   auto first = std::ranges::partition_point(
-      stretches_, [&](const Stretch& old) { return old.begin + old.shadow.size() <= memory.data(); });
+      regions_, [&](const Region& old) { return old.begin + old.shadow.size() <= memory.data(); });
   const auto last =
-      std::partition_point(first, stretches_.end(), [&](const Stretch& old) { return old.begin < end_of(memory); });
+      std::partition_point(first, regions_.end(), [&](const Region& old) { return old.begin < end_of(memory); });
   std::byte* begin = memory.data();
   std::byte* end = end_of(memory);
   for (auto old = first; old != last; ++old) {
@@ -47,19 +47,19 @@ Bytes ShadowMemory::cover(Bytes memory) {
   }
   if (first == last || first->shadow.size() != end - begin) {
     const auto skew = static_cast<Index>(reinterpret_cast<std::uintptr_t>(begin) % widest_alignment);
-    Stretch joined{begin, allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
+    Region joined{begin, allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
     const auto lead = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(joined.storage.get()) % widest_alignment);
     joined.shadow = {static_cast<std::byte*>(joined.storage.get()) + lead + skew, end - begin};
     clear(queue_, joined.shadow);
     for (auto old = first; old != last; ++old)
       copy(queue_, joined.shadow.rows(old->begin - begin, old->shadow.size()), old->shadow);
-    first = stretches_.insert(stretches_.erase(first, last), std::move(joined));
+    first = regions_.insert(regions_.erase(first, last), std::move(joined));
   }
   return first->shadow.rows(memory.data() - begin, memory.size());
 }
 
 void ShadowMemory::forget(Bytes memory) {
-  std::erase_if(stretches_, [&](const Stretch& stretch) { return holds(memory, stretch.begin); });
+  std::erase_if(regions_, [&](const Region& region) { return holds(memory, region.begin); });
 }
 
 void ListedShadows::require_listed(Bytes memory) const {
@@ -129,31 +129,31 @@ void Journal::before_writing(Bytes memory) {
   beginning_.share(steps_.back().overwritten);
 }
 
-void Journal::witness(std::span<const std::byte> value) {
+void Journal::digest_bytes(std::span<const std::byte> value) {
   constexpr std::uint64_t fnv_prime = 0x100000001b3;
   for (const std::byte byte : value) digest_ = (digest_ ^ (std::to_integer<std::uint64_t>(byte) + 1)) * fnv_prime;
 }
 
-void Journal::witness_memory(Bytes memory, bool is_written) {
+void Journal::digest_memory(Bytes memory, bool is_written) {
   if (repeated_within_ == nullptr || memory.size() == 0) return;
   std::array<Index, 3> place{reinterpret_cast<std::intptr_t>(memory.data()), memory.size(), -1};
-  for (Journal* stretch = this; stretch->repeated_within_ != nullptr; stretch = stretch->repeated_within_) {
-    for (const auto& [storage, size] : stretch->retained_) {
+  for (Journal* journal = this; journal->repeated_within_ != nullptr; journal = journal->repeated_within_) {
+    for (const auto& [storage, size] : journal->retained_) {
       if (!holds(bytes_in(storage, size), memory.data())) continue;
-      std::vector<Temporary>& known = stretch->witnessed_;
+      std::vector<Temporary>& known = journal->temporaries_;
       auto found = std::ranges::find(known, storage.get(), &Temporary::storage);
       if (found == known.end()) found = known.insert(found, {storage.get(), false});
       found->is_written = found->is_written || is_written;
       place = {memory.data() - bytes_in(storage, size).data(), memory.size(), found - known.begin()};
     }
   }
-  witness(std::as_bytes(std::span(place)));
+  digest_bytes(std::as_bytes(std::span(place)));
 }
 
 bool Journal::leaks_temporary() const {
   return std::ranges::any_of(retained_, [&](const auto& array) {
-    const auto found = std::ranges::find(witnessed_, array.first.get(), &Temporary::storage);
-    return array.first.use_count() > 1 && found != witnessed_.end() && found->is_written;
+    const auto found = std::ranges::find(temporaries_, array.first.get(), &Temporary::storage);
+    return array.first.use_count() > 1 && found != temporaries_.end() && found->is_written;
   });
 }
 

@@ -35,14 +35,14 @@ class ShadowMemory {
   }
 
  private:
-  struct Stretch {
+  struct Region {
     std::byte* begin;
     native::Handle storage;
     Bytes shadow;
   };
 
   Queue queue_;
-  std::vector<Stretch> stretches_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
+  std::vector<Region> regions_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
 };
 
 // The shadows as an operation sees them. An array that it did not list has not been saved, so it has none.
@@ -144,8 +144,8 @@ class Journal {
 
   // Fold what a replay must reproduce into the digest. A replay has temporaries of its own, so those count by the
   // order of their first use.
-  void witness(std::span<const std::byte> value);
-  void witness_memory(Bytes memory, bool is_written);
+  void digest_bytes(std::span<const std::byte> value);
+  void digest_memory(Bytes memory, bool is_written);
 
   // Whether an array that was made in the stretch, and written with derivatives, is still in use.
   [[nodiscard]] bool leaks_temporary() const;
@@ -185,7 +185,7 @@ class Journal {
   Snapshots beginning_;
   std::uint64_t digest_ = 0;
   Journal* repeated_within_ = nullptr;
-  std::vector<Temporary> witnessed_;  // In the order of their first use.
+  std::vector<Temporary> temporaries_;  // In the order of their first use.
 
   // Arrays allocated while recording stay alive, since the steps point into them.
   runtime::Retained retained_;

@@ -68,8 +68,8 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
       adjoin::reverse(queue, kernel, range, detail::along_adjoints(arguments, shadows)...);
     }
   });
-  detail::witness_launch(journal, kernel, range);
-  (detail::witness_value(journal, arguments), ...);
+  detail::digest_launch(journal, kernel, range);
+  (detail::digest_value(journal, arguments), ...);
   for_gradients([&](const auto& gradient) { detail::note_argument(journal, gradient); });
   if constexpr (Q::has_tangents) {
     cover_all(journal.shadows().tangents);

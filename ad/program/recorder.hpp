@@ -1,9 +1,9 @@
 // The queue of a differentiated program. It runs each operation as it comes, and notes how to take it back.
 #pragma once
 
+#include <adjoin/ad/program/inactive_outputs.hpp>
 #include <adjoin/ad/program/journal.hpp>
-#include <adjoin/ad/program/severed.hpp>
-#include <adjoin/ad/program/witness.hpp>
+#include <adjoin/ad/program/replay_check.hpp>
 #include <adjoin/ad/reverse.hpp>
 #include <adjoin/backends/algorithms/fill.hpp>
 
@@ -104,7 +104,7 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
 
 template <class Argument>
 void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
-  detail::witness_value(journal, argument);
+  detail::digest_value(journal, argument);
   if constexpr (HasMemory<Argument>) {
     if constexpr (!std::is_const_v<BareElement<Argument>>)
       journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
@@ -123,17 +123,17 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
       adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
     }
   });
-  detail::witness_launch(journal, kernel, range);
+  detail::digest_launch(journal, kernel, range);
   (detail::note_argument(journal, arguments), ...);
-  Severed<Q::has_tangents, Q::has_adjoints> severed(journal);
+  InactiveOutputs<Q::has_tangents, Q::has_adjoints> inactive_outputs(journal);
   if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
     detail::cover(journal.shadows().tangents, arguments...);
     adjoin::forward(journal.queue(), kernel, range,
-                    severed.watch(detail::with_tangents<true>(arguments, journal.shadows()))...);
+                    inactive_outputs.mark_stores(detail::with_tangents<true>(arguments, journal.shadows()))...);
   } else {
-    adjoin::launch(journal.queue(), kernel, range, severed.watch(arguments)...);
+    adjoin::launch(journal.queue(), kernel, range, inactive_outputs.mark_stores(arguments)...);
   }
-  severed.cut();
+  inactive_outputs.zero_shadows();
 }
 
 template <class Operation>
@@ -169,7 +169,7 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
       }
     }
   });
-  detail::witness_action(journal, operation);
+  detail::digest_action(journal, operation);
   (detail::note_argument(journal, arrays), ...);
   // The operation's own temporaries are no part of the program.
   const Journal inside(journal.queue(), journal.shadows(), false, false);

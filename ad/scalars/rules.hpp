@@ -48,8 +48,8 @@ namespace detail {
 // Policy: at -1 and 1, where the slope is infinite, it is 0.
 template <class T>
 ADJOIN_INLINE T arcsine_slope(const T& x) {
-  const T room = (1 - x) * (1 + x);
-  return adjoin::select(room == 0, 0, adjoin::rsqrt(room));
+  const T cosine2 = (1 - x) * (1 + x);
+  return adjoin::select(cosine2 == 0, 0, adjoin::rsqrt(cosine2));
 }
 
 // The asymptotic series from x + 10, reflected below 1/2. Being plain arithmetic, it can be differentiated in turn.

@@ -111,15 +111,15 @@ concept HostArray = is_pinned<std::remove_cvref_t<A>> || (!ArrayLike<A> && requi
 
 // The first `size` elements of a workspace, which is replaced by a larger one if it must be.
 template <class T>
-Span<T> room_in(Queue& queue, Array<T>& workspace, Index size) {
+Span<T> workspace_span(Queue& queue, Array<T>& workspace, Index size) {
   if (workspace.size() < size) workspace = Array<T>(queue, size);
   return workspace.span().rows(0, size);
 }
 
 // The same in a workspace that serves several types in turn.
 template <class T>
-Span<T> room_for(Queue& queue, Array<std::byte>& workspace, Index size) {
-  return {reinterpret_cast<T*>(detail::room_in(queue, workspace, size * Index{sizeof(T)}).data()), size};
+Span<T> workspace_span_as(Queue& queue, Array<std::byte>& workspace, Index size) {
+  return {reinterpret_cast<T*>(detail::workspace_span(queue, workspace, size * Index{sizeof(T)}).data()), size};
 }
 
 template <class A>

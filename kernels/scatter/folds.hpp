@@ -128,7 +128,7 @@ struct Dividing : Multiplying<T> {
 struct alignas(16) Divisors {
   std::uint64_t size;
   std::uint32_t negative;
-  std::uint32_t vast;
+  std::uint32_t overflowed;
 };
 
 template <std::integral T>
@@ -147,9 +147,9 @@ struct DividingIntegers : BasicFold<T, Divisors> {
 
   ADJOIN_INLINE static Divisors combine(const Divisors& a, const Divisors& b) {
     if (a.size == 0 || b.size == 0) return {};
-    const bool vast =
-        a.vast != 0 || b.vast != 0 || ((a.size | b.size) >> 32 != 0 && a.size > ~std::uint64_t{} / b.size);
-    return {vast ? 1 : a.size * b.size, a.negative ^ b.negative, vast ? 1U : 0U};
+    const bool overflowed =
+        a.overflowed != 0 || b.overflowed != 0 || ((a.size | b.size) >> 32 != 0 && a.size > ~std::uint64_t{} / b.size);
+    return {overflowed ? 1 : a.size * b.size, a.negative ^ b.negative, overflowed ? 1U : 0U};
   }
 
   ADJOIN_INLINE T finish(T old, const Divisors& total, const Ending& ending) const {
@@ -158,7 +158,7 @@ struct DividingIntegers : BasicFold<T, Divisors> {
       return old;
     }
     const Divisors dividend = lift(old, 0);
-    const std::uint64_t size = total.vast != 0 ? 0 : dividend.size / total.size;
+    const std::uint64_t size = total.overflowed != 0 ? 0 : dividend.size / total.size;
     return static_cast<T>(dividend.negative != total.negative ? 0 - size : size);
   }
 };

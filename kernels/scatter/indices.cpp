@@ -115,7 +115,7 @@ Index greatest(Queue& queue, const Numbers& numbers, Index count) {
   return fetched<Index>(queue, [&](Span<Index> most) { launch(queue, Kernel{numbers}, items, most, count); });
 }
 
-struct Survey {
+struct KeyCounts {
   Index descents;
   Index skipped;
   ADJOIN_FIELDS(descents, skipped)
@@ -126,7 +126,7 @@ struct MakeKeys {
   static constexpr const char* label = "adjoin::scatter::keys";
   static constexpr int group_shape = 256;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto survey, IndexList keys, IndexList order,
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto counts, IndexList keys, IndexList order,
                                 Targets targets) const {
     const Index row = item.index();
     const Index before = targets.list[adjoin::max(row - 1, 0)];
@@ -134,7 +134,7 @@ struct MakeKeys {
     const Index key = targets.admit({row, 0}, target) ? target : targets.limit;
     keys.store(row, key);
     order.store(row, row);
-    survey.add(Survey{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
+    counts.add(KeyCounts{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
   }
 };
 
@@ -198,17 +198,17 @@ Sorted sort_as(Queue& queue, const Sorted& lists, const Sorted& spares, Index ro
 Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory) {
   const Sorted lists{memory.take(rows), memory.take(rows)};
   const Sorted spares{memory.take(rows), memory.take(rows)};
-  const auto make_keys = [&](Span<Survey> survey) {
-    launch(queue, MakeKeys{}, rows, sum_into(survey), lists.keys, lists.order, targets);
+  const auto make_keys = [&](Span<KeyCounts> counts) {
+    launch(queue, MakeKeys{}, rows, sum_into(counts), lists.keys, lists.order, targets);
   };
   // Indices often come sorted. Waiting to learn that is worth it only where the sort would take much longer.
-  Survey survey{rows / 2, rows};
+  KeyCounts counts{rows / 2, rows};
   if (!on_gpu || rows >= Index{1} << 20)
-    survey = fetched<Survey>(queue, make_keys);
+    counts = fetched<KeyCounts>(queue, make_keys);
   else
-    make_keys(Span<Survey>(workspace_for<Survey>(queue, Workspace::operation, 1), 1));
-  if (survey.descents == 0) return lists;
-  const Index last_key = targets.limit - (survey.skipped == 0 ? 1 : 0);
+    make_keys(Span<KeyCounts>(workspace_for<KeyCounts>(queue, Workspace::operation, 1), 1));
+  if (counts.descents == 0) return lists;
+  const Index last_key = targets.limit - (counts.skipped == 0 ? 1 : 0);
   return memory.wide ? sort_as<std::uint64_t>(queue, lists, spares, rows, last_key)
                      : sort_as<std::uint32_t>(queue, lists, spares, rows, last_key);
 }
@@ -223,7 +223,7 @@ Index tree_bytes(const Lists& memory, Index rows, Index segments) {
 }
 
 // Takes `tree_bytes` from `memory`.
-SegmentTree grow_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
+SegmentTree build_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
   const IndexList offsets = memory.take(targets.limit + 1);
   SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
   tree.levels = levels_within(rows);
@@ -267,7 +267,7 @@ void check_targets(Queue& queue, const Route& route) {
   if (!route.plan) linearized_in_workspace(queue, route);
 }
 
-void settle_size(Queue& queue, Route& route) {
+void infer_size(Queue& queue, Route& route) {
   if (route.plan) route.size = route.plan->size;
   if (route.size.rank > 0) return;
   const IndexArray indices = simplified(route.indices);
@@ -286,12 +286,12 @@ SegmentTree tree_of(Queue& queue, const Route& route) {
   memory.next = QueueAccess::workspace(queue, Workspace::segments,
                                        4 * memory.bytes(rows) + tree_bytes(memory, rows, targets.limit));
   const Sorted sorted = sort_rows(queue, targets, rows, memory);
-  return grow_tree(queue, targets, sorted, rows, memory);
+  return build_tree(queue, targets, sorted, rows, memory);
 }
 
 std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   require_usable(queue, route);
-  settle_size(queue, route);
+  infer_size(queue, route);
   const Index rows = size_of(route.positions());
   Lists kept{wide || needs_wide_lists(route)};
   const Index bytes = 2 * kept.bytes(rows) + tree_bytes(kept, rows, size_of(route.size));
@@ -304,7 +304,7 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   const Sorted sorted = sort_rows(queue, targets, rows, passing);
   const IndexList order = kept.take(rows);
   copy_list(queue, order, sorted.order, rows);
-  plan.tree = grow_tree(queue, targets, {sorted.keys, order}, rows, kept);
+  plan.tree = build_tree(queue, targets, {sorted.keys, order}, rows, kept);
   plan.tree.levels = levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
   queue.synchronize();
   return std::make_shared<const Plan>(std::move(plan));

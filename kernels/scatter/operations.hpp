@@ -140,7 +140,7 @@ template <AnyQueue Q, class Op, ArrayLike Source, ScatterIndices Given>
   impl::Route route = impl::scatter_route(plain, indices, options);
   impl::require_positions(route, {"the source", from});
   const auto start = impl::start_of(route, impl::fold_of<T>(plain, op), impl::Origin::identity, options.initial);
-  impl::settle_size(plain, route);
+  impl::infer_size(plain, route);
   Array<impl::ResultOf<Op, T>, rank> result(
       plain, impl::extents_from<rank>(impl::joined(route.size, from.dims, route.positions().rank)));
   impl::perform(queue, impl::RecordedScatter<Op, T>{route, op, {impl::tensor_in(result), from}, start}, true);

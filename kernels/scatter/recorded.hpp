@@ -178,14 +178,14 @@ void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new)
     adjoin::run_operation(queue, operation, is_new ? Bytes() : destination, adjoin::read_only(destination),
                           adjoin::read_only(scattering::bytes_in(operation.arrays.source)));
     Journal& journal = RecorderAccess::journal(queue);
-    journal.witness_memory(destination, Operation::has_derivative);
+    journal.digest_memory(destination, Operation::has_derivative);
     const Route& route = operation.route;
-    for (const Tensor& part : route.indices.parts) journal.witness_memory(scattering::bytes_in(part), false);
+    for (const Tensor& part : route.indices.parts) journal.digest_memory(scattering::bytes_in(part), false);
     if (route.plan)
-      journal.witness_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
+      journal.digest_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
     if constexpr (requires { operation.start; }) {
-      detail::witness_value(journal, operation.op);
-      detail::witness_value(journal, operation.start.value);
+      detail::digest_value(journal, operation.op);
+      detail::digest_value(journal, operation.start.value);
     }
   } else {
     operation.run(queue);

@@ -153,7 +153,7 @@ Choice choose(const Queue& queue, const Route& route, const Job& job);
 // The rest launches kernels.
 
 // Gives the route its size if it has none: the plan's, or the least that holds every index.
-void settle_size(Queue& queue, Route& route);
+void infer_size(Queue& queue, Route& route);
 
 // In the queue's workspace, unless the route has a plan.
 SegmentTree tree_of(Queue& queue, const Route& route);

@@ -107,16 +107,16 @@ struct BySegments {
   Start<Result> start;
 
   // A host thread runs neighbouring groups, and long segments are often neighbours. So groups are dealt out to so many
-  // `hands` in turn.
+  // `threads` in turn.
   void run(Queue& queue, const Spread& spread, int level) const {
-    const int hands = on_gpu ? 1 : queue.info().compute_units;
-    const Index turns = detail::ceil_div(spread.items(), Index{hands} * group_shape);
-    adjoin::launch(queue, *this, turns * hands * group_shape, spread, level, hands, turns);
+    const int threads = on_gpu ? 1 : queue.info().compute_units;
+    const Index turns = detail::ceil_div(spread.items(), Index{threads} * group_shape);
+    adjoin::launch(queue, *this, turns * threads * group_shape, spread, level, threads, turns);
   }
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, int level, int hands, Index turns) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, int level, int threads, Index turns) const {
     const SegmentTree& tree = folder.tree;
-    const Index group = on_gpu ? item.group_index() : item.group_index() % turns * hands + item.group_index() / turns;
+    const Index group = on_gpu ? item.group_index() : item.group_index() % turns * threads + item.group_index() / turns;
     const Index i = group * group_shape + item.local_index();
     if (i >= spread.items()) return;
     const Place place = spread(i);

@@ -28,8 +28,8 @@ Choice with_copies(const Sizes& job, Index wanted) {
 // Lanes with tables of their own meet in neither a cell nor a bank. Each group should add many times more than it has
 // to clear and to merge. 24 groups make whole waves, whether a multiprocessor holds 3, 4, 6 or 8 at a time.
 Choice with_tables(const Sizes& job) {
-  constexpr Index room = Index{16} * 1024;
-  const Index fitting = std::clamp<Index>(room / std::max<Index>(job.table_bytes(), 1), 1, 32);
+  constexpr Index bytes_for_tables = Index{16} * 1024;
+  const Index fitting = std::clamp<Index>(bytes_for_tables / std::max<Index>(job.table_bytes(), 1), 1, 32);
   const auto tables = static_cast<int>(std::bit_floor(static_cast<unsigned>(fitting)));
   const Index share = std::max<Index>(8 * job.segments * job.columns, Index{16} * local_group_size);
   return {local_memory, static_cast<int>(std::clamp<Index>(job.elements() / share, 1, Index{24} * job.units)), tables};

@@ -108,14 +108,14 @@ struct ByAtomics {
   ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, Rows<const typename Fold::Source> source,
                                 Targets targets) const {
     Batch<Fold, N> batch(fold, spread, item.index(), source, targets);
-    if constexpr (SelectsNumbers<Fold>) drop_losers(batch);
+    if constexpr (SelectsNumbers<Fold>) skip_if_unchanged(batch);
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {
       if (batch.targets[k] >= 0) deliver(totals.address(batch.targets[k], batch.column * N), batch.values[k]);
     });
   }
 
   // Most values change no extreme, and a load shows it. An extreme only moves one way, so a stale one will do.
-  ADJOIN_INLINE void drop_losers(Batch<Fold, N>& batch) const {
+  ADJOIN_INLINE void skip_if_unchanged(Batch<Fold, N>& batch) const {
     constexpr Scope cached = on_gpu ? Scope::group : Scope::device;
     Total held[batch_depth] = {};
     adjoin::unrolled<batch_depth>([&](int k) ADJOIN_LAMBDA {

@@ -137,10 +137,10 @@ TEST_CASE("a list that overflows unseen loses no pair, and then grows") {
   const Points x = random_points(count, 3, 12);
   const std::vector<double> expected = serial(1, x, weights, kept, box);
   check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
-  CHECK(state.counts_on_host[0].tiles > state.tile_room());
+  CHECK(state.counts_on_host[0].tiles > state.tile_capacity());
   CHECK(list.build_count() == 1);
   check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
-  CHECK(state.counts_on_host[0].tiles < state.tile_room());
+  CHECK(state.counts_on_host[0].tiles < state.tile_capacity());
   CHECK(list.build_count() == 2);
 }
 

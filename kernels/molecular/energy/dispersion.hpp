@@ -85,9 +85,9 @@ struct SumMoments {
 
 // Returns the one element that has the moments of all the particles.
 template <class Real, class Particles>
-Span<const Moments<Real>> sum_moments(Queue& queue, Array<std::byte>& room, const Particles& particles) {
+Span<const Moments<Real>> sum_moments(Queue& queue, Array<std::byte>& workspace, const Particles& particles) {
   constexpr int width = SumMoments::group_shape;
-  const auto sums = adjoin::detail::room_for<Moments<Real>>(queue, room, 1 + SumMoments::most_groups);
+  const auto sums = adjoin::detail::workspace_span_as<Moments<Real>>(queue, workspace, 1 + SumMoments::most_groups);
   const Index groups = adjoin::min(adjoin::detail::ceil_div(particles.size(), width), SumMoments::most_groups);
   adjoin::launch(queue, SumMoments{}, groups * width, sums.rows(1, groups), particles);
   adjoin::launch(queue, SumMoments{}, width, sums.rows(0, 1), adjoin::read_only(sums.rows(1, groups)));
@@ -133,7 +133,7 @@ class DispersionCorrection {
     const auto values = detail::values_of(particles);
     const detail::AddTail kernel{detail::tail_weights(integrals_, values.size(), volume), scale};
     adjoin::require_size(detail::AddTail::label, "the energy", adjoin::span_of(energy).size(), 1);
-    const auto moments = detail::sum_moments<detail::InDouble<real_t<decltype(values)>>>(queue, room_, values);
+    const auto moments = detail::sum_moments<detail::InDouble<real_t<decltype(values)>>>(queue, workspace_, values);
     if constexpr (detail::wants_gradient<Particles>) {
       adjoin::require_size(detail::AddTail::label, "the shadow of the particles", particles.shadow.size(),
                            values.size());
@@ -145,7 +145,7 @@ class DispersionCorrection {
 
  private:
   detail::TailWeights integrals_;
-  Array<std::byte> room_;
+  Array<std::byte> workspace_;
 };
 
 }  // namespace adjoin::molecular

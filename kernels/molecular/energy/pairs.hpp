@@ -8,15 +8,15 @@ namespace adjoin::molecular {
 namespace detail {
 
 // Gives the list the positions, and marks it stale if an atom has left its half of the skin.
-struct WatchAtoms {
+struct CheckDisplacements {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::check";
   ListStatus* status;
-  double leeway2;
+  double half_skin2;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto positions, auto built_from, auto x) const {
     const auto position = adjoin::convert<Vec3<double>>(adjoin::stop_gradient(x[item.index()]));
     positions.store(item.index(), position);
-    if (!(adjoin::norm2(position - built_from[item.index()]) <= leeway2)) AtomicRef(&status->stale).store(1);
+    if (!(adjoin::norm2(position - built_from[item.index()]) <= half_skin2)) AtomicRef(&status->stale).store(1);
   }
 };
 
@@ -69,7 +69,7 @@ struct MakeSites {
 template <class Positions>
 void update_list(Queue& queue, ListState& list, const Positions& x, const Boundary& boundary) {
   if (!list.has_cutoff()) return;
-  adjoin::launch(queue, WatchAtoms{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
+  adjoin::launch(queue, CheckDisplacements{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
                  adjoin::read_only(list.built_from), x);
   detail::refresh(queue, list, boundary);
 }
@@ -83,8 +83,8 @@ void traverse(Queue& queue, const Potential& potential, const Energy& energy, co
   using Plain = PlainOf<Real>;
   using Site = decltype(potential.site(particles[0]));
   const Index slots = list.frames * list.block_count * tile_size;
-  const auto atoms = adjoin::detail::room_for<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
-  const auto sites = adjoin::detail::room_for<Site>(queue, list.sites, slots);
+  const auto atoms = adjoin::detail::workspace_span_as<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
+  const auto sites = adjoin::detail::workspace_span_as<Site>(queue, list.sites, slots);
   const auto walk = [&](const auto& kernel, Index items, const auto&... local) {
     adjoin::launch(queue, kernel, items, energy, position_gradients, site_gradients, adjoin::read_only(atoms),
                    adjoin::read_only(sites), local...);
@@ -134,7 +134,7 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
     if constexpr (detail::wants_gradient<Particles>) {
       adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the particles", particles.shadow.size(),
                            x.size());
-      const auto gradients = adjoin::detail::room_for<Site>(queue, list.site_gradients, x.size());
+      const auto gradients = adjoin::detail::workspace_span_as<Site>(queue, list.site_gradients, x.size());
       adjoin::clear(queue, gradients);
       return adjoin::privatized(gradients);
     } else {
@@ -146,10 +146,10 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
   detail::traverse(queue, potential, adjoin::sum_into(energy), x, parameters, position_gradients, site_gradients, list,
                    boundary, scale);
   if constexpr (detail::wants_gradient<Particles>) {
-    adjoin::reverse(
-        queue, detail::MakeSites<Potential>{potential}, x.size(),
-        Duplicated{adjoin::detail::room_for<Site>(queue, list.sites, x.size()), adjoin::read_only(site_gradients.span)},
-        detail::as_own_input(particles));
+    adjoin::reverse(queue, detail::MakeSites<Potential>{potential}, x.size(),
+                    Duplicated{adjoin::detail::workspace_span_as<Site>(queue, list.sites, x.size()),
+                               adjoin::read_only(site_gradients.span)},
+                    detail::as_own_input(particles));
   }
 }
 

@@ -30,19 +30,20 @@ class Tiles {
     const bool overflowed = listed() && found * tile_size > neighbors_.size();
     if (job >= (overflowed ? block_count() : found)) return;
     const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
-    Meeting meeting{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
+    BlockPair pair{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
     if (!listed()) {
       const Index within = job - frame * per_frame_;
-      meeting.block = static_cast<int>(within % block_count());
-      meeting.other = static_cast<int>((meeting.block + within / block_count()) % block_count());
+      pair.block = static_cast<int>(within % block_count());
+      pair.other = static_cast<int>((pair.block + within / block_count()) % block_count());
     }
     do {
       if (overflowed) {
-        meeting = BlockTree::meeting_after(meeting, tree_);
-        if (meeting.other < 0) return;
+        pair = BlockTree::pair_after(pair, tree_);
+        if (pair.other < 0) return;
       }
       visit(frame, [&](int lane) ADJOIN_LAMBDA {
-        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]} : work_out(meeting, frame, lane);
+        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]}
+                                       : compute_neighbor(pair, frame, lane);
       });
     } while (overflowed);
   }
@@ -51,16 +52,16 @@ class Tiles {
   ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
   ADJOIN_INLINE int block_count() const { return tree_.levels.count(0); }
 
-  ADJOIN_INLINE Neighbor work_out(const Meeting& meeting, int frame, int lane) const {
-    const int block = meeting.block;
+  ADJOIN_INLINE Neighbor compute_neighbor(const BlockPair& pair, int frame, int lane) const {
+    const int block = pair.block;
     const int first = frame * block_count();
-    const int slot = meeting.other * tile_size + lane;
+    const int slot = pair.other * tile_size + lane;
     if (slot >= atom_count_) return {0, 0, {}, first + block};
-    const int partners = meeting.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
+    const int partners = pair.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
     const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
     const auto slot_of = [&](int atom) ADJOIN_LAMBDA { return listed() ? slots_[atom] : atom; };
     return {first * tile_size + slot, mask & ~exclusions_.in_block(listed() ? order_[slot] : slot, block, slot_of),
-            meeting.image, first + block};
+            pair.image, first + block};
   }
 
   const ListStatus* status_;
@@ -80,10 +81,11 @@ struct Unwanted {};
 template <class T>
 concept Wanted = !std::same_as<T, Unwanted>;
 
-// A ledger takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is the
-// ledger of a single cell, which sums in each thread's registers and so is cheap enough for every lane to call.
+// A accumulator takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is
+// the accumulator of a single cell, which sums in each thread's registers and so is cheap enough for every lane to
+// call.
 template <class SumView>
-struct OneCell {
+struct SingleCellAccumulator {
   static constexpr bool for_every_lane = true;
   SumView sum;
 
@@ -104,21 +106,21 @@ struct OneCell {
 };
 
 template <class Energy>
-ADJOIN_INLINE auto as_ledger(const Energy& energy) {
+ADJOIN_INLINE auto as_accumulator(const Energy& energy) {
   if constexpr (requires { Energy::for_every_lane; })
     return energy;
   else
-    return OneCell<Energy>{energy};
+    return SingleCellAccumulator<Energy>{energy};
 }
 
-// Adds each lane's value to the ledger.
-template <class Group, class Ledger, class Values>
-ADJOIN_INLINE void post(const Group& group, const Ledger& ledger, int frame, const Values& values) {
-  if constexpr (Ledger::for_every_lane) {
-    group.each([&](auto item) ADJOIN_LAMBDA { ledger.add(0, frame, values[item]); });
+// Adds each lane's value to the accumulator.
+template <class Group, class Accumulator, class Values>
+ADJOIN_INLINE void add_from_lanes(const Group& group, const Accumulator& accumulator, int frame, const Values& values) {
+  if constexpr (Accumulator::for_every_lane) {
+    group.each([&](auto item) ADJOIN_LAMBDA { accumulator.add(0, frame, values[item]); });
   } else {
     const auto total = group.reduce(values, SumFields{});
-    group.once([&]() ADJOIN_LAMBDA { ledger.add(group.group_index(), frame, total); });
+    group.once([&]() ADJOIN_LAMBDA { accumulator.add(group.group_index(), frame, total); });
   }
 }
 

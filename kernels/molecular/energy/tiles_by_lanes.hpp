@@ -84,9 +84,9 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       this->deliver(position_gradients, site_gradients, lanes[item].neighbor_index, lanes[item].sums);
       this->deliver(position_gradients, site_gradients, lanes[item].block_index, travelling[item]);
     });
-    const auto ledger = detail::as_ledger(energy);
-    detail::post(group, ledger, frame, energies);
-    if (!ledger.wants_virial()) return;
+    const auto accumulator = detail::as_accumulator(energy);
+    detail::add_from_lanes(group, accumulator, frame, energies);
+    if (!accumulator.wants_virial()) return;
     auto virials = group.private_value(Virial<Real>{});
     group.each([&](auto item) {
       const Vec3<Real> origin = block[0].position;
@@ -94,7 +94,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
           SumFields{}(detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
                       detail::virial_of(block[item.lane()].position - origin, 2 * travelling[item].position));
     });
-    detail::post(group, ledger, frame, virials);
+    detail::add_from_lanes(group, accumulator, frame, virials);
   }
 };
 

@@ -80,12 +80,13 @@ struct TilesByPacks : TileWork<Potential, Plain> {
       set_lane(own_sites[k / Width], k % Width, sites[first + k]);
     }
 
-    const auto ledger = detail::as_ledger(energy);
+    const auto accumulator = detail::as_accumulator(energy);
     const Vec3<Real> origin = atoms[first].position;
     Virial<Real> virial{};
     const auto deliver = [&](int atom, const Vec3<Real>& position, const Sums& sums) ADJOIN_LAMBDA {
       this->deliver(position_gradients, site_gradients, atom, sums);
-      if (ledger.wants_virial()) adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
+      if (accumulator.wants_virial())
+        adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
     };
 
     PackedSums own_sums[pack_count]{};
@@ -119,8 +120,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     }
     Real total{};
     adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
-    ledger.add(job, frame, total);
-    if (ledger.wants_virial()) ledger.add(job, frame, virial);
+    accumulator.add(job, frame, total);
+    if (accumulator.wants_virial()) accumulator.add(job, frame, virial);
   }
 };
 

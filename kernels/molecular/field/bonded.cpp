@@ -130,7 +130,7 @@ struct BondedTerms : InSubgroups {
     return {energy_and_slope.first, scaled(std::get<1>(geometry), energy_and_slope.second)};
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto site_gradients,
                                 auto map_gradients) const {
     const int frame = EachFrame{rows.size()}.frame_of(group.group_index());
     const Index number = group.group_index() - frame * chunks.size();
@@ -147,7 +147,7 @@ struct BondedTerms : InSubgroups {
         if (Arity == 2 && !Differentiable<S> && outcome.gradient[0] == Vec3<S>{}) return;
         unrolled<Arity>([&](int k)
                             ADJOIN_LAMBDA { gradients.add(frame * atom_count + row.atoms[k], outcome.gradient[k]); });
-        if (!ledger.wants_virial()) return;
+        if (!accumulator.wants_virial()) return;
         unrolled<Arity - 1>([&](int k) ADJOIN_LAMBDA {
           accumulate(virials[item], virial_of(points[k + 1] - points[0], outcome.gradient[k + 1]));
         });
@@ -164,8 +164,8 @@ struct BondedTerms : InSubgroups {
         deliver(points, torsion(place, row.number, points, map_gradients));
       }
     });
-    post(group, ledger.of(chunk.cell), frame, energies);
-    if (ledger.wants_virial()) post(group, ledger, frame, virials);
+    add_from_lanes(group, accumulator.of(chunk.cell), frame, energies);
+    if (accumulator.wants_virial()) add_from_lanes(group, accumulator, frame, virials);
   }
 };
 
@@ -197,12 +197,12 @@ void add_bonded(const Pass<S>& pass) {
                               model.atom_count,
                               model.pairs ? model.pairs->particles.first : 0,
                               static_cast<PlainOf<S>>(model.ewald_alpha())};
-  launch(queue, kernel, model.frames * model.term_rows.size(), pass.ledger(unused_cell), work.gradient.adder(),
+  launch(queue, kernel, model.frames * model.term_rows.size(), pass.accumulator(unused_cell), work.gradient.adder(),
          work.site_gradients.adder(by_parameters && model.ewald_alpha() != 0), work.map_gradients.adder(by_parameters));
 
   const Indices<2> extents{model.frames, model.map_of_entry.size()};
   if (!by_parameters || extents[1] == 0) return;
-  work.map_gradients.settle(queue);
+  work.map_gradients.flush(queue);
   solve_maps<S>(pass,
                 {pass.parameter_gradients.values.data() + model.first_map_entry, extents, {model.parameter_count, 1}},
                 Span<const S, 2>(work.map_gradients.values().data(), extents[0], extents[1]));

@@ -4,7 +4,7 @@
 namespace adjoin::molecular::detail {
 namespace {
 
-struct SettleBins {
+struct FlushBins {
   static constexpr const char* label = "adjoin::molecular::force_field::settle";
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto values, auto bins) const {
@@ -122,7 +122,7 @@ Tail<S> prepare(const Pass<S>& pass, bool only_forces) {
   const auto& pairs = pass.model->pairs;
   if (!pairs || !pairs->tail || only_forces) return {};
   if (work.moments.size() == 0)
-    work.moments = sum_moments<InDouble<S>>(*pass.queue, work.moment_room,
+    work.moments = sum_moments<InDouble<S>>(*pass.queue, work.moment_workspace,
                                             TermsIn<Particle<S>>{pass.parameters, pairs->particles});
   return {tail_weights(*pairs->tail, pass.model->atom_count, pass.box.volume()), work.moments};
 }
@@ -130,8 +130,8 @@ Tail<S> prepare(const Pass<S>& pass, bool only_forces) {
 }  // namespace
 
 template <class Plain>
-void settle_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins) {
-  if (bins.size() > 0) launch(queue, SettleBins{}, bins.size(), own(values), bins);
+void flush_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins) {
+  if (bins.size() > 0) launch(queue, FlushBins{}, bins.size(), own(values), bins);
 }
 
 template <class Real>
@@ -176,12 +176,12 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
   spread_sites(pass);
 
   if (by_parameters && model.pairs) {
-    work.site_gradients.settle(queue);
+    work.site_gradients.flush(queue);
     launch(queue, FinishParticles<S>{{pass.parameters, model.pairs->particles}, pass.parameter_gradients, tail},
            Indices<2>{model.frames, model.atom_count}, read_only(work.site_gradients.values()));
   }
-  work.cells.settle(queue);
-  work.gradient.settle(queue);
+  work.cells.flush(queue);
+  work.gradient.flush(queue);
   launch(queue, Finish<S>{tail, model.stripes}, model.frames * adjoin::max(model.atom_count, Index{cell_count}),
          outputs.energies, outputs.forces, outputs.virials, work.cells.values(), work.gradient.values(), pass.positions,
          Reporter(queue, "adjoin::molecular::ForceField", non_finite_coordinate));
@@ -190,7 +190,7 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ADJOIN_DETAIL_INSTANTIATE(Real)                                                    \
-  template void settle_bins(Queue&, Span<Real>, Span<ExactSum<Real>>);                     \
+  template void flush_bins(Queue&, Span<Real>, Span<ExactSum<Real>>);                      \
   template void make_duals(Queue&, Span<Dual<Real>>, Span<const Real>, Span<const Real>);  \
   template void split_duals(Queue&, Span<Real>, Span<Real>, Span<const Dual<Real>>, Real); \
   template class Evaluator<Real>;                                                          \

@@ -5,7 +5,7 @@ namespace adjoin::molecular {
 namespace {
 
 using adjoin::detail::as_parts;
-using adjoin::detail::room_in;
+using adjoin::detail::workspace_span;
 
 void require_size_or_none(const char* operation, const char* name, Index actual, Index needed) {
   if (actual != 0) require_size(operation, name, actual, needed);
@@ -128,13 +128,13 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   detail::make_duals(queue, as_parts<S>(duals.positions.span()), as_parts<const Real>(positions),
                      as_parts<const Real>(direction.positions));
 
-  const auto room = [&](auto& array, auto member, Index reals) {
-    return room_in(queue, array, reals * std::max((results.*member).size(), (changes.*member).size()));
+  const auto buffer = [&](auto& array, auto member, Index reals) {
+    return workspace_span(queue, array, reals * std::max((results.*member).size(), (changes.*member).size()));
   };
   using R = Results<Real>;
-  const detail::Outputs<S> outputs{room(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
-                                   room(duals.forces, &R::forces, 1), room(duals.virials, &R::virials, 6),
-                                   room(duals.parameter_gradients, &R::parameter_gradients, 1)};
+  const detail::Outputs<S> outputs{buffer(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
+                                   buffer(duals.forces, &R::forces, 1), buffer(duals.virials, &R::virials, 6),
+                                   buffer(duals.parameter_gradients, &R::parameter_gradients, 1)};
   duals.evaluator.run(queue, state.model, {duals.positions, duals.parameters, box, same, vary}, outputs);
   duals.has_own_parameters = own;
 

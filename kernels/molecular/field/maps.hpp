@@ -31,12 +31,12 @@ struct SolveMaps {
 // Rows of both arrays are frames.
 template <class S>
 void solve_maps(const Pass<S>& pass, StridedSpan<S, 2> to, Span<const S, 2> from) {
-  const Span<S> room = adjoin::detail::room_in(*pass.queue, pass.work->half_solved_maps, from.size());
+  const Span<S> workspace = adjoin::detail::workspace_span(*pass.queue, pass.work->half_solved_maps, from.size());
   const auto solve = [&](bool along_rows, StridedSpan<S, 2> result, Span<const S, 2> source) {
     adjoin::launch(*pass.queue, SolveMaps{along_rows}, from.extents(), result, source,
                    adjoin::read_only(pass.model->maps), adjoin::read_only(pass.model->map_of_entry));
   };
-  const Span<S, 2> between(room.data(), from.layout());
+  const Span<S, 2> between(workspace.data(), from.layout());
   solve(true, between, from);
   solve(false, to, between);
 }

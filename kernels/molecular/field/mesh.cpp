@@ -96,7 +96,7 @@ struct MeshVirial : InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::mesh_virial";
   Influence influence;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto spectra) const {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto spectra) const {
     using Total = InDouble<S>;
     auto virials = group.private_value(Virial<Total>{});
     group.each([&](auto item) {
@@ -109,7 +109,7 @@ struct MeshVirial : InSubgroups {
       const double share = mode[2] == 0 || 2 * mode[2] == influence.size[2] ? 0.5 : 1;
       virials[item] = scaled(convert<Virial<Total>>(influence(mode).virial), share * norm2(amplitude));
     });
-    post(group, ledger, 0, virials);
+    add_from_lanes(group, accumulator, 0, virials);
   }
 };
 
@@ -128,7 +128,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::gather";
   PlainOf<S> own_potential;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto site_gradients,
                                 auto grids) const {
     auto energies = group.private_value(S{});
     group.each([&](auto item) {
@@ -169,7 +169,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
       by_site.charge += potential / adjoin::sqrt(PlainOf<S>(coulomb_constant));
       site_gradients.store(atom, by_site);
     });
-    post(group, ledger, 0, energies);
+    add_from_lanes(group, accumulator, 0, energies);
   }
 };
 
@@ -181,9 +181,9 @@ typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence)
     adjoin::detail::RealFft<PlainOf<S>> fft(queue, influence.size, grid_count<S>, pass.model->deterministic);
     const auto grids = fft.grids();
     Totals<PlainOf<S>> totals(queue, grids, pass.model->deterministic);
-    std::optional<Queue> aside;
-    if (on_gpu) aside.emplace(QueueOptions{queue.device(), Priority::high}).wait(queue.record());
-    mesh = {std::move(fft), std::move(totals), {queue, influence.count()}, std::nullopt, std::move(aside), {}};
+    std::optional<Queue> side_queue;
+    if (on_gpu) side_queue.emplace(QueueOptions{queue.device(), Priority::high}).wait(queue.record());
+    mesh = {std::move(fft), std::move(totals), {queue, influence.count()}, std::nullopt, std::move(side_queue), {}};
   }
   return *mesh;
 }
@@ -195,10 +195,10 @@ void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, c
   mesh.box = pass.box;
   clear(queue, mesh.fft.grids());
   launch(queue, Spread<S>{atoms}, atoms.positions.size() * Spread<S>::items_per_atom, mesh.grids.adder());
-  mesh.grids.settle(queue);
+  mesh.grids.flush(queue);
   mesh.fft.forward(queue);
   if (pass.virial)
-    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.ledger(nonbonded_cell),
+    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.accumulator(nonbonded_cell),
            read_only(mesh.fft.spectra()));
   launch(queue, Convolve{}, influence.count(), mesh.fft.spectra(), read_only(mesh.influence));
   mesh.fft.backward(queue);
@@ -221,22 +221,22 @@ void add_reciprocal(const Pass<S>& pass) {
   const AtomsOnGrid<S> atoms{list.sorted_order(), pass.positions, pass.parameters.rows(pairs.particles.first, count),
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 
-  if (mesh.aside) {
-    mesh.aside->wait(pairs.listed);
+  if (mesh.side_queue) {
+    mesh.side_queue->wait(pairs.listed);
     try {
-      convolve(*mesh.aside, pass, mesh, influence, atoms);
+      convolve(*mesh.side_queue, pass, mesh, influence, atoms);
     } catch (...) {
-      mesh.aside->record().wait();
+      mesh.side_queue->record().wait();
       throw;
     }
-    if (ADJOIN_BOUNDS_CHECK) mesh.aside->synchronize();  // The caller never sees that queue, or its faults.
-    mesh.aside->record(mesh.convolved);
+    if (ADJOIN_BOUNDS_CHECK) mesh.side_queue->synchronize();  // The caller never sees that queue, or its faults.
+    mesh.side_queue->record(mesh.convolved);
     queue.wait(mesh.convolved);
   } else {
     convolve(queue, pass, mesh, influence, atoms);
   }
   const Gather<S> gather{atoms, {}, static_cast<Plain>(2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant)};
-  launch(queue, gather, count, pass.ledger(nonbonded_cell), pass.work->gradient.values(),
+  launch(queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
          pass.parameter_gradients.wanted() ? pass.work->site_gradients.values() : Span<Particle<S>>(),
          read_only(mesh.fft.grids()));
 }

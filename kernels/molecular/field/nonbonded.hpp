@@ -39,7 +39,7 @@ void add_nonbonded(const Pass<S>& pass) {
   const auto general = detail::potential_of<Plain>(pairs.settings);
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
-      detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
+      detail::traverse(*pass.queue, potential, pass.accumulator(nonbonded_cell), pass.positions, particles,
                        pass.work->gradient.adder(), site_gradients, list, boundary, 1);
     };
     if constexpr (std::same_as<S, float>) {

@@ -9,9 +9,9 @@
 
 namespace adjoin::molecular::detail {
 
-// The ledger of a force field; see `OneCell`.
+// The accumulator of a force field; see `SingleCellAccumulator`.
 template <class Cells>
-struct Ledger {
+struct Accumulator {
   static constexpr bool for_every_lane = false;
   Cells cells;
   int stripes;
@@ -19,7 +19,7 @@ struct Ledger {
   bool virial;
 
   ADJOIN_INLINE bool wants_virial() const { return virial; }
-  ADJOIN_INLINE Ledger of(Cell other) const { return {cells, stripes, other, virial}; }
+  ADJOIN_INLINE Accumulator of(Cell other) const { return {cells, stripes, other, virial}; }
 
   template <class Value>
   ADJOIN_INLINE void add(Index source, int frame, const Value& value) const {
@@ -29,14 +29,14 @@ struct Ledger {
   }
 };
 
-struct MakeLedger {
+struct MakeAccumulator {
   MakeAdder<double> adder;
   int stripes;
   Cell cell;
   bool virial;
 
   template <class View>
-  ADJOIN_INLINE Ledger<Adder<View>> operator()(const View& view) const {
+  ADJOIN_INLINE Accumulator<Adder<View>> operator()(const View& view) const {
     return {adder(view), stripes, cell, virial};
   }
 };
@@ -93,7 +93,7 @@ struct ParameterGradients {
   }
 };
 
-// The base of kernels whose groups are one sub-group, so that they can `post` to a ledger.
+// The base of kernels whose groups are one sub-group, so that they can `add_from_lanes` to a accumulator.
 struct InSubgroups {
   static constexpr int group_shape = tile_size;
   static constexpr int subgroup_width = tile_size;
@@ -143,7 +143,7 @@ struct Work {
   // These follow from the parameters.
   bool prepared = false;
   Array<S> map_coefficients;
-  Array<std::byte> moment_room;
+  Array<std::byte> moment_workspace;
   Span<const Moments<InDouble<S>>> moments;
 
   // The rest are made when they are first needed.
@@ -158,7 +158,7 @@ struct Work {
     Array<PlainOf<S>> influence;
     Boundary box;  // Of the influence function.
     // The convolution is many small launches, which a GPU fits in among the pairs if they come on a queue of their own.
-    std::optional<Queue> aside;
+    std::optional<Queue> side_queue;
     Event convolved;
   };
   std::optional<Mesh> mesh;
@@ -181,9 +181,9 @@ struct Pass : Inputs<S> {
   ParameterGradients<S> parameter_gradients;
   bool virial;
 
-  [[nodiscard]] auto ledger(Cell cell) const {
+  [[nodiscard]] auto accumulator(Cell cell) const {
     const auto cells = adjoin::privatized(work->cells.values());
-    return adjoin::detail::Composed<MakeLedger, std::remove_const_t<decltype(cells)>>{
+    return adjoin::detail::Composed<MakeAccumulator, std::remove_const_t<decltype(cells)>>{
         {{work->cells.bins()}, model->stripes, cell, virial}, cells};
   }
 

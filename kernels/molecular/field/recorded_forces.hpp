@@ -42,7 +42,7 @@ struct AddForces {
   ADJOIN_FIELDS(field, energy, forces, positions, parameters, box)
 
   // Set `which` of the field's two sets of room for results.
-  Results<Real> room(Queue& queue, int which, bool with_parameters) const {
+  Results<Real> scratch_results(Queue& queue, int which, bool with_parameters) const {
     ForceScratch<Real>& scratch = field->scratch();
     if (scratch.energies.size() == 0)
       scratch = {{queue, 2}, {queue, 2 * positions.size()}, {queue, 2 * parameters.size()}};
@@ -59,13 +59,13 @@ struct AddForces {
   }
 
   void run(Queue& queue) const {
-    const Results<Real> results = room(queue, 0, false);
+    const Results<Real> results = scratch_results(queue, 0, false);
     field->evaluate_at(queue, results, positions, parameters, box);
     add(queue, energy, forces, results);
   }
 
   void forward(Queue& queue, auto& tangents) const {
-    const Results<Real> changes = room(queue, 0, false);
+    const Results<Real> changes = scratch_results(queue, 0, false);
     field->differentiate_at(queue, {}, changes, positions, parameters, box,
                             {tangents.of(positions), tangents.of(parameters)}, 1);
     add(queue, tangents.of(energy), tangents.of(forces), changes);
@@ -73,8 +73,8 @@ struct AddForces {
 
   // The forces are minus a gradient, so along their adjoint they change by what the positions' adjoint gains.
   void reverse(Queue& queue, auto& adjoints) const {
-    const Results<Real> results = energy.size() > 0 ? room(queue, 0, true) : Results<Real>{};
-    const Results<Real> changes = room(queue, 1, true);
+    const Results<Real> results = energy.size() > 0 ? scratch_results(queue, 0, true) : Results<Real>{};
+    const Results<Real> changes = scratch_results(queue, 1, true);
     field->differentiate_at(queue, results, changes, positions, parameters, box, {adjoints.of(forces), {}}, 1);
     const auto add_to = [&](const auto& input, auto member, double scale) {
       adjoin::launch(queue, AddResults{scale}, input.size(), adjoin::own(adjoints.of(input)),

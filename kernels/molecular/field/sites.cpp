@@ -104,7 +104,7 @@ struct SpreadSites : Sites<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread_sites";
   ParameterGradients<S> parameter_gradients;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto to_parents, auto x) const {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto to_parents, auto x) const {
     const EachFrame sites{this->rows.size()};
     const int frame = sites.frame_of(group.group_index());
     const Index first = frame * this->atom_count;
@@ -134,7 +134,7 @@ struct SpreadSites : Sites<S> {
         store(5 + 3 * k, dot(by.v, at));
       }
     });
-    if (ledger.wants_virial()) post(group, ledger, frame, virials);
+    if (accumulator.wants_virial()) add_from_lanes(group, accumulator, frame, virials);
   }
 };
 
@@ -157,9 +157,9 @@ void spread_sites(const Pass<S>& pass) {
   auto& gradient = pass.work->gradient;
   const auto& rounds = pass.model->site_rounds;
   for (auto round = rounds.rbegin(); round != rounds.rend(); ++round) {
-    gradient.settle(*pass.queue);
+    gradient.flush(*pass.queue);
     launch(*pass.queue, SpreadSites<S>{sites_of(pass, *round), pass.parameter_gradients},
-           EachFrame{round->size()}.range(pass.model->frames), pass.ledger(unused_cell), gradient.values(),
+           EachFrame{round->size()}.range(pass.model->frames), pass.accumulator(unused_cell), gradient.values(),
            gradient.adder(), pass.positions);
   }
 }

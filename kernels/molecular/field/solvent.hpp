@@ -96,7 +96,7 @@ struct SolventAtoms : InSubgroups {
            surface_factor * adjoin::power<2>(radius + Plain(0.14)) * adjoin::power<6>(radius / born);
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto spheres, auto by_spheres, auto ions,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto spheres, auto by_spheres, auto ions,
                                 auto by_ions, auto integrals) const {
     const EachFrame atoms{particles.size()};
     const int frame = atoms.frame_of(group.group_index());
@@ -130,7 +130,7 @@ struct SolventAtoms : InSubgroups {
                                 by.scaled_radius * own});
       }
     });
-    if (step == Step::weights) detail::post(group, ledger, frame, energies);
+    if (step == Step::weights) detail::add_from_lanes(group, accumulator, frame, energies);
   }
 };
 
@@ -159,15 +159,16 @@ void add_solvent(const Pass<S>& pass) {
                                  pass.parameter_gradients,
                                  factor,
                                  static_cast<Plain>(4 * std::numbers::pi * settings.surface_energy)};
-    adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames), pass.ledger(solvent_cell),
-                   work.spheres, work.by_spheres.values(), work.ions, work.by_ions.values(), work.integrals);
+    adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames),
+                   pass.accumulator(solvent_cell), work.spheres, work.by_spheres.values(), work.ions,
+                   work.by_ions.values(), work.integrals);
   };
   ListState& list = ListAccess::state(model.neighbors);
   const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
-    detail::traverse(queue, potential, pass.ledger(cell), pass.positions, adjoin::read_only(sites),
+    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, adjoin::read_only(sites),
                      pass.work->gradient.adder(), by_sites.adder(), list, boundary, 1);
-    by_sites.settle(queue);
+    by_sites.flush(queue);
   };
 
   detail::update_list(queue, list, pass.positions, boundary);

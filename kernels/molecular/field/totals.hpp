@@ -39,9 +39,9 @@ struct MakeAdder {
 
 // Adds the bins to the values, and empties them.
 template <class Plain>
-void settle_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins);
+void flush_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins);
 
-// Call `settle` between adding to it and reading it.
+// Call `flush` between adding to it and reading it.
 template <class T>
 class Totals {
  public:
@@ -62,7 +62,7 @@ class Totals {
     return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{{bins()}, array};
   }
 
-  void settle(Queue& queue) { detail::settle_bins(queue, adjoin::detail::as_parts<Plain>(values_), bins_.span()); }
+  void flush(Queue& queue) { detail::flush_bins(queue, adjoin::detail::as_parts<Plain>(values_), bins_.span()); }
 
   void clear(Queue& queue) {
     adjoin::clear(queue, values_);

@@ -48,7 +48,7 @@ struct Levels {
 };
 
 // A block, and an image of the same or a later one that it may interact with.
-struct Meeting {
+struct BlockPair {
   int block;
   int other;
   Image image;
@@ -77,10 +77,10 @@ struct BlockTree {
   template <class Visit>
   ADJOIN_INLINE void for_images(const Bounds& own, float range, const Visit& visit) const {
     if (!(own.low[0] <= own.high[0])) return;
-    const auto counts = [&](int d, float length, float lean) ADJOIN_LAMBDA -> Vec<int, 2> {
+    const auto counts = [&](int d, float length, float tilt) ADJOIN_LAMBDA -> Vec<int, 2> {
       if (length == 0) return {0, 0};
-      return {static_cast<int>(adjoin::floor((own.low[d] - range - lean) / length)),
-              static_cast<int>(adjoin::floor((own.high[d] + range - lean) / length))};
+      return {static_cast<int>(adjoin::floor((own.low[d] - range - tilt) / length)),
+              static_cast<int>(adjoin::floor((own.high[d] + range - tilt) / length))};
     };
     const Vec<int, 2> ks = counts(2, box.c[2], 0);
     for (int k = ks[0]; k <= ks[1]; ++k) {
@@ -110,10 +110,10 @@ struct BlockTree {
 
   // A block's meetings need no memory: each follows from the last. The first follows {block, block - 1}, and the last
   // is followed by one whose `other` is -1. The tree comes by value, so that a kernel's arguments need no address.
-  ADJOIN_DETAIL_APART static Meeting meeting_after(Meeting last, BlockTree tree) {
+  ADJOIN_DETAIL_APART static BlockPair pair_after(BlockPair last, BlockTree tree) {
     const Bounds own = tree.bounds[last.block];
     const float range = tree.range_of(own);
-    Meeting next{last.block, -1, {}, 0};
+    BlockPair next{last.block, -1, {}, 0};
     tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
       if (next.other >= 0) return;
       if (next.images_passed >= last.images_passed) {

@@ -107,9 +107,9 @@ Index latest(const Index& count) { return std::atomic_ref(const_cast<Index&>(cou
 
 // Replaces the room for tiles if the latest build that has ended came close to filling it, and says whether it did.
 // There is room for a tile of each block, so that a launch over the room has a group for each.
-bool make_room(Queue& queue, ListState& state) {
+bool grow_if_nearly_full(Queue& queue, ListState& state) {
   const Index tiles = latest(state.counts_on_host[0].tiles);
-  if (tiles + tiles / 16 < state.tile_room()) return false;
+  if (tiles + tiles / 16 < state.tile_capacity()) return false;
   state.built = false;
   state.neighbors = {};
   state.counts_on_host[0].tiles = 0;
@@ -128,20 +128,20 @@ void raise_if_bad(Queue& queue, ListState& state) {
 }  // namespace
 
 void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
-  const bool waits = state.waits || state.tile_room() == 0;
+  const bool waits = state.waits || state.tile_capacity() == 0;
   raise_if_bad(queue, state);
-  make_room(queue, state);
+  grow_if_nearly_full(queue, state);
   do {
     const bool forced = !std::exchange(state.built, false) || state.boundary != boundary;
     state.boundary = boundary;
     build(queue, state, forced);
     state.built = true;
-    state.stored = state.tile_room();
+    state.stored = state.tile_capacity();
     if (!waits) return;
     queue.record(state.refreshed);
     state.refreshed.wait();
     raise_if_bad(queue, state);
-  } while (make_room(queue, state));
+  } while (grow_if_nearly_full(queue, state));
   state.stored = state.counts_on_host[0].tiles;
 }
 

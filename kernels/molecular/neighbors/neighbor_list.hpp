@@ -95,7 +95,7 @@ struct ListState {
 
   [[nodiscard]] bool has_cutoff() const { return cutoff < std::numeric_limits<double>::infinity(); }
   [[nodiscard]] Exclusions exclusions() const { return {exclusion_starts, exclusion_partners}; }
-  [[nodiscard]] Index tile_room() const { return neighbors.size() / tile_size; }
+  [[nodiscard]] Index tile_capacity() const { return neighbors.size() / tile_size; }
   [[nodiscard]] Span<const int> sorted_order() const { return {order.data(), order.extent(1)}; }
   [[nodiscard]] BlockTree tree() const {
     return {Levels(block_count), bounds, adjoin::convert<Lattice<float>>(boundary.value_or(Box{})),

@@ -50,37 +50,37 @@ struct ZeroMarked {
 
 // The inactive outputs of one launch.
 template <bool Tangents, bool Adjoints>
-class Severed {
+class InactiveOutputs {
  public:
-  explicit Severed(Journal& journal) : journal_(&journal) {}
+  explicit InactiveOutputs(Journal& journal) : journal_(&journal) {}
 
   template <class Argument>
-  Argument watch(const Argument& argument) {
+  Argument mark_stores(const Argument& argument) {
     return argument;
   }
 
   template <class Argument, class S = decltype(detail::bare_span(std::declval<Argument>()))>
     requires IsArray<Argument> &&
              (!std::is_const_v<typename S::Element>) && RealNumber<typename Shape<typename S::Element>::Real>
-  auto watch(const Inactive<Argument>& argument) {
+  auto mark_stores(const Inactive<Argument>& argument) {
     const S span = detail::bare_span(argument);
     const native::Handle storage = detail::allocate(QueueAccess::stream(journal_->queue()), span.size());
     const Span<bool, S::rank> marks(static_cast<bool*>(storage.get()), Dense<S::rank>{span.extents()});
     adjoin::clear(journal_->queue(), marks);
-    cuts_.emplace_back([span, marks, storage](Queue& queue, ShadowMemory& memory) {
+    zeroings_.emplace_back([span, marks, storage](Queue& queue, ShadowMemory& memory) {
       adjoin::launch(queue, ZeroMarked{}, span.extents(), memory.of(span), marks);
     });
     return Marking<Both<Inactive<Argument>, Span<bool, S::rank>>>{{argument, marks}};
   }
 
   // After the launch.
-  void cut() {
-    for (const auto& cut : cuts_) {
-      if constexpr (Tangents) cut(journal_->queue(), journal_->shadows().tangents);
+  void zero_shadows() {
+    for (const auto& zero_marked : zeroings_) {
+      if constexpr (Tangents) zero_marked(journal_->queue(), journal_->shadows().tangents);
       if constexpr (Adjoints) {
-        journal_->add_step([cut](Queue& queue, Shadows& shadows) {
-          cut(queue, shadows.adjoints);
-          if constexpr (Tangents) cut(queue, shadows.adjoint_tangents);
+        journal_->add_step([zero_marked](Queue& queue, Shadows& shadows) {
+          zero_marked(queue, shadows.adjoints);
+          if constexpr (Tangents) zero_marked(queue, shadows.adjoint_tangents);
         });
       }
     }
@@ -88,7 +88,7 @@ class Severed {
 
  private:
   Journal* journal_;
-  std::vector<std::function<void(Queue&, ShadowMemory&)>> cuts_;
+  std::vector<std::function<void(Queue&, ShadowMemory&)>> zeroings_;
 };
 
 }  // namespace adjoin::detail
