@@ -22,7 +22,7 @@ void checkpointed(Q& queue, Index count, Step step) {
     for (Index first = 0; first < count; first += length) {
       const Index end = adjoin::min(first + length, count);
       const Step from_here = step;
-      detail::Journal first_run(outer.queue(), outer.shadows(), Q::has_tangents, false);
+      detail::Journal first_run(outer.queue(), outer.shadows(), Q::has_tangents, /*keeps_steps=*/false);
       first_run.repeat_within(outer);
       Q running(first_run);
       run(running, step, first, end);
@@ -34,7 +34,7 @@ void checkpointed(Q& queue, Index count, Step step) {
       outer.absorb(state);
       outer.digest_bytes(std::as_bytes(std::span(&digest, 1)));
       outer.add_step([=, around = &outer](Queue& plain, detail::Shadows& shadows) {
-        detail::Journal replay(plain, shadows, Q::has_tangents, true);
+        detail::Journal replay(plain, shadows, Q::has_tangents, /*keeps_steps=*/true);
         replay.repeat_within(*around);
         state.restore(plain, replay.tangents());
         Q replaying(replay);

@@ -155,7 +155,7 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
   };
   journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
-      const Journal inside(queue, shadows, false, false);
+      const Journal inside(queue, shadows, /*has_tangents=*/false, /*keeps_steps=*/false);
       ListedShadows adjoints = listed(shadows.adjoints);
       if constexpr (!Q::has_tangents || LinearOperation<Operation>) operation.reverse(queue, adjoints);
       if constexpr (Q::has_tangents) {
@@ -172,7 +172,7 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
   detail::digest_action(journal, operation);
   (detail::note_argument(journal, arrays), ...);
   // The operation's own temporaries are no part of the program.
-  const Journal inside(journal.queue(), journal.shadows(), false, false);
+  const Journal inside(journal.queue(), journal.shadows(), /*has_tangents=*/false, /*keeps_steps=*/false);
   if constexpr (Q::has_tangents) {
     ListedShadows tangents = listed(journal.shadows().tangents);
     operation.forward(journal.queue(), tangents);

@@ -10,11 +10,11 @@ namespace adjoin::detail {
 
 // Who else may write an element that an item adds to.
 enum class Sharing {
-  device,  // Any item.
-  crowd,   // Any item, and mostly many at once.
-  group,   // The items of its group.
-  none,    // Nobody: each item keeps to its own element.
-  worker   // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
+  device,     // Any item.
+  contended,  // Any item, and mostly many at once.
+  group,      // The items of its group.
+  none,       // Nobody: each item keeps to its own element.
+  worker      // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
 };
 
 template <int Rank>
@@ -47,7 +47,8 @@ struct Context {
 template <class SpanType, Sharing Shared, class Form>
 class ArrayView {
   using Position = detail::Position<SpanType::rank>;
-  static constexpr Scope scope = Shared == Sharing::device || Shared == Sharing::crowd ? Scope::device : Scope::group;
+  static constexpr Scope scope =
+      Shared == Sharing::device || Shared == Sharing::contended ? Scope::device : Scope::group;
 
  public:
   using Element = typename SpanType::Element;
@@ -96,7 +97,7 @@ class ArrayView {
     Element* const cell = span_.address(Indices<rank>{at});
     if constexpr (is_exact_sum<Element>) {
       cell->add(value, ScopeTag<scope>{});
-    } else if constexpr (Shared == Sharing::crowd) {
+    } else if constexpr (Shared == Sharing::contended) {
       AtomicRef<Element>(cell).aggregated_add(adjoin::convert<Value>(value));
     } else if constexpr (Shared == Sharing::device || Shared == Sharing::group) {
       if (!add_in_pair(cell, value)) AtomicRef<Element, scope>(cell).add(adjoin::convert<Value>(value));

@@ -67,7 +67,7 @@ struct Binding<BasicSpan<T, Layout>> : ArrayBinding<BasicSpan<T, Layout>, Sharin
 };
 
 template <class SpanType>
-struct Binding<Uniform<SpanType>> : ArrayBinding<SpanType, Sharing::crowd> {
+struct Binding<Uniform<SpanType>> : ArrayBinding<SpanType, Sharing::contended> {
   Binding(const Uniform<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
 };
 

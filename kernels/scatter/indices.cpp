@@ -236,7 +236,7 @@ Targets linearized(Queue& queue, const Route& route, const IndexList& list) {
   const Reporter reporter(queue, route.label, faults);
   const Linearize kernel{simplified(route.indices), route.size.extents, route.out_of_range == OutOfRange::error};
   launch(queue, kernel, size_of(route.positions()), list, reporter);
-  return {list, size_of(route.size), false, reporter};
+  return {.list = list, .limit = size_of(route.size), .reports = false, .reporter = reporter};
 }
 
 Targets linearized_in_workspace(Queue& queue, const Route& route) {
@@ -255,12 +255,16 @@ bool needs_wide_lists(const Route& route) {
 
 Targets targets_of(Queue& queue, const Route& route) {
   const Reporter reporter(queue, route.label, faults);
-  if (route.plan) return {route.plan->tree.targets(), size_of(route.size), false, reporter};
+  if (route.plan)
+    return {.list = route.plan->tree.targets(), .limit = size_of(route.size), .reports = false, .reporter = reporter};
   const Tensor& part = route.indices.parts[0];
   const bool is_list = route.indices.arity == 1 && single_stride(part, 0, part.dims.rank) == 1 &&
                        (part.element_bytes == 8 || (part.element_bytes == 4 && route.indices.is_signed[0]));
   if (!is_list) return linearized_in_workspace(queue, route);
-  return {{part.data, part.element_bytes == 8}, size_of(route.size), route.out_of_range == OutOfRange::error, reporter};
+  return {.list = {part.data, part.element_bytes == 8},
+          .limit = size_of(route.size),
+          .reports = route.out_of_range == OutOfRange::error,
+          .reporter = reporter};
 }
 
 void check_targets(Queue& queue, const Route& route) {
@@ -295,7 +299,13 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   const Index rows = size_of(route.positions());
   Lists kept{wide || needs_wide_lists(route)};
   const Index bytes = 2 * kept.bytes(rows) + tree_bytes(kept, rows, size_of(route.size));
-  Plan plan{route.positions(), route.size, route.out_of_range, queue.device(), {}, bytes, {}};
+  Plan plan{.positions = route.positions(),
+            .size = route.size,
+            .out_of_range = route.out_of_range,
+            .device = queue.device(),
+            .memory = {},
+            .bytes = bytes,
+            .tree = {}};
   plan.memory = allocate_array(QueueAccess::stream(queue), bytes);
   kept.next = static_cast<std::byte*>(plan.memory.get());
 

@@ -103,8 +103,12 @@ void reduce_unsorted(Queue& queue, const Route& route, const Choice& choice, con
 template <class Fold>
 void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<typename Fold::Result>& destination,
                  const Rows<const typename Fold::Source>& source, const Start<typename Fold::Result>& start) {
-  const Job job{source.columns,    sizeof(typename Fold::Total), Fold::is_direct,
-                Fold::has_atomics, Fold::cheap_atomics,          Fold::associates};
+  const Job job{.columns = source.columns,
+                .total_bytes = sizeof(typename Fold::Total),
+                .is_direct = Fold::is_direct,
+                .has_atomics = Fold::has_atomics,
+                .cheap_atomics = Fold::cheap_atomics,
+                .associates = Fold::associates};
   const Choice choice = scattering::choose(queue, route, job);
   if (source.columns == 0) return scattering::check_targets(queue, route);
   if (choice.strategy != ScatterStrategy::segments)

@@ -10,7 +10,9 @@ namespace detail {
 template <class Potential, class Plain>
 struct ListedPairEnergy {
   static constexpr const char* label = "adjoin::molecular::listed_pairs";
-  static constexpr int tape_capacity = 32 + detail::tape_capacity_for<Potential>();
+  // An allowance for the tape outside the potential's energy: two positions, their distance, and the two sites.
+  static constexpr int geometry_entries = 32;
+  static constexpr int tape_capacity = geometry_entries + detail::tape_capacity_for<Potential>();
   static constexpr int group_shape = 128;
 
   Potential potential;

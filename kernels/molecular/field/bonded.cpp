@@ -5,6 +5,13 @@
 namespace adjoin::molecular::detail {
 namespace {
 
+// The capacities of the local tapes. A tape needs as many entries as it has nodes or edges, whichever are more, which
+// `Tape::needed` gives after a run. Each capacity leaves a margin over that count, since an overflow would give NaN.
+constexpr int term_capacity = 28;              // A bond or an angle needs 17, and an exception 23.
+constexpr int dihedral_capacity = 16;          // It needs 14: the constant node, 12 coordinates and the angle.
+constexpr int periodic_torsion_capacity = 12;  // It needs 9.
+constexpr int rb_torsion_capacity = 24;        // It needs 22.
+
 template <class S>
 struct BondedTerms : InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::bonded";
@@ -60,7 +67,7 @@ struct BondedTerms : InSubgroups {
 
   template <class Term, int Arity>
   ADJOIN_INLINE Outcome<Arity> of_points(const Place& place, const Term& term, const Points<S, Arity>& points) const {
-    const auto [energy, gradient] = differentiate<28 + (Differentiable<S> ? kink_entries : 0)>(
+    const auto [energy, gradient] = differentiate<term_capacity + (Differentiable<S> ? kink_entries : 0)>(
         place, term, points, [](const auto& own, const auto& at) ADJOIN_LAMBDA { return term_energy(own, at); });
     return {energy, gradient};
   }
@@ -72,9 +79,9 @@ struct BondedTerms : InSubgroups {
     const auto term = term_at<PairException>(place);
     Outcome<2> outcome{};
     if (parameter_gradients.wanted() || !vanishes(term.charge_product) || !vanishes(term.epsilon)) {
-      const auto [energy, gradient] = differentiate<28>(place, term, points,
-                                                        [](const auto& own, const auto& at)
-                                                            ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
+      const auto [energy, gradient] = differentiate<term_capacity>(
+          place, term, points,
+          [](const auto& own, const auto& at) ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
       outcome = {energy, gradient};
     }
     if (ewald_alpha == 0) return outcome;
@@ -114,16 +121,17 @@ struct BondedTerms : InSubgroups {
   ADJOIN_INLINE Outcome<4> torsion(const Place& place, int number, const Points<S, 4>& points,
                                    const auto& map_gradients) const {
     const auto geometry =
-        value_and_gradient<16>([](const auto& at) ADJOIN_LAMBDA { return coordinate_of(at); }, points);
+        value_and_gradient<dihedral_capacity>([](const auto& at) ADJOIN_LAMBDA { return coordinate_of(at); }, points);
     const S angle = std::get<0>(geometry);
     const auto of_angle = [](const auto& term, const auto& theta) ADJOIN_LAMBDA { return term.energy(theta); };
     std::pair<S, S> energy_and_slope;
     if (place.chunk.cell == torsion_cell) {
       auto term = term_at<PeriodicTorsion>(place);
       term.periodicity = number;
-      energy_and_slope = differentiate<12>(place, term, angle, of_angle);
+      energy_and_slope = differentiate<periodic_torsion_capacity>(place, term, angle, of_angle);
     } else if (place.chunk.cell == rb_torsion_cell) {
-      energy_and_slope = differentiate<24>(place, term_at<RyckaertBellemansTorsion>(place), angle, of_angle);
+      energy_and_slope =
+          differentiate<rb_torsion_capacity>(place, term_at<RyckaertBellemansTorsion>(place), angle, of_angle);
     } else {
       energy_and_slope = correction(place, number, angle, map_gradients);
     }

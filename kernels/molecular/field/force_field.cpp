@@ -100,9 +100,13 @@ void ForceField<Real>::evaluate_at(Queue& queue, const Results<Real>& results, S
   state.check(name, positions, values, box);
   const bool own = values.data() == state.parameters.data();
   const bool same = std::exchange(state.used_own_parameters, false) && own;
-  state.evaluator.run(queue, state.model, {positions, values, box, same, false},
-                      {as_parts<double>(results.energies), results.forces, as_parts<double>(results.virials),
-                       results.parameter_gradients});
+  state.evaluator.run(
+      queue, state.model,
+      {.positions = positions, .parameters = values, .box = box, .same_parameters = same, .parameters_vary = false},
+      {.energies = as_parts<double>(results.energies),
+       .forces = results.forces,
+       .virials = as_parts<double>(results.virials),
+       .parameter_gradients = results.parameter_gradients});
   state.used_own_parameters = own;
 }
 
@@ -135,7 +139,13 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   const detail::Outputs<S> outputs{buffer(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
                                    buffer(duals.forces, &R::forces, 1), buffer(duals.virials, &R::virials, 6),
                                    buffer(duals.parameter_gradients, &R::parameter_gradients, 1)};
-  duals.evaluator.run(queue, state.model, {duals.positions, duals.parameters, box, same, vary}, outputs);
+  duals.evaluator.run(queue, state.model,
+                      {.positions = duals.positions,
+                       .parameters = duals.parameters,
+                       .box = box,
+                       .same_parameters = same,
+                       .parameters_vary = vary},
+                      outputs);
   duals.has_own_parameters = own;
 
   const auto split = [&]<class Plain>(Span<Dual<Plain>> output, auto member) {

@@ -8,6 +8,9 @@
 namespace adjoin::molecular::detail {
 namespace {
 
+// The copies of the energy cells over which a GPU spreads its atomic adds. It must be a power of two.
+constexpr int gpu_stripes = 16;
+
 // Collects the bonded terms of every kind into chunks.
 class Chunks {
  public:
@@ -132,9 +135,12 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
 
 Model::Pairs pairs_of(Queue& queue, const System& system, const Nonbonded& nonbonded, Index first,
                       const ForceFieldOptions& options) {
-  Model::Pairs pairs{
-      nonbonded, {first, system.atom_count()}, list_for(queue, nonbonded, nonbonded.exceptions.atoms, options), {}, {},
-      {}};
+  Model::Pairs pairs{.settings = nonbonded,
+                     .particles = {first, system.atom_count()},
+                     .neighbors = list_for(queue, nonbonded, nonbonded.exceptions.atoms, options),
+                     .listed = {},
+                     .tail = {},
+                     .spline_moduli = {}};
   pairs.settings.particles = std::vector<Particle<double>>();
   pairs.settings.exceptions = {};
   if (is_periodic(nonbonded.method) && nonbonded.dispersion_correction)
@@ -163,7 +169,7 @@ Model::Model(Queue& queue, const System& system, const ForceFieldOptions& option
       frames(options.frames),
       deterministic(options.deterministic),
       box_cutoffs(detail::box_cutoffs(system)),
-      stripes(on_gpu && frames == 1 && !deterministic ? 16 : 1) {
+      stripes(on_gpu && frames == 1 && !deterministic ? gpu_stripes : 1) {
   check_system(system);
   check_frames(system, frames);
   const std::vector<Column> columns = parameter_columns(system);

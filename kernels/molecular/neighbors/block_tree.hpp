@@ -11,6 +11,10 @@ namespace adjoin::molecular::detail {
 // A block is so many atoms in sorted order, and a tile so many of one block's neighbours.
 inline constexpr int tile_size = 32;
 
+// A node of the tree has `tile_size` children, so each level takes this many bits of a block's number.
+inline constexpr int level_bits = 5;
+static_assert(1 << level_bits == tile_size);
+
 // Counts of the three box vectors.
 using Image = Vec<std::int8_t, 4>;
 
@@ -100,10 +104,10 @@ struct BlockTree {
   ADJOIN_INLINE int first_near(int block, const Bounds& target, float range) const {
     while (block < levels.count(0)) {
       int level = 0;
-      while (level < levels.top && block % (tile_size << (5 * level)) == 0) ++level;
-      while (level >= 0 && is_near(level, block >> (5 * level), target, range)) --level;
+      while (level < levels.top && block % (tile_size << (level_bits * level)) == 0) ++level;
+      while (level >= 0 && is_near(level, block >> (level_bits * level), target, range)) --level;
       if (level < 0) return block;
-      block += 1 << (5 * level);
+      block += 1 << (level_bits * level);
     }
     return levels.count(0);
   }

@@ -89,13 +89,23 @@ void build(Queue& queue, ListState& state, bool forced) {
   const Curve curve = Curve::through(box, state.cutoff, state.atom_count);
   const int parts = search_parts(state.block_count);
   ListStatus* const status = state.status.data();
-  const Build kernel{
-      {state.positions, box, state.cutoff, curve, StagedSort(static_cast<int>(state.atom_count), 3 * curve.bits),
-       tree.levels, Reporter(queue, "adjoin::molecular::NeighborList", bad_coordinate), &status->bad},
-      {tree, state.anchors, state.slots, state.exclusions(), &status->tiles_claimed, parts},
-      status,
-      state.counts_on_host.data(),
-      forced};
+  const Build kernel{.blocks = {.positions = state.positions,
+                                .box = box,
+                                .cutoff = state.cutoff,
+                                .curve = curve,
+                                .sort = StagedSort(static_cast<int>(state.atom_count), 3 * curve.bits),
+                                .levels = tree.levels,
+                                .bad_coordinate = Reporter(queue, "adjoin::molecular::NeighborList", bad_coordinate),
+                                .any_bad = &status->bad},
+                     .find_neighbors = {.tree = tree,
+                                        .anchors = state.anchors,
+                                        .slots = state.slots,
+                                        .exclusions = state.exclusions(),
+                                        .tile_count = &status->tiles_claimed,
+                                        .parts = parts},
+                     .status = status,
+                     .counts_on_host = state.counts_on_host.data(),
+                     .forced = forced};
   const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 24 : 1} * queue.info().compute_units);
   launch(queue, kernel, groups * tile_size, state.keys, state.order, state.sort_table, state.anchors, state.offsets,
          state.slots, state.built_from, state.bounds, state.neighbors, state.leftovers,

@@ -77,7 +77,7 @@ struct FindNeighbors {
     const auto near = [&](int level, int first) ADJOIN_LAMBDA {
       return detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
         const int node = first + item.lane();
-        return node < tree.levels.count(level) && node >= block >> (5 * level) &&
+        return node < tree.levels.count(level) && node >= block >> (level_bits * level) &&
                (level > 0 || (node & (parts - 1)) == part) && tree.is_near(level, node, target, range);
       });
     };
