@@ -1,4 +1,9 @@
 // How a value splits into parts, and how its real type is swapped for another.
+//
+// `part_count<T>` and `part<I>(value)` give vectors, arrays and structs with `ADJOIN_FIELDS` one interface.
+// `for_each_scalar` recurses over it, and sums, conversions and derivatives of structs are all written with that.
+// `Shape<T>` names an element's real type and rebinds it, so that a kernel which reads a `Particle<float>` can be given
+// a `Particle<Dual<float>>` instead.
 #pragma once
 
 #include <adjoin/core/scalar.hpp>
@@ -135,7 +140,7 @@ constexpr int scalars_in() {
 template <class T, class Plain>
 concept MadeOf = (detail::scalars_in<T, Plain>() == detail::scalars_in<T, void>());
 
-// Each scalar that has a negative is replaced by it. Integers wrap around.
+// Negates each scalar that can be negated, and leaves the rest, such as enumerations. Integers wrap around.
 template <class T>
 ADJOIN_INLINE T negated(T value) {
   detail::for_each_scalar(
@@ -195,7 +200,7 @@ struct Shape<Struct<T, N>> {
 template <class T, class To>
 using Rebind = typename Shape<T>::template With<To>;
 
-// What a kernel gets when it reads a stored T.
+// What a kernel gets when it reads a stored T. Padding matters only in memory, so it is dropped.
 template <class T>
 struct LoadedAs {
   using Type = T;

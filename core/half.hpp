@@ -52,7 +52,8 @@ struct Float16 {
   static constexpr std::uint32_t rebias = (127 - bias) << 23;
   static constexpr std::uint32_t infinity = (2 * bias + 1) << MantissaBits;
   static constexpr std::uint32_t float_infinity = 0x7f800000;
-  // The float whose last place is this format's smallest step; adding it rounds a subnormal.
+  // The float whose unit in the last place is this format's smallest subnormal. Adding it to a small number makes the
+  // hardware round that number to a subnormal of this format.
   static constexpr std::uint32_t subnormal_anchor = rebias + ((dropped_bits + 1) << 23);
 
   // Rounding to odd first keeps the second rounding from going the wrong way at a tie.

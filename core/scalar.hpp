@@ -1,4 +1,11 @@
-// The index type, and what counts as a scalar.
+// The index type, and what counts as a scalar. Start here: the rest of core/ builds on these concepts.
+//
+// core/ holds the types that the host and every device share:
+// - `Vec` (vec.hpp), `Complex` and `Half` are the elements, besides built-in numbers and users' structs.
+// - `BasicSpan` (span.hpp) is a pointer with a layout, and `NDRange` (ndrange.hpp) is the index space of a launch.
+// - `for_each_scalar` and `Shape` (components.hpp) take any element apart, and rebuild it over another real type.
+//
+// Read components.hpp next. It is how one kernel serves plain numbers, dual numbers and taped numbers alike.
 #pragma once
 
 #include <adjoin/core/annotations.hpp>

@@ -189,11 +189,11 @@ auto read_only(A&& array) {
 
 namespace detail {
 
-// How many of the smaller type make up the larger.
+// How many values of the smaller type fit in the size of the larger, padding included.
 template <class Whole, class Part>
 inline constexpr Index parts_in = sizeof(Whole) / sizeof(Part);  // NOLINT(bugprone-sizeof-expression): it may be 1.
 
-// Vectors or structs as the numbers that they are made of.
+// Views an array of vectors or structs as a flat array of the numbers that they are made of.
 template <class Part, class T>
 Span<Part> as_parts(Span<T> values) {
   return {reinterpret_cast<Part*>(values.data()), values.size() * parts_in<T, Part>};

@@ -6,7 +6,8 @@
 
 namespace adjoin::detail {
 
-// What `a.atomic(i)` gives on an argument that has derivatives: a sum has one, and nothing else does.
+// What `a.atomic(i)` returns for an argument that has derivatives. Only adding and subtracting can be differentiated,
+// since the other atomics depend on the order of the items.
 template <class View, class At>
 class SumOnlyAtomic {
  public:

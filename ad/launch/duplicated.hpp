@@ -1,4 +1,9 @@
 // The wrappers that say which arguments of a launch have derivatives.
+//
+// `Duplicated` pairs an argument with its shadow. `Inactive`, `Overwritten` and `TangentsOnly` refine that, and the
+// wrappers may nest; `core_of` and `bare_span` look through them. Read `Duplicated` first, and then `forward` in
+// forward.hpp, where a `Binding` turns each pair into an array of dual numbers. footprint.hpp and aliasing.hpp check,
+// for both modes, how the arguments' memory overlaps.
 #pragma once
 
 #include <adjoin/ad/scalars/chain.hpp>
@@ -67,11 +72,11 @@ inline constexpr bool is_a<Template<Arguments...>, Template> = true;
 template <class T>
 concept IsSpan = ArrayLike<T> && std::same_as<T, SpanType<T>>;
 
-// An array with a word on how it is used.
+// A span inside a wrapper that says how it is used, such as `own` or `uniform`.
 template <class T>
 concept Styled = IsSpan<decltype(std::declval<T>().span)>;
 
-// The argument at the heart of a nest of wrappers that concern derivatives.
+// The argument that is left when all the wrappers that concern derivatives are taken off.
 template <class Argument>
 const auto& core_of(const Argument& argument) {
   if constexpr (is_a<Argument, Duplicated>) {
@@ -107,7 +112,7 @@ auto bare_span(const Argument& argument) {
   }
 }
 
-// The same argument with `change` applied to its core.
+// The same nest of wrappers, around `change(core)` in place of the argument that `core_of` finds.
 template <class Argument, class Change>
 auto with_core(const Argument& argument, const Change& change) {
   if constexpr (is_a<Argument, Duplicated>) {
@@ -122,7 +127,7 @@ auto with_core(const Argument& argument, const Change& change) {
   }
 }
 
-// A span wrapped as `Model` is.
+// Wraps a span as `Model` is wrapped, so that a shadow is accessed in the same way as its argument.
 template <class Model, class S>
 auto styled_like(const S& span) {
   if constexpr (is_a<Model, Own>)
@@ -166,7 +171,8 @@ class InactiveView : public View {
   }
 };
 
-// A wrapper that names a `SeenAs` is bound as its argument is, and only changes the view.
+// A wrapper with a member `SeenAs` is bound like the argument inside it, and only changes the type of the kernel's
+// view.
 template <template <class> class Wrapper, class Argument>
   requires requires { typename Wrapper<Argument>::template SeenAs<Argument>; }
 struct Binding<Wrapper<Argument>> : Binding<Argument> {

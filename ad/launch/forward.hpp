@@ -171,7 +171,7 @@ template <class Real, class Primal, class Shadow, class... Rest>
 struct TangentScalar<Real, Duplicated<Primal, Shadow>, Rest...>
     : TangentScalar<Wider<Real, RealIn<Duplicated<Primal, Shadow>>>, Rest...> {};
 
-// An array of less precision than others, read as they are.
+// Presents an array of lower precision in the launch's widest scalar, because a kernel cannot mix different dual types.
 template <class View, class Real>
 struct WidenedArray : DerivedArray<WidenedArray<View, Real>, View::rank> {
   using At = Position<View::rank>;
@@ -226,7 +226,7 @@ Local<Rebind<T, Real>, Layout> with_scalar(const Local<T, Layout>& local) {
   return {local.layout};
 }
 
-// Stands in for the values of a dual shadow of which only the tangents are kept.
+// An output of dual numbers that keeps their tangents and drops their values, for `tangents_only`.
 template <class View>
 struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
   using Codec = DualCodec<typename View::Value, typename View::Value>;

@@ -22,6 +22,7 @@ void checkpointed(Q& queue, Index count, Step step) {
     for (Index first = 0; first < count; first += length) {
       const Index end = adjoin::min(first + length, count);
       const Step from_here = step;
+      // The first run of a segment keeps no steps, only the state from before the segment and the digest.
       detail::Journal first_run(outer.queue(), outer.shadows(), Q::has_tangents, /*keeps_steps=*/false);
       first_run.repeat_within(outer);
       Q running(first_run);
@@ -33,6 +34,7 @@ void checkpointed(Q& queue, Index count, Step step) {
       const std::uint64_t digest = first_run.digest();
       outer.absorb(state);
       outer.digest_bytes(std::as_bytes(std::span(&digest, 1)));
+      // The adjoint of the segment restores that state, runs the segment again with its steps, and walks those back.
       outer.add_step([=, around = &outer](Queue& plain, detail::Shadows& shadows) {
         detail::Journal replay(plain, shadows, Q::has_tangents, /*keeps_steps=*/true);
         replay.repeat_within(*around);

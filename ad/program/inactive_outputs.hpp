@@ -1,6 +1,8 @@
-// What a program stores in an array marked `inactive` is a constant, whatever derivatives the element had before.
+// The outputs of a recorded launch that are marked `inactive`.
 //
-// The launch marks the elements that it stores, and a step that follows it zeroes their shadows.
+// What the launch stores there is a constant, so the element must lose the derivatives that it had before. Elements
+// that it does not store must keep theirs. So the launch marks each element that it stores, and a step that follows it
+// zeroes the shadows of the marked elements.
 #pragma once
 
 #include <adjoin/ad/launch/duplicated.hpp>
@@ -73,7 +75,7 @@ class InactiveOutputs {
     return Marking<Both<Inactive<Argument>, Span<bool, S::rank>>>{{argument, marks}};
   }
 
-  // After the launch.
+  // Call it after the launch. It zeroes the tangents now, and records a step that zeroes the adjoints on the way back.
   void zero_shadows() {
     for (const auto& zero_marked : zeroings_) {
       if constexpr (Tangents) zero_marked(journal_->queue(), journal_->shadows().tangents);

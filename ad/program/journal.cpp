@@ -6,7 +6,7 @@
 namespace adjoin::detail {
 namespace {
 
-// A shadow lies at the same place within a word as its memory, so that vector loads and atomics work on both.
+// A shadow has the same address modulo this as its memory, so that vector loads and atomics are aligned in both.
 constexpr Index widest_alignment = 64;
 
 std::byte* end_of(Bytes bytes) { return bytes.data() + bytes.size(); }
@@ -25,7 +25,8 @@ native::Handle Copier::copy_of(Queue& queue, Bytes memory) {
     *fit = spares_->back();
     spares_->pop_back();
   } else {
-    // As much is freed as is taken, so that spares of other sizes cannot pile up.
+    // No spare has the right size. Free as many bytes of spares as are about to be allocated, so that they cannot pile
+    // up.
     for (Index freed = 0; freed < size && !spares_->empty(); spares_->pop_back()) freed += spares_->back().first;
     storage = allocate(QueueAccess::stream(queue), size);
   }
@@ -35,6 +36,7 @@ native::Handle Copier::copy_of(Queue& queue, Bytes memory) {
 
 Bytes ShadowMemory::cover(Bytes memory) {
   if (memory.size() == 0) return {};
+  // The known regions that overlap the range are [first, last).
   auto first = std::ranges::partition_point(
       regions_, [&](const Region& old) { return old.begin + old.shadow.size() <= memory.data(); });
   const auto last =
@@ -45,6 +47,7 @@ Bytes ShadowMemory::cover(Bytes memory) {
     begin = std::min(begin, old->begin);
     end = std::max(end, old->begin + old->shadow.size());
   }
+  // Unless one region holds the whole range already, replace them all by one that covers their union.
   if (first == last || first->shadow.size() != end - begin) {
     const auto skew = static_cast<Index>(reinterpret_cast<std::uintptr_t>(begin) % widest_alignment);
     Region joined{begin, allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
@@ -83,7 +86,7 @@ void Snapshots::save_once(Queue& queue, Copier& copier, Bytes memory, ShadowMemo
                      tangents != nullptr ? copier.copy_of(queue, tangents->cover(memory)) : nullptr});
 }
 
-// Where copies overlap, the earliest must win.
+// Copies are restored from the latest to the earliest, so that the earliest contents win where ranges overlap.
 void Snapshots::restore(Queue& queue, ShadowMemory* tangents) const {
   for (std::size_t k = copies_.size(); k-- > 0;) {
     const Copy& saved = copies_[k];
@@ -136,6 +139,8 @@ void Journal::digest_bytes(std::span<const std::byte> value) {
 
 void Journal::digest_memory(Bytes memory, bool is_written) {
   if (repeated_within_ == nullptr || memory.size() == 0) return;
+  // A range is identified by its address and size, or within a temporary by its offset, size and the temporary's
+  // number.
   std::array<Index, 3> place{reinterpret_cast<std::intptr_t>(memory.data()), memory.size(), -1};
   for (Journal* journal = this; journal->repeated_within_ != nullptr; journal = journal->repeated_within_) {
     for (const auto& [storage, size] : journal->retained_) {

@@ -1,4 +1,7 @@
 // The untyped side of a recorded program: the shadows of its memory, and copies of what it overwrote.
+//
+// Everything here works on byte ranges, so it is compiled once. `ShadowMemory` maps a range to its derivatives.
+// `Snapshots` holds earlier contents of ranges. `Journal` lists the steps of a program, and is the class to read first.
 #pragma once
 
 #include <adjoin/ad/launch/footprint.hpp>
@@ -17,12 +20,14 @@ Bytes bytes_of(const BasicSpan<T, Layout>& span) {
   return {const_cast<std::byte*>(footprint.begin), footprint.end - footprint.begin};
 }
 
-// Mirrors stretches of memory, so that arrays which overlap have shadows which overlap alike. New shadows are zero.
+// Holds one kind of derivative for the program's memory. Shadows are found by address and not by array, so arrays that
+// overlap have shadows that overlap in the same way. A new shadow is zero.
 class ShadowMemory {
  public:
   explicit ShadowMemory(Queue queue) : queue_(std::move(queue)) {}
 
-  // Covering more may move shadows, so cover all the arrays of a launch before using any.
+  // Returns the shadow of a range, and makes it if need be. A range that overlaps known ones merges them into a new
+  // allocation, which moves their shadows. So cover all the arrays of a launch before taking the shadow of any.
   Bytes cover(Bytes memory);
   void forget(Bytes memory);
 
@@ -45,7 +50,8 @@ class ShadowMemory {
   std::vector<Region> regions_;  // By address. The compiler of ROCm 5.2 crashes on a std::map.
 };
 
-// The shadows as an operation sees them. An array that it did not list has not been saved, so it has none.
+// The shadows that `run_operation` hands to an operation. Asking for an array that the call did not list is an error,
+// because the journal has not saved that array's values.
 class ListedShadows {
  public:
   ListedShadows(ShadowMemory& memory, std::vector<Bytes> listed) : memory_(&memory), listed_(std::move(listed)) {}
@@ -63,8 +69,8 @@ class ListedShadows {
   std::vector<Bytes> listed_;
 };
 
-// Makes copies of memory, in the room of copies that are no longer needed. A GPU waits whenever memory is freed, and a
-// checkpointed loop drops several copies a step.
+// Makes copies of memory, and reuses the allocations of copies that have been dropped. A GPU waits whenever memory is
+// freed, and a checkpointed loop drops several copies in every step.
 class Copier {
  public:
   native::Handle copy_of(Queue& queue, Bytes memory);
@@ -74,15 +80,16 @@ class Copier {
   std::shared_ptr<Spares> spares_ = std::make_shared<Spares>();
 };
 
-// Copies of memory, and of its tangents, from before it was first written.
+// Copies of ranges of memory, and of their tangents, from before each was first written.
 class Snapshots {
  public:
   void save_once(Queue& queue, Copier& copier, Bytes memory, ShadowMemory* tangents);
   void restore(Queue& queue, ShadowMemory* tangents) const;
   void forget(Bytes memory);
+  // Adopts those of the other's copies whose ranges have none here yet. The copies are shared, not duplicated.
   void share(const Snapshots& other);
 
-  // Copies of the same memory as it is now.
+  // New snapshots of the same ranges, with their present contents.
   [[nodiscard]] Snapshots retaken(Queue& queue, ShadowMemory* tangents) const;
 
  private:
@@ -106,11 +113,13 @@ struct Shadows {
   ShadowMemory tangents;
   ShadowMemory adjoints;
   ShadowMemory adjoint_tangents;
+  // It stays zero, and serves as the tangent of an array that a Hessian's direction does not move.
   ShadowMemory zeros;
   Copier copier;
 };
 
-// While it lives, the program's code is running, and the caller's own queue refuses launches and copies.
+// Locks the caller's `Queue` object while the program's code runs. A launch or copy on it would bypass the recorder and
+// give a wrong derivative, so it throws instead.
 class Lent {
  public:
   explicit Lent(const Queue& queue)
@@ -124,38 +133,43 @@ class Lent {
   const void* before_;
 };
 
-// What a stretch of a program did, so that it can be walked backwards.
+// The steps of a program, or of one segment of a checkpointed loop, kept so that they can be walked backwards. While a
+// journal lives, it keeps alive every array that is allocated on its queue.
 class Journal {
  public:
   using Adjoint = std::function<void(Queue&, Shadows&)>;
 
-  // Without `keeps_steps` it can only undo the stretch as a whole.
+  // A journal without `keeps_steps` saves only the first contents of each range. It can undo all its work at once, but
+  // cannot run adjoints.
   Journal(Queue& queue, Shadows& shadows, bool has_tangents, bool keeps_steps);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
 
-  // Begins a step, whose adjoint runs once all that the step is about to write has been restored.
+  // Begins a step. On the way back, `adjoint` runs after the memory that the step wrote has been restored.
   void add_step(Adjoint adjoint);
+  // Saves a range that the current step is about to write.
   void before_writing(Bytes memory);
 
-  // Makes this a stretch that is run twice, inside another journal's.
+  // Marks this as the journal of a checkpointed segment, which runs twice inside `outer`.
   void repeat_within(Journal& outer) { repeated_within_ = &outer; }
 
-  // Fold what a replay must reproduce into the digest. A replay has temporaries of its own, so those count by the
-  // order of their first use.
+  // These add to the digest, a hash of all that both runs of a segment must have in common; see replay_check.hpp. Each
+  // run allocates its temporaries at other addresses, so those are identified by the order of their first use.
   void digest_bytes(std::span<const std::byte> value);
   void digest_memory(Bytes memory, bool is_written);
 
-  // Whether an array that was made in the stretch, and written with derivatives, is still in use.
+  // Whether an array that the segment allocated, and wrote values with derivatives to, is still in use. The second run
+  // would write to a new array instead, and so miss the adjoints of the one that is kept.
   [[nodiscard]] bool leaks_temporary() const;
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
-  // Leaves memory as it was before the stretch.
+  // Both leave memory as it was when the journal began. `walk_back` goes step by step and runs the adjoints.
   void walk_back();
   void undo();
 
-  // Ends the stretch, lets go of the arrays that were made and dropped in it, and gives what undoes the rest.
+  // Ends the recording. It frees the temporaries that the program has dropped, passes the others on to the enclosing
+  // journal, and returns the snapshots that restore all the remaining memory.
   Snapshots close();
 
   [[nodiscard]] Queue& queue() const { return *queue_; }
@@ -163,7 +177,7 @@ class Journal {
   [[nodiscard]] ShadowMemory* tangents() const { return has_tangents_ ? &shadows_->tangents : nullptr; }
   [[nodiscard]] const Snapshots& beginning() const { return beginning_; }
 
-  // Tells this journal that a stretch inside it overwrote what the snapshots hold.
+  // Tells this journal that a segment inside it overwrote what the snapshots hold.
   void absorb(const Snapshots& written) { beginning_.share(written); }
 
  private:

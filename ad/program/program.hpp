@@ -2,6 +2,14 @@
 //
 // Each function runs a copy of the program, so what it captures by value is the same on every run. Derivatives are in
 // the values that arrays hold before the program, and of those that they hold after it.
+//
+// Three data structures carry this out:
+// - `Recorder` (recorder.hpp) is the queue that the program is given. It runs each operation at once, and records it.
+// - `Journal` (journal.hpp) is the record: a list of steps, each with a closure that runs its adjoint and with copies
+//   of the memory that it overwrote.
+// - `Shadows` (journal.hpp) holds the tangents and adjoints of every array, looked up by address.
+//
+// Read `run_program` first, then `record_launch` in recorder.hpp and `Journal::walk_back` in journal.cpp.
 #pragma once
 
 #include <adjoin/ad/program/checkpoints.hpp>
@@ -17,11 +25,14 @@ concept RealArray = DenseArray<A> && Varies<SpanType<A>>;
 // Whether to leave memory as the program left it, or as it found it.
 enum class Leave { results, inputs };
 
-// `before(shadows)` gives the tangents, and `between(shadows)` the seeds; `after(shadows)` collects.
+// Runs a program once, and with `Adjoints` walks it backwards. Every public function here is this with three callbacks:
+// `before(shadows)` sets the inputs' tangents, `between(shadows)` sets the seeds once the program has run, and
+// `after(shadows)` reads the derivatives.
 template <bool Tangents, bool Adjoints, class Program, class Before, class Between, class After>
 void run_program(Queue& queue, Program program, Leave leave, const Before& before, const Between& between,
                  const After& after) {
   QueueAccess::require_not_lent(queue, "adjoin");
+  // The recorder needs a second handle on the queue, because the caller's own is locked while the program runs.
   Queue underneath = queue;
   Shadows shadows(queue);
   Journal journal(underneath, shadows, Tangents, Adjoints);
@@ -33,6 +44,7 @@ void run_program(Queue& queue, Program program, Leave leave, const Before& befor
   }
   between(shadows);
   if constexpr (Adjoints) {
+    // Walking back restores the inputs, so the program's results are saved first if the caller wants them.
     const Snapshots results = leave == Leave::results ? journal.beginning().retaken(queue, nullptr) : Snapshots();
     journal.walk_back();
     results.restore(queue, nullptr);
@@ -67,7 +79,7 @@ void hessian_product(Queue& queue, const Program& program, Leave leave, const Lo
       [&](Shadows& shadows) { adjoin::copy(queue, product, shadows.adjoint_tangents.of(x)); });
 }
 
-// The reals of an array on the host, and back. Other fields are left as they are.
+// Copy the reals of an array to the host as doubles, and back. Fields that are not reals are left as they are.
 template <class T>
 std::vector<double> read_reals(Queue& queue, Span<T> array) {
   std::vector<double> reals;

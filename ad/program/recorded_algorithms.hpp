@@ -64,7 +64,8 @@ struct FoldOperation {
   }
 };
 
-// A tape of known length compiles faster, and its reverse does not wait for the queue.
+// A kernel that declares its tape's capacity compiles faster, and its `reverse` need not wait for the queue. The
+// capacity is known only for the built-in operators on plain reals.
 template <class T, class Op>
 struct CombiningTape {};
 template <std::floating_point T, class Op>
@@ -91,7 +92,8 @@ struct CombineElements : CombiningTape<T, Op> {
   }
 };
 
-// Their temporaries hold as many elements as the input, in all.
+// Reduces and scans by combining neighbours, level by level, in recorded launches. Each level is half as long as the
+// one before, so the temporaries of a reduction together hold about as many elements as the input.
 template <class Q, class T, class Op>
 struct Pairwise {
   Q& recorder;
@@ -106,7 +108,7 @@ struct Pairwise {
     if (to.size() > 0) adjoin::launch(recorder, CopyElements{}, to.size(), adjoin::own(to), from);
   }
 
-  // Each element with its neighbour. The last of an odd number stays as it is.
+  // Combines each element at an even position with the next. The last of an odd number is copied as it is.
   Array<T> halved(Span<const T> from) const {
     const Index pairs = from.size() / 2;
     auto to = adjoin::zeros<T>(recorder, from.size() - pairs);
@@ -115,7 +117,7 @@ struct Pairwise {
     return to;
   }
 
-  // The input has elements, and may overlap the output.
+  // The input must not be empty. It may overlap the output.
   void reduce(Span<T> to, Span<const T> from) const {
     const Array<T> half = halved(from);
     half.size() == 1 ? assign(to, half.span()) : reduce(to, half.span());

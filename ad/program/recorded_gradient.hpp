@@ -6,7 +6,8 @@
 namespace adjoin {
 namespace detail {
 
-// The adjoint of g += ∇E(x) is the Hessian's product with the adjoint of g, in every array that E reads.
+// Wraps an argument for the adjoint of g += ∇E(x). That adjoint is the Hessian of E times the adjoint of g, and it goes
+// to every array that E reads. So it is forward over reverse, with the adjoint of g as the direction.
 template <class Argument>
 auto along_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (IsSum<Argument> || !Varies<Argument>) {
@@ -22,7 +23,7 @@ auto along_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows)
   }
 }
 
-// The tangent of the same: the Hessian's product with the tangents.
+// Wraps an argument for the tangent of g += ∇E(x), which is the Hessian of E times the tangents of the inputs.
 template <class Argument>
 auto along_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (IsSum<Argument> || !Varies<Argument>) {

@@ -1,4 +1,7 @@
-// The queue of a differentiated program. It runs each operation as it comes, and notes how to take it back.
+// The queue of a differentiated program. It runs each operation as it comes, and records its adjoint in the journal.
+//
+// Overloads of `launch`, `copy` and the like take a `Recorder` in place of a `Queue`. They all end in `record_launch`,
+// for a kernel, or in `record_operation`, for work that brings its own derivatives.
 #pragma once
 
 #include <adjoin/ad/program/inactive_outputs.hpp>
@@ -71,6 +74,7 @@ concept Varies = HasMemory<Argument> && !is_a<Argument, Inactive> &&
 template <class... Arguments>
 concept AnyVaries = ((Varies<Arguments> && !IsSum<Arguments>) || ...);
 
+// Makes the shadows of all the arguments before any is used, since making one may move another.
 template <class... Arguments>
 void cover(ShadowMemory& memory, const Arguments&... arguments) {
   const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
@@ -79,7 +83,8 @@ void cover(ShadowMemory& memory, const Arguments&... arguments) {
   (one(arguments), ...);
 }
 
-// The tangents of a read-only array are read-only too, which lets it be passed twice.
+// Pairs an argument with its tangents. Those of a read-only array are read-only too, so that the aliasing check still
+// lets the array be passed twice.
 template <bool Tangents, class Argument>
 auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (Tangents && Varies<Argument>) {
@@ -90,6 +95,7 @@ auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
+// Pairs an argument with its adjoints. For a Hessian, both sides of the pair have tangents as well.
 template <bool Tangents, class Argument>
 auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (!Varies<Argument>) {
@@ -102,6 +108,7 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
+// Adds an argument to the replay check, and saves its memory if the launch may write it.
 template <class Argument>
 void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
   detail::digest_value(journal, argument);
@@ -111,6 +118,7 @@ void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) 
   }
 }
 
+// Records the launch's adjoint as a new step, saves what the launch may overwrite, and then runs it.
 template <class Q, class Kernel, int Rank, class... Arguments>
 void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(!(is_a<Arguments, Duplicated> || ...),
@@ -144,6 +152,8 @@ concept HasSecondOrder = requires(const Operation& operation, Queue& queue, List
   operation.forward_over_reverse(queue, memory, memory, memory);
 };
 
+// The same for an operation. A linear one needs no rule of second order: the tangents of its adjoints obey the same
+// `reverse` as the adjoints do.
 template <class Q, class Operation, class... Spans>
 void record_operation(Q& recorder, const Operation& operation, const Spans&... arrays) {
   static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
@@ -171,7 +181,7 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
   });
   detail::digest_action(journal, operation);
   (detail::note_argument(journal, arrays), ...);
-  // The operation's own temporaries are no part of the program.
+  // An inner journal takes the arrays that the operation allocates, so that they do not live as long as the program's.
   const Journal inside(journal.queue(), journal.shadows(), /*has_tangents=*/false, /*keeps_steps=*/false);
   if constexpr (Q::has_tangents) {
     ListedShadows tangents = listed(journal.shadows().tangents);

@@ -1,4 +1,7 @@
-// What a stretch of a program must do alike when it is run again from a checkpoint.
+// The check that a checkpointed segment does the same when it is run again.
+//
+// A second run that used other arrays, values or random numbers would silently give a wrong gradient. So each run
+// hashes its kernels and their arguments into the journal's digest, and `checkpointed` compares the two digests.
 #pragma once
 
 #include <adjoin/ad/launch/duplicated.hpp>
@@ -7,12 +10,12 @@
 
 namespace adjoin::detail {
 
-// Types that have neither padding nor pointers, and so are compared byte for byte.
+// A type opts in here to be hashed byte for byte. It must have neither padding nor pointers.
 template <class T>
 inline constexpr bool must_replay = false;
 
-// Notes where an array lies, or the numbers in a value. Padding and pointers may differ from run to run, so a struct
-// counts only if it lists its fields.
+// Hashes where an array lies, or the numbers in a value. Padding and pointers may differ between two correct runs, so a
+// struct is hashed only if it lists its fields.
 template <class Value>
 void digest_value(Journal& journal, [[maybe_unused]] const Value& value) {
   if constexpr (is_a<Value, Duplicated>) {
@@ -36,7 +39,7 @@ void digest_value(Journal& journal, [[maybe_unused]] const Value& value) {
   }
 }
 
-// A kernel or an operation: its type and its fields.
+// Hashes a kernel or an operation: its fields, and its type, for which the address of its label stands.
 template <class Action>
 void digest_action(Journal& journal, const Action& action) {
   detail::digest_value(journal, reinterpret_cast<std::uintptr_t>(&detail::label_of<Action>()));

@@ -39,7 +39,7 @@ struct Calculus<Active<Tape>> {
 
   ADJOIN_INLINE static auto vanishes(const R& x) { return !x.taped && detail::vanishes(x.value); }
 
-  // Adding a constant moves the value and keeps the node.
+  // Adding a constant has a slope of 1, so the result can share its input's node and the tape does not grow.
   template <class A, class B, class Slope>
     requires(!std::same_as<typename Shape<B>::Real, R>) && std::same_as<A, R>
   ADJOIN_INLINE static R combine(const typename R::Primal& value, const Partial<A, PlusOne>& first,
@@ -97,7 +97,7 @@ struct Ignore {
   ADJOIN_INLINE void operator()(const T&... /*values*/) const {}
 };
 
-// `value` with its k-th real standing at node `node_of(k)`.
+// A taped copy of `value`, whose k-th real belongs to the node `node_of(k)`.
 template <class Tape, class Value, class NodeOf>
 ADJOIN_INLINE Taped<Value, Tape> put_on(Tape& tape, const Value& value, const NodeOf& node_of) {
   Taped<Value, Tape> taped{};
@@ -108,13 +108,13 @@ ADJOIN_INLINE Taped<Value, Tape> put_on(Tape& tape, const Value& value, const No
   return taped;
 }
 
-// `value` as new inputs, at consecutive nodes from `first` on.
+// A taped copy of `value` as an input of the tape, whose reals belong to consecutive nodes from `first` on.
 template <class Tape, class Value>
 ADJOIN_INLINE Taped<Value, Tape> as_inputs(Tape& tape, const Value& value, int first) {
   return detail::put_on(tape, value, [=](int k) ADJOIN_LAMBDA { return first + k; });
 }
 
-// The adjoints of such inputs. Other fields are zero.
+// Reads the adjoints of such an input back into its shape. Fields that are not reals are zero.
 template <class Value, class Tape>
 ADJOIN_INLINE Value adjoints_of(const typename Tape::Real* first) {
   Value gradient{};

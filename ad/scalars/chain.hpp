@@ -1,4 +1,14 @@
 // The chain rule: the one helper through which every derivative rule is written, for every kind of scalar.
+//
+// A rule computes its value and its slopes from the `primal` of its inputs, and passes them to `chain` as `Partial`s.
+// `chain` hands them to `Calculus<R>::combine`, which is all that differs between the scalars R that carry derivatives:
+// - `Dual` (dual.hpp) and `Perturbed` (perturbed.hpp) multiply their tangents by the slopes at once: forward mode.
+// - `Active` (active.hpp) records the slopes as edges of a `Tape` (tape.hpp), to be swept later: reverse mode.
+//
+// Scalars nest, as in `Dual<Dual<float>>`, which gives higher derivatives; `Nesting` counts the levels.
+//
+// Read `chain` at the end of this file first, then `operator*` in arithmetic.hpp, and then `ForwardCalculus` in
+// dual.hpp. The rules themselves are in rules.hpp and geometry.hpp.
 #pragma once
 
 #include <adjoin/backends/machine/math.hpp>
@@ -30,7 +40,7 @@ using Plain = typename Nesting<T>::Plain;
 template <class T, class Than>
 concept Shallower = Scalar<T> && (Nesting<T>::depth < Nesting<Than>::depth);
 
-// The type of a result: that of the most deeply wrapped operand, to which the others are constants.
+// The scalar type of a result is that of the most deeply nested operand. The other operands are constants to it.
 template <class First, class... Rest>
 struct Outermost {
   using Type = First;
@@ -50,7 +60,8 @@ using Outer = typename Outermost<typename Shape<T>::Real...>::Type;
 template <class... T>
 concept AnyDifferentiable = (Differentiable<typename Shape<T>::Real> || ...);
 
-// An operand as the rule for a result of type R computes with it.
+// An operand with the derivatives of R stripped off, which is what the rule for a result of type R computes with. A
+// built-in number is converted to R's precision, so that a literal cannot promote float to double.
 template <class R, class X>
 ADJOIN_INLINE constexpr auto below(const X& x) {
   if constexpr (is_vec<X>) {
@@ -69,13 +80,15 @@ ADJOIN_INLINE constexpr auto below(const X& x) {
 struct PlusOne {};
 struct MinusOne {};
 
-// The other operand of a product, which is infinite only if the product is.
+// A slope that is the other operand of a product. If it is infinite then the product is not finite either, so forward
+// mode multiplies by it without the usual guard against 0 * infinity.
 template <class T>
 struct Factor {
   T value;
 };
 
-// A slope that counts only while `open`; when closed it passes nothing on, not even an infinity times zero.
+// A slope that counts only where `open` is true, as for one side of a `select`. A closed gate passes on an exact zero,
+// where a slope of 0 would turn an infinite derivative into NaN.
 template <class T, class Open = bool>
 struct Gate {
   Open open;
@@ -91,6 +104,7 @@ ADJOIN_INLINE constexpr Gate<T, Open> gate(const Open& open, const T& slope) {
 template <class T>
 concept Condition = std::convertible_to<T, bool> || Masked<T>;
 
+// One input of an operation, and the derivative of the result in that input.
 template <class X, class Slope>
 struct Partial {
   using Input = X;
@@ -113,7 +127,8 @@ ADJOIN_INLINE constexpr void for_each_input([[maybe_unused]] const Visit& visit,
   }
 }
 
-// The conversions of a scalar with derivatives. An integer has none to lose; a plain real would, and is refused.
+// The conversion operators of a scalar with derivatives. Converting to an integer loses nothing, since an integer has
+// no derivative. Converting to a plain real would silently drop one, so it does not compile.
 #define ADJOIN_DETAIL_CONVERSIONS                                                                                \
   template <std::integral I>                                                                                     \
   ADJOIN_INLINE explicit constexpr operator I() const {                                                          \

@@ -67,7 +67,8 @@ struct ForwardCalculus {
   ADJOIN_INLINE static constexpr T times(const Factor<S>& slope, const T& t) {
     return slope.value * t;
   }
-  // A direction that does not move the input gets nothing, however steep the function is.
+  // A zero tangent stays zero, so that an infinite slope in an input that this direction does not move cannot give NaN.
+  // The zero is -0 because adding that changes no number, which lets the compiler drop the addition.
   template <Scalar S>
   ADJOIN_INLINE static constexpr T times(const S& slope, const T& t) {
     return adjoin::select(detail::vanishes(t), -Plain<T>{}, static_cast<T>(slope) * t);

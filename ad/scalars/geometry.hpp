@@ -6,7 +6,7 @@
 
 namespace adjoin {
 
-// One node on a tape, where the sum of products would be five.
+// This rule makes a dot product one node of a tape, where the products and sums of a 3-vector would make five.
 template <class A, class B, int N>
   requires detail::Operands<A, B>
 ADJOIN_INLINE constexpr auto dot(const Vec<A, N>& a, const Vec<B, N>& b) {
@@ -56,7 +56,8 @@ ADJOIN_INLINE T inverse_length(const T& square) {
   return adjoin::select(square == 0, 0, adjoin::rsqrt(square));
 }
 
-// Whether a cross product of arms that meet at `apex` is within the rounding of the coordinates. All are squared.
+// Whether two arms that meet at a point are collinear, as far as the rounding of their coordinates can tell. The
+// arguments are squared lengths: of the arms' cross product, of the point's position, and of each arm.
 template <class T>
 ADJOIN_INLINE bool is_collinear(const T& normal, const T& apex, const T& first_arm, const T& second_arm) {
   constexpr auto noise = 4 * std::numeric_limits<Plain<T>>::epsilon();

@@ -34,19 +34,22 @@ ADJOIN_INLINE Value filled_with(double real) {
   return value;
 }
 
-// A dual's tangents are NaN too.
+// A value whose reals are all NaN. Multiplying by NaN makes the tangents of dual numbers NaN too.
 template <class Value>
 ADJOIN_INLINE Value not_a_number() {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   return adjoin::scaled(detail::filled_with<Value>(nan), static_cast<float>(nan));
 }
 
+// The call is a function of its own so that nvcc simplifies it before inlining it; see `ADJOIN_DETAIL_SIMPLIFY_FIRST`.
 template <class Function, class... Arguments>
 ADJOIN_DETAIL_SIMPLIFY_FIRST auto call_apart(const Function& function, const Arguments&... arguments) {
   return function(arguments...);
 }
 
-// `fits` says whether the tape was long enough.
+// Runs the function on a tape among the locals, sweeps the tape, and returns the value and a gradient for each
+// argument. `fits` is set to whether the tape was long enough. `Tag` makes the taped scalar a type of its own, so that
+// a function which captures a scalar of another tape does not compile.
 template <class Real, int Capacity, class Tag, class Function, int... I, class... Values>
 ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_function(
     bool& fits, const Function& function, std::integer_sequence<int, I...> /*indices*/, const Values&... values) {

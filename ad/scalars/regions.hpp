@@ -12,7 +12,7 @@ inline constexpr bool is_active = false;
 template <class Tape>
 inline constexpr bool is_active<Active<Tape>> = true;
 
-// An input as an arm's tape takes it: without the derivatives of the tape around it.
+// Each arm of a branch has its own tape, so its inputs are stripped of the derivatives of the enclosing tape.
 template <class R, class X>
 ADJOIN_INLINE auto arm_input(const X& x) {
   if constexpr (std::same_as<typename Shape<X>::Real, R>)
@@ -21,6 +21,8 @@ ADJOIN_INLINE auto arm_input(const X& x) {
     return x;
 }
 
+// Sweeps the chosen arm on its own tape, and records it on the enclosing tape as a single node. That tape then has the
+// same length whichever arm ran. An arm that overflows is run again directly on the enclosing tape.
 template <int Capacity, class R, class IfTrue, class IfFalse, int... I, class... Inputs>
 ADJOIN_INLINE R taped_branch(bool condition, const IfTrue& if_true, const IfFalse& if_false,
                              std::integer_sequence<int, I...> indices, const Inputs&... inputs) {

@@ -7,7 +7,7 @@
 
 namespace adjoin {
 
-// Rules call one another, one level down, so all are declared before any is defined.
+// A rule calls other rules on the next level of a nested scalar, so all are declared before any is defined.
 #define ADJOIN_DETAIL_EACH_RULE(RULE)                                \
   RULE(sqrt, P(0.5) / y)                                             \
   RULE(rsqrt, P(-0.5) * y * y * y)                                   \

@@ -1,4 +1,13 @@
 // Stencils: their shapes, and the launch that gathers their adjoints.
+//
+// The plain adjoint of a stencil scatters, since each item adds to all the elements that it read. Knowing the shape,
+// each element can instead visit the items that could have read it and sum their contributions, with no atomics.
+// - `Star` and `Cube` are the shapes, and `Stencil` is an argument that has been marked with one.
+// - `GatherStencils` (gather.hpp) is the kernel that runs over the elements.
+// - `GatherRun` (gather_run.hpp) is one run of the user's kernel, for one element and one neighbouring item.
+// - `Response` (response.hpp) is the scalar of that run. It carries slopes forward, so there is no tape.
+//
+// Read `gather_stencils` at the end of this file first; ad/reverse.hpp calls it.
 #pragma once
 
 #include <adjoin/ad/stencil/gather.hpp>

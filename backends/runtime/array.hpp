@@ -57,7 +57,7 @@ class Array : public detail::Owner<T, Rank> {
  public:
   Array() = default;
 
-  /// The elements are not initialised. Throws `AllocationError` if there is no room.
+  /// The elements are not initialised. Throws `AllocationError` if the device is out of memory.
   Array(Queue& queue, const Indices<Rank>& extents)
       : detail::Owner<T, Rank>(detail::allocate_array(detail::QueueAccess::stream(queue), Array::bytes(extents)),
                                extents) {}
