@@ -1,4 +1,8 @@
 // Reduce, scan and sort over whole arrays. Results stay on the device, and nothing here waits for it.
+//
+// The public functions here check their arguments, and call host_algorithms.hpp or gpu_algorithms.hpp, which have the
+// same interface. Read `reduce` first. The rest of the folder stands alone: `fill` (fill.hpp), `RealFft` (fft.hpp) for
+// PME, and `StagedSort` (staged_sort.hpp), which sorts inside another kernel.
 #pragma once
 
 #include <adjoin/backends/runtime/array.hpp>

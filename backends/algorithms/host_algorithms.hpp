@@ -98,7 +98,8 @@ bool sort_by_key(Queue& queue, Key* keys, Key* spare_keys, Value* values, Value*
   // Wider digits save passes, as long as the cache holds a line for each bucket and the buckets have keys to fill them.
   const int width = detail::ceil_div(bits, detail::ceil_div(bits, count >> 16 != 0 ? 11 : 8));
   const int radix = 1 << width;
-  // A stable sort has one result, so its pieces may follow the threads. Long ones write long runs.
+  // A stable sort has only one result, so here the pieces may depend on the thread count. Long pieces are faster,
+  // because they write long runs to each bucket.
   const Pieces pieces{count, std::max(Pieces::shortest, detail::ceil_div(count, queue.info().compute_units))};
   auto* const starts = reinterpret_cast<Index*>(
       QueueAccess::workspace(queue, Workspace::algorithm, pieces.count * radix * Index{sizeof(Index)}));

@@ -5,8 +5,9 @@
 
 namespace adjoin::detail {
 
-// Keys and values go back and forth between the two rows of their arrays. They start in `first_row()`, and end in row
-// 0.
+// Each pass has three stages: count the digits in each chunk, scan each digit's counts over the chunks, and move the
+// keys. Keys and values go back and forth between the two rows of their arrays. They start in `first_row()`, so that
+// they end in row 0.
 class StagedSort {
  public:
   static constexpr int width = 32;
@@ -57,7 +58,9 @@ class StagedSort {
             [&](int digit, int before) ADJOIN_LAMBDA { tallies.store(digit, before); });
         group.each_of(digits,
                       [&](int digit) ADJOIN_LAMBDA { tallies.store(digit, tallies[digit] + table(digit, chunk)); });
-        // The tallies are now where each digit's next key goes. After them lie the digits of the keys in hand.
+        // Each tally now holds the position of the next key with that digit. The keys are moved `width` at a time.
+        // Their digits are stored after the tallies, so that each lane can count the earlier lanes with its digit and
+        // keep the sort stable.
         for (int done = 0; done < size_of(chunk); done += width) {
           const int first = chunk * chunk_size + done;
           const int held = adjoin::min(size_of(chunk) - done, int{width});

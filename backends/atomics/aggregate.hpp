@@ -21,6 +21,7 @@ ADJOIN_INLINE bool all_lanes_share(const void* /*cell*/) { return false; }
 
 #else
 
+// Whether all active lanes seem to aim at one cell.
 ADJOIN_INLINE bool all_lanes_share(const void* cell) {
   const gpu::LaneMask active = gpu::active_lanes();
   // Only a hint, so the low half of the address will do.
@@ -54,7 +55,8 @@ ADJOIN_INLINE bool aggregate(const T* cell, T& value, const Add& add) {
   const gpu::LaneMask self = gpu::LaneMask{1} << gpu::lane();
   const int rank = adjoin::popcount(peers & (self - 1));
   gpu::LaneMask later = peers & ~(self | (self - 1));
-  // Each round, a peer takes over the next one that is left, and every second peer drops out.
+  // A tree reduction over the peers. In each round a lane adds the value of the next peer that is left, and then every
+  // second peer drops out.
   for (int stride = 1; gpu::ballot(active, later != 0) != 0; stride *= 2) {
     const T next =
         gpu::shuffle<native_subgroup_width>(active, value, later != 0 ? adjoin::lowest_bit(later) : gpu::lane());

@@ -1,4 +1,9 @@
 // Atomic operations on one element.
+//
+// `AtomicRef` is the public face, and adds memory orders as fences around relaxed operations. `Atomics` (dispatch.hpp)
+// carries those out by the method that machine/table.hpp names; read `Atomics::update` first. aggregate.hpp and
+// collisions.hpp let lanes that aim at one cell share an atomic, and `ExactSum` (exact_sum.hpp) is a sum that does not
+// depend on its order.
 #pragma once
 
 #include <adjoin/backends/atomics/aggregate.hpp>

@@ -17,8 +17,8 @@ ADJOIN_INLINE bool lanes_collide([[maybe_unused]] const void* cell, [[maybe_unus
 #endif
 }
 
-// A lane that `has` work wants `task(value, k)` called for each k below `Count`. Those that run with it help, so that a
-// few lanes with a long way to go do not hold up the rest.
+// Calls `task(value, k)` for each k below `Count`, for the `value` of each lane where `has` is true. The calls are
+// spread over all active lanes, so that a few lanes with much work do not leave the others idle.
 template <int Count, class T, class Task>
 ADJOIN_INLINE void share_with_lanes(bool has, const T& value, const Task& task) {
 #if ADJOIN_BACKEND_OPENMP

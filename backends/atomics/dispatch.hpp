@@ -1,4 +1,7 @@
-// Carries out what the table says: an instruction, a compare-and-swap loop, or one atomic for each part.
+// Carries out an atomic operation by the method that machine/table.hpp names for it: one instruction, a
+// compare-and-swap loop, or one atomic for each part of a struct. All choices of method are made at compile time.
+//
+// Read `update` first, which makes the choice, and then `loop`, on which every operation can fall back.
 #pragma once
 
 #include <adjoin/backends/atomics/aggregate.hpp>
@@ -27,9 +30,10 @@ struct Atomics {
   template <AtomicOp Op>
   static constexpr AtomicMethod method = adjoin::atomic_method<T>(Op, {build_target.backend, Architecture}, S);
 
-  // The host runs a group on one thread.
+  // The host runs a whole group on one thread, so an operation of group scope needs no atomic there.
   static constexpr bool is_private = !on_gpu && S == Scope::group;
 
+  // Explains a refused operation in one `static_assert`. Callers test the result so that no further errors follow it.
   template <AtomicOp Op>
   ADJOIN_INLINE static constexpr bool allows() {
     constexpr bool refused = method<Op> == AtomicMethod::refused;
@@ -46,6 +50,8 @@ struct Atomics {
     return !refused;
   }
 
+  // The cell as an unsigned word. A type that is less aligned than its size may lie at an address where the hardware
+  // has no atomic, which can only be checked at run time.
   ADJOIN_INLINE static W* word(T* cell) {
     if constexpr (alignof(T) < sizeof(T)) {
       if (reinterpret_cast<std::uintptr_t>(cell) % sizeof(T) != 0) {
@@ -57,8 +63,10 @@ struct Atomics {
     return reinterpret_cast<W*>(cell);
   }
 
-  // Compares bits, not values, or a NaN would keep it looping. Below the narrowest compare-and-swap it works on the
-  // word around the value and writes the neighbours back as it found them. Returns the old value.
+  // Replaces the value x by `function(x)` in a compare-and-swap loop, and returns the old value. It compares bits,
+  // since a NaN never equals itself and would loop for ever. A value that is narrower than the hardware's narrowest
+  // compare-and-swap is updated inside the word around it, `skew` bytes in, and its neighbours are written back
+  // unchanged.
   template <bool SkipIfUnchanged, class Function>
   ADJOIN_INLINE static T loop(T* cell, const Function& function) {
     constexpr bool embedded = sizeof(T) < instructions::narrowest_cas;
@@ -143,8 +151,8 @@ struct Atomics {
       return *cell;
   }
 
-  // The result means something only if `Fetch`. A minimum or maximum that changes nothing need not write, unless the
-  // write is to publish other data.
+  // Applies `Op` to the cell. The result is the old value only if `Fetch` is set. `publishes` says that the operation
+  // has release order, so that it must write even if it is a minimum or maximum that changes nothing.
   template <AtomicOp Op, bool Fetch>
   ADJOIN_INLINE static T update(T* cell, const T& value, [[maybe_unused]] bool publishes = false) {
     if constexpr (!allows<Op>()) {
@@ -172,11 +180,12 @@ struct Atomics {
     }
   }
 
-  // Lanes that all aim at one cell would only make each other's swaps fail, so they settle it among themselves.
+  // A minimum or maximum for which there is no instruction. It avoids writing wherever it can.
   template <AtomicOp Op, bool Fetch>
   ADJOIN_INLINE static T extreme(T* cell, T value) {
     if constexpr (on_gpu && std::floating_point<T>) {
-      // Most calls change nothing, which a plain load shows however old its value is, and most others need one swap.
+      // Most calls change nothing. A plain load shows that even if it is stale, since the cell only moves one way. Most
+      // other calls succeed with one swap.
       const auto beats = [](T a, T b) ADJOIN_LAMBDA { return Op == AtomicOp::min ? a < b : a > b; };
       const T held = Fetch ? detail::bit_cast<T>(instructions::guess<S>(word(cell))) : *cell;
       if (beats(held, value)) return held;
@@ -186,19 +195,22 @@ struct Atomics {
         if (found == seen || beats(detail::bit_cast<T>(found), value)) return detail::bit_cast<T>(found);
       }
     }
+    // Lanes that all aim at one cell would make each other's swaps fail. So they combine their values first, and one
+    // lane goes on.
     const auto keep = [](T& best, const T& other) ADJOIN_LAMBDA { best = Apply<Op, T>{other}(best); };
     if (!Fetch && detail::all_lanes_share(cell) && !detail::aggregate(cell, value, keep)) return value;
     return loop<true>(cell, Apply<Op, T>{value});
   }
 
-  // CUDA's hardware adds 16-bit floats only in pairs, and makes a loop of anything else. Where the other half of the
-  // word is a number of the same array, adding -0 leaves it as it is. Says whether it made the add.
+  // CUDA's hardware adds 16-bit floats only in pairs, and turns a single add into a loop. This adds a pair whose other
+  // half is -0, which changes no number. The caller must make sure that the other half of the word belongs to the same
+  // array. Returns whether the add was made.
   ADJOIN_INLINE static bool add_in_pair([[maybe_unused]] T* cell, [[maybe_unused]] const T& value) {
 #if defined(__CUDA_ARCH__)
     if constexpr (NarrowFloat<T> && S == Scope::device && method<AtomicOp::add> == AtomicMethod::native) {
       const auto skew = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(cell) & 2);
       auto* const pair = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(cell) - skew);
-      // A NaN would lose its payload.
+      // Adding -0 to a neighbour that is NaN would change its payload, so that case is left to the caller.
       if (T::from_bits(extract(instructions::guess<S>(pair), 2 - skew)).is_nan()) return false;
       instructions::add_pair<T>(pair, insert(0x80008000U, skew, value.bits));
       return true;
@@ -219,7 +231,8 @@ struct Atomics {
     return old;
   }
 
-  // The integer fields of a gradient are zero, and cost nothing. Flags and enumerations have no sum.
+  // Updates one part of a struct. Adding an integer zero is skipped, because the integer fields of a gradient are
+  // always zero. Booleans and enumerations have no sum, and are left alone.
   template <AtomicOp Op, bool Fetch, class P>
   ADJOIN_INLINE static void update_part([[maybe_unused]] P& cell, [[maybe_unused]] const P& value,
                                         [[maybe_unused]] P& old) {
@@ -235,8 +248,8 @@ struct Atomics {
     }
   }
 
-  // Kokkos's atomics are relaxed and of device scope. They serve where they are this one instruction, which on AMD
-  // float adds are only under a compiler flag.
+  // Issues one atomic instruction. Kokkos's atomics are relaxed and of device scope, and are used wherever they compile
+  // to that same instruction. AMD's float adds do so only under a compiler flag, so those are issued directly.
   template <AtomicOp Op, bool Fetch, class U>
   ADJOIN_INLINE static U instruction(U* cell, U value) {
 #if ADJOIN_USE_KOKKOS

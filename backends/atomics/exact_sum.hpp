@@ -12,7 +12,8 @@ namespace adjoin {
 template <class T>
   requires std::same_as<T, float> || std::same_as<T, double>
 class ExactSum {
-  // The sum is one long fixed-point number. Each limb stands for 24 bits and has 39 to spare, so adds need no carries.
+  // The sum is one long fixed-point number, split into 64-bit limbs. Each limb stands for 24 bits of it and has 39 bits
+  // to spare, so an add never has to carry into the next limb and can be a plain integer atomic.
   static constexpr int limb_bits = 24;
   static constexpr std::int64_t limb_mask = (1 << limb_bits) - 1;
   static constexpr int digits = std::numeric_limits<T>::digits;

@@ -22,7 +22,7 @@ struct Uniform {
   SpanType span;
 };
 
-// Uninitialised memory of its own for each thread, of a size that need not fit a launch of full width.
+// So many bytes of uninitialised memory for each thread. The launch uses fewer workers if they would not all fit.
 struct Scratch {
   Index bytes;
 };

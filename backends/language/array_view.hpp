@@ -36,7 +36,7 @@ struct Context {
   std::byte* private_copies;  // Of this worker; null for the first, which uses the arrays themselves.
   std::byte* scratch;         // Of the whole launch.
 
-  // A GPU runs the code between phases once for each thread, and the host once in all.
+  // Writing between phases is an error, because a GPU runs that code once for each thread and the host only once.
   ADJOIN_INLINE bool may_write() const {
     if (!Form::phased || cursor->in_phase) return true;
     reporter[write_between_phases].report();

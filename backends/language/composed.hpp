@@ -1,4 +1,4 @@
-// An argument that a kernel receives inside an object of the caller's own making.
+// An argument whose view is wrapped in an object of the caller's choice before the kernel receives it.
 #pragma once
 
 #include <adjoin/backends/language/binding.hpp>

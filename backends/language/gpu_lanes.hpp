@@ -32,7 +32,7 @@ struct Lanes {
   template <class T>
   using Values = LaneValues<T>;
 
-  // Room for one value from each sub-group.
+  // Local memory with a slot for each sub-group, through which collectives pass values between sub-groups.
   template <class T>
   struct Board {
     ADJOIN_INLINE static T* slots() { return gpu::static_local_memory<T, Form::capacity / width, Board>(); }

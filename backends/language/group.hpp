@@ -245,7 +245,7 @@ class Group : public GroupGeometry<Form> {
     return result;
   }
 
-  // The caller ends its use of the board with a barrier.
+  // Puts the value of each sub-group's last lane on the board. The caller must end its use of the board with a barrier.
   template <class T>
   ADJOIN_INLINE auto post_last_lanes(const Private<T, Form>& values) const {
     auto board = lanes_.template board<T>();

@@ -39,7 +39,7 @@ struct Lanes {
   template <class T>
   using Values = LaneValues<T, Form::capacity>;
 
-  // Room for one value from each sub-group.
+  // A slot for each sub-group, through which collectives pass values between sub-groups.
   template <class T>
   struct Board {
     ADJOIN_INLINE Board() {}  // NOLINT(modernize-use-equals-default): T may have a constructor.

@@ -65,8 +65,9 @@ class GroupGeometry {
   static constexpr int subgroup_width = Form::width;
 
 #if ADJOIN_BACKEND_OPENMP && !defined(__clang__)
-  // Part by part: tuned for AMD's processors, g++ leaves in memory whatever is copied in more than 72 bytes at once.
-  // Under nvcc 13.0 this form gives items wrong indices.
+  // The grid is copied field by field because g++, when it tunes for AMD's processors, keeps in memory any struct that
+  // is copied in more than 72 bytes at once. Other compilers get the plain form: under nvcc 13.0 this one gives items
+  // wrong indices.
   ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
       : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, {}}, group_(group), position_(position) {}
   ADJOIN_INLINE GroupGeometry(const GroupGeometry& other) : GroupGeometry(other.grid_, other.group_, other.position_) {}
@@ -156,7 +157,8 @@ class Item : public GroupGeometry<Form> {
   int linear_;
 };
 
-// Where a worker stands in its kernel. Arrays consult it to check their use. Once inlined it is all constants.
+// The item and phase that a thread is running. Array views read it to check `own` indices and writes between phases.
+// After inlining the compiler knows its values, so the checks mostly fold away.
 template <int Rank>
 struct Cursor {
   Indices<Rank> item{};

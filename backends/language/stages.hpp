@@ -1,8 +1,9 @@
 // Stages: the parts of one launch that run one after another over the whole device.
 //
-// They serve work that the device decides on, where a launch for each part would cost its time even when there is
-// nothing to do. Groups take the stages' jobs in order, so one only ever waits for jobs that a running group holds, and
-// the launch may have more groups than the device has room for.
+// They serve work that only the device knows to be needed, where a launch for each part would cost time even when there
+// is nothing to do. The jobs of all stages are numbered in one sequence. A group takes the next number from a counter,
+// and waits until all jobs of earlier stages have ended. Those jobs were taken by groups that are already running, so
+// there is no deadlock even if the launch has more groups than the device can run at once.
 #pragma once
 
 #include <adjoin/backends/language/group.hpp>

@@ -13,7 +13,7 @@ namespace adjoin::detail {
 // Starts to fetch memory that the host will soon use. A GPU hides the wait behind other threads.
 ADJOIN_INLINE void prefetch([[maybe_unused]] const void* first, [[maybe_unused]] Index bytes = 1) {
 #if ADJOIN_BACKEND_OPENMP
-  // The hardware follows a longer stretch by itself.
+  // Only the start of a long range is requested, since the hardware's prefetcher then follows by itself.
   for (Index at = 0; at < bytes && at < 512; at += 64) __builtin_prefetch(static_cast<const char*>(first) + at);
 #endif
 }

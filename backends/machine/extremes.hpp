@@ -21,8 +21,9 @@ ADJOIN_INLINE T extreme_of(const T& a, const T& b) {
   }
 #else
   if constexpr (std::same_as<T, float> || std::same_as<T, double>) {
-    // Joining the bits of the operands that do not lose needs no branch. Both remain only if they are equal, or zeros,
-    // or one is NaN, and then the join is the minimum. A maximum is the same with the signs flipped.
+    // This avoids a branch by taking the bitwise or of the operands that are not greater than the other. Both qualify
+    // only if they are equal, are zeros of either sign, or one is NaN, and in each case the or is the minimum. A
+    // maximum is the same with the signs flipped.
     using Bits = Word<T>;
     constexpr Bits flip = least ? 0 : Bits{1} << (8 * sizeof(T) - 1);
     const Bits first = (detail::bit_cast<Bits>(a) ^ flip) & (static_cast<Bits>(least ? b < a : a < b) - 1);

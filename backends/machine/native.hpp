@@ -30,7 +30,7 @@ void wait_on_stream(void* stream, void* event);
 void wait_on_host(void* event);
 bool is_done(void* event);
 
-// Null if there is no room.
+// Returns null if the memory cannot be allocated.
 Handle allocate_pinned(std::size_t bytes);
 
 void clear(void* stream, void* data, std::size_t bytes);

@@ -9,7 +9,7 @@
 
 namespace adjoin::detail {
 
-// Lets others run, between two looks at a cell that one of them is to change.
+// Called in a spin loop, so that the thread which is being waited for gets time to run.
 ADJOIN_INLINE void give_way() {
 #if ADJOIN_BACKEND_OPENMP
   sched_yield();

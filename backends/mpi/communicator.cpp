@@ -30,7 +30,8 @@ struct Vote {
   std::array<Index, 4> negated_most{};
 };
 
-// A rank that leaves must not wait for the others, and MPI matches a call that does not block only with its like.
+// A rank that leaves must not wait for the others, so its vote does not block. MPI matches a non-blocking collective
+// only with non-blocking ones, so every vote has to be one.
 void cast(Vote& vote, MPI_Comm comm, MPI_Request& request) {
   constexpr int fields = 10;
   static_assert(sizeof(Vote) == fields * sizeof(std::int64_t));
@@ -43,7 +44,7 @@ bool is_finalised() {
   return finalised != 0;
 }
 
-// Keeps MPI up, and sees the last votes of this rank's communicators through.
+// Keeps MPI initialised, and completes the last votes of this rank's communicators before MPI is finalised.
 class Session {
  public:
   Session() {

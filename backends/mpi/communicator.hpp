@@ -1,4 +1,7 @@
 // The ranks of an MPI job, and collective calls that end in an error on every rank where plain MPI would hang.
+//
+// `Communicator` is the public handle, and `Collectives` gives the library MPI's own calls on it. Before each call the
+// ranks vote on whether all have succeeded so far and have the same `Signature`. Read `Collectives::agree` first.
 #pragma once
 
 #include <adjoin/backends/runtime/queue.hpp>

@@ -109,7 +109,8 @@ concept HostArray = is_pinned<std::remove_cvref_t<A>> || (!ArrayLike<A> && requi
                       array.size();
                     });
 
-// The first `size` elements of a workspace, which is replaced by a larger one if it must be.
+// The first `size` elements of a workspace that is kept between calls. One that is too small is replaced, and loses its
+// contents.
 template <class T>
 Span<T> workspace_span(Queue& queue, Array<T>& workspace, Index size) {
   if (workspace.size() < size) workspace = Array<T>(queue, size);

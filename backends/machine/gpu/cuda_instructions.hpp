@@ -64,7 +64,7 @@ __device__ __forceinline__ W load(W* cell) {
   return value;
 }
 
-// A value that the cell has held, to start a loop from. The multiprocessor's own cache may serve it.
+// A first guess for a compare-and-swap loop. It may be stale, so the multiprocessor's own cache may serve it.
 template <Scope S, class W>
 __device__ __forceinline__ W guess(W* cell) {
   return instructions::load<Scope::group>(cell);

@@ -35,7 +35,7 @@ __device__ __forceinline__ W load(W* cell) {
   return __hip_atomic_load(cell, __ATOMIC_RELAXED, scope_code<S>);
 }
 
-// A value that the cell has held, to start a loop from.
+// A first guess for a compare-and-swap loop. It may be stale.
 template <Scope S, class W>
 __device__ __forceinline__ W guess(W* cell) {
   return instructions::load<S>(cell);
@@ -54,7 +54,8 @@ __device__ __forceinline__ W exchange(W* cell, W value) {
 template <AtomicOp Op, Scope S, class T>
 __device__ __forceinline__ T update(T* cell, T value) {
   constexpr int order = __ATOMIC_RELAXED;
-  // "Unsafe" only on memory shared with the host, which the table leaves to a loop.
+  // AMD calls this instruction unsafe because it fails on memory that is shared with the host. For that scope the table
+  // chooses a compare-and-swap loop instead.
   if constexpr (std::floating_point<T>)
     return unsafeAtomicAdd(cell, value);
   else if constexpr (Op == AtomicOp::add)

@@ -1,4 +1,8 @@
 // Thread numbers, barriers and the exchange of words between the lanes of a warp or wavefront.
+//
+// This folder serves CUDA and HIP alike. Start here, with `LaneMask`, `ballot` and `shuffle`, on which the collectives
+// are built. vendor.hpp and native.cpp wrap the host's side of the two APIs, and each vendor has a file of atomic
+// instructions.
 #pragma once
 
 #include <adjoin/backends/machine/gpu/vendor.hpp>

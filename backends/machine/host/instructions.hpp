@@ -64,7 +64,7 @@ ADJOIN_INLINE W load(W* cell) {
   }
 }
 
-// A value that the cell has held, to start a loop from.
+// A first guess for a compare-and-swap loop. It may be stale.
 template <Scope S, class W>
 ADJOIN_INLINE W guess(W* cell) {
   return instructions::load<S>(cell);

@@ -1,4 +1,6 @@
 // The host as a device. Its queues finish each operation before they return, so streams and events have no state.
+//
+// It implements machine/native.hpp, which is the file to read first. instructions.hpp has the host's atomics.
 #include <omp.h>
 #include <sys/utsname.h>
 #include <unistd.h>

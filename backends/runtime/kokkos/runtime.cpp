@@ -1,4 +1,7 @@
 // Streams, memory and fences through Kokkos.
+//
+// It implements machine/runtime.hpp, with `KokkosStream` (stream.hpp) as the stream. Read `open` first, and then
+// `run_workers` in launch.hpp. interop.hpp is the public side, for applications that use Kokkos themselves.
 #include <adjoin/backends/runtime/kokkos/launch.hpp>
 #include <adjoin/core/error.hpp>
 #include <mutex>

@@ -1,4 +1,6 @@
 // Streams, memory and fences straight from OpenMP, CUDA or HIP, for machines without Kokkos.
+//
+// It implements machine/runtime.hpp. Read `open` first, and then `run_workers` in launch.hpp.
 #include <adjoin/backends/machine/runtime.hpp>
 
 #if ADJOIN_BACKEND_OPENMP
