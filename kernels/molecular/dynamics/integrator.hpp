@@ -1,4 +1,7 @@
 // Integrates the equations of motion, on a queue or in a recorded program.
+//
+// `Integrator` turns a scheme (schemes.hpp) into `StepConstants`, and launches the two kernels of steps.hpp around each
+// evaluation of the forces. Velocity Verlet is the Langevin scheme without friction. Read `simulate` first.
 #pragma once
 
 #include <adjoin/ad/program/checkpoints.hpp>

@@ -6,7 +6,8 @@
 
 namespace adjoin::molecular::detail {
 
-// An atom takes four positions of the draw, so that its three values share their blocks.
+// Each atom takes four positions of the draw and uses three, so that its values come from as few blocks of the
+// generator as possible.
 template <class Real>
 ADJOIN_INLINE Vec3<Real> normal_vector(const random::Draw& draw, Index atom) {
   const random::Normal<Real> normal;

@@ -38,14 +38,15 @@ ADJOIN_INLINE A over_pairs(const Moments<A>& first, const Moments<B>& second) {
   return sum;
 }
 
-// With `count` 1 and all atoms for both sets it is the energy. With 2 and one atom it is all that depends on that atom.
+// With `count` 1 and the moments of all atoms as both sets, this is the energy. With `count` 2 and one atom as `some`,
+// it has the energy's derivatives in that atom's parameters, since each pair counts from both its ends.
 template <class A, class B>
 ADJOIN_INLINE A tail_energy(const TailWeights& weights, int count, const Moments<A>& some, const Moments<B>& all) {
   return weights.twelfth * (count * detail::over_pairs<12>(some, all) + some.own_twelfth) -
          weights.sixth * (count * detail::over_pairs<6>(some, all) + some.own_sixth);
 }
 
-// In σ and in ε.
+// The derivatives of the correction in one particle's σ and ε.
 template <class Real, class Particle>
 ADJOIN_INLINE Vec<Real, 2> tail_gradient(const TailWeights& weights, const Moments<Real>& all,
                                          const Particle& particle) {
@@ -56,7 +57,8 @@ ADJOIN_INLINE Vec<Real, 2> tail_gradient(const TailWeights& weights, const Momen
   return {energy.tangent[0], energy.tangent[1]};
 }
 
-// Each group sums its share of the atoms, or of the groups' earlier sums, in an order that is always the same.
+// Sums the moments in two launches: each group sums a share of the atoms, and then one group sums those sums. The order
+// is fixed, so the result has the same bits on every run.
 struct SumMoments {
   static constexpr const char* label = "adjoin::molecular::dispersion::moments";
   static constexpr int group_shape = 32;

@@ -92,7 +92,7 @@ void evaluate(Q& queue, const Kernel& kernel, Index count, Energy&& energy, [[ma
   }
 }
 
-// The tape of one term. A potential that needs more room declares `tape_capacity` itself.
+// The capacity of the tape of one term. A potential that needs more declares `tape_capacity` itself.
 template <class Potential>
 constexpr int tape_capacity_for() {
   if constexpr (requires { Potential::tape_capacity; })

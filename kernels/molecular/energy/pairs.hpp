@@ -1,4 +1,13 @@
 // A pair potential over all neighbours, found on the device.
+//
+// This folder evaluates energies on the caller's own arrays. Bonded terms (terms.hpp) and explicit lists of pairs
+// (listed_pairs.hpp) are ordinary kernels under `reverse`. Pairs from a `NeighborList` take the tuned path of this
+// file, which differentiates only the potential and accumulates the forces itself:
+// - A site is a particle's parameters in the form that the potential mixes, as `potential.site(particle)` gives them.
+// - `Tiles` and `TileWork` (tiles.hpp) enumerate the tiles and differentiate one pair.
+// - `TilesByLanes` and `TilesByPacks` are the two kernels: for a sub-group, and for a host thread's vector registers.
+//
+// Read `add_pairs` at the end of this file first, and then `traverse`.
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/tiles_by_lanes.hpp>
@@ -7,7 +16,8 @@
 namespace adjoin::molecular {
 namespace detail {
 
-// Gives the list the positions, and marks it stale if an atom has left its half of the skin.
+// Copies the positions into the list, and marks it stale if an atom has moved by more than half the skin since the last
+// build. The test is negated so that NaN counts as stale too.
 struct CheckDisplacements {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::check";
   ListStatus* status;
@@ -20,7 +30,8 @@ struct CheckDisplacements {
   }
 };
 
-// Brings positions and sites into sorted order. The frames have particles of their own, or share one set.
+// Gathers the positions and the sites into slot order, so that a block is contiguous in memory. Each frame is padded to
+// whole blocks. The frames may have particles of their own, or share one set.
 template <class Potential>
 struct SortAtoms {
   static constexpr const char* label = "adjoin::molecular::pairs::gather";
@@ -53,7 +64,8 @@ struct SortAtoms {
   }
 };
 
-// The mixing rules as a launch of their own, to carry the sites' gradients back to the particles.
+// Computes the sites from the particles. It is only run under `reverse`, to carry the sites' gradients to the
+// particles.
 template <class Potential>
 struct MakeSites {
   static constexpr const char* label = "adjoin::molecular::pairs::sites";
@@ -65,7 +77,7 @@ struct MakeSites {
   }
 };
 
-// Makes the list hold for these positions, for any number of traversals.
+// Makes the list valid for these positions. Any number of traversals may follow.
 template <class Positions>
 void update_list(Queue& queue, ListState& list, const Positions& x, const Boundary& boundary) {
   if (!list.has_cutoff()) return;
@@ -74,7 +86,8 @@ void update_list(Queue& queue, ListState& list, const Positions& x, const Bounda
   detail::refresh(queue, list, boundary);
 }
 
-// It follows `update_list`. The energy and the gradients are arguments of a launch, and a gradient may be `Unwanted`.
+// Adds the energy and the gradients of all pairs. Call `update_list` first. The energy and the gradients are passed on
+// as arguments of a launch, and either gradient may be `Unwanted`.
 template <class Potential, class Energy, class Positions, class Particles, class PositionGradients, class SiteGradients>
 void traverse(Queue& queue, const Potential& potential, const Energy& energy, const Positions& x,
               const Particles& particles, const PositionGradients& position_gradients,

@@ -28,9 +28,10 @@ ADJOIN_INLINE Real coordinate_of(const Points<Real, Arity>& p) {
     return adjoin::dihedral(p[0], p[1], p[2], p[3]);
 }
 
-// A distance has a kink at 0, and an angle at 0 and π, where their derivatives are 0 by policy. The square of the
-// offset from the kink is smooth, though, and gives the Hessian its part E'' offset² / 2. This is that part, less its
-// value. It is 0 away from a kink.
+// The Hessian that is missing at a kink. A distance has a kink at 0, and an angle at 0 and π, where their derivatives
+// are 0 by policy. But the squared offset from the kink is smooth, and the term E'' offset² / 2 of the energy has a
+// Hessian there. This returns that term with its value subtracted, so that only derivatives change. Away from a kink it
+// is 0.
 template <class Term, class Real, int Arity, class Plain>
 ADJOIN_INLINE Real curvature_at_kink(const Term& term, const Points<Real, Arity>& p, Plain coordinate) {
   Real square;
@@ -56,7 +57,7 @@ ADJOIN_INLINE Real curvature_at_kink(const Term& term, const Points<Real, Arity>
   return (at_kink && adjoin::isfinite(weight) ? weight : 0) * (square - adjoin::stop_gradient(square));
 }
 
-// What `curvature_at_kink` adds to a tape.
+// The entries that `curvature_at_kink` adds to a tape: 12 for a bond and 30 for an angle, rounded up.
 inline constexpr int kink_entries = 32;
 
 template <class Real>

@@ -1,4 +1,5 @@
-// What the two tuned pair traversals share: the tiles, a pair's derivatives, and the delivery of an atom's sums.
+// What the two tuned pair kernels share: `Tiles` enumerates the work, an accumulator takes energies and virials, and
+// `TileWork` differentiates one pair and adds an atom's sums to the gradients.
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/evaluate.hpp>
@@ -6,8 +7,11 @@
 
 namespace adjoin::molecular::detail {
 
-// The tiles of a list. Some are worked out on the spot: without a cutoff each block meets the next half of the blocks
-// of its frame, and if the list has overflowed it meets those that the tree finds near.
+// The tiles of a list, divided into jobs. There are three cases:
+// - Usually a job is one stored tile.
+// - Without a cutoff nothing is stored. A job is one pair of blocks of a frame: each block is paired with itself and
+//   with the next half of the blocks, cyclically, which covers each pair once.
+// - If the list has overflowed, a job is one block, which is paired with each block that the tree finds near it.
 class Tiles {
  public:
   explicit Tiles(const ListState& list)
@@ -52,6 +56,8 @@ class Tiles {
   ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
   ADJOIN_INLINE int block_count() const { return tree_.levels.count(0); }
 
+  // One lane of a tile that is not stored. Its mask has all the pairs that are not excluded, and the kernel's own test
+  // of the cutoff drops the distant ones.
   ADJOIN_INLINE Neighbor compute_neighbor(const BlockPair& pair, int frame, int lane) const {
     const int block = pair.block;
     const int first = frame * block_count();
@@ -81,9 +87,9 @@ struct Unwanted {};
 template <class T>
 concept Wanted = !std::same_as<T, Unwanted>;
 
-// A accumulator takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is
-// the accumulator of a single cell, which sums in each thread's registers and so is cheap enough for every lane to
-// call.
+// An accumulator takes energies and virials through `add(source, frame, value)`, where `source` is a number that
+// differs between callers and may be used to spread their atomics. This one wraps a `sum_into` argument. That sums in
+// each thread's registers, so every lane may add to it directly. The other is `Accumulator` in field/pass.hpp.
 template <class SumView>
 struct SingleCellAccumulator {
   static constexpr bool for_every_lane = true;
@@ -113,7 +119,7 @@ ADJOIN_INLINE auto as_accumulator(const Energy& energy) {
     return SingleCellAccumulator<Energy>{energy};
 }
 
-// Adds each lane's value to the accumulator.
+// Adds each lane's value to the accumulator. Where each add is an atomic, the group reduces its values first.
 template <class Group, class Accumulator, class Values>
 ADJOIN_INLINE void add_from_lanes(const Group& group, const Accumulator& accumulator, int frame, const Values& values) {
   if constexpr (Accumulator::for_every_lane) {
@@ -124,7 +130,8 @@ ADJOIN_INLINE void add_from_lanes(const Group& group, const Accumulator& accumul
   }
 }
 
-// What an atom's pairs add up to. `position` is half of its gradient.
+// The sums over an atom's pairs. `position` sums dE/d(r²) times the displacement, which is half of the gradient; the
+// factor of 2 is applied once, in `deliver`.
 template <class Real, class SiteGradient>
 struct AtomSums {
   Vec3<Real> position;
@@ -153,7 +160,8 @@ struct TileWork {
   Plain scale;
   Reporter tape_too_short;
 
-  // `ad/` supplies the derivatives, in the wanted inputs only.
+  // The energy of one pair and its wanted derivatives. The sites' gradients have many inputs, so they take reverse mode
+  // on a local tape. The derivative in r² alone is cheaper in forward mode.
   template <bool ByPosition, class SiteGradient, class Real, class Site>
   ADJOIN_INLINE PairDerivatives<Real, SiteGradient> interact(const Real& r2, const Site& first,
                                                              const Site& second) const {
@@ -186,6 +194,7 @@ struct TileWork {
     }
   }
 
+  // Adds an atom's sums to the gradients. A negative atom is padding.
   template <class PositionGradients, class SiteGradients, class Sums>
   ADJOIN_INLINE void deliver([[maybe_unused]] const PositionGradients& position_gradients,
                              [[maybe_unused]] const SiteGradients& site_gradients, int atom,
@@ -196,7 +205,7 @@ struct TileWork {
   }
 };
 
-// Whether the derivative in the distance is needed.
+// Whether the derivative in r² is needed, which it is for forces and for the virial.
 template <class Energy, class PositionGradients>
 inline constexpr bool needs_slope = Wanted<PositionGradients>;
 template <class Energy>

@@ -1,4 +1,7 @@
-// The pair traversal of a sub-group. Each lane keeps one neighbour of the tile, and the block's atoms pass by it.
+// The pair kernel in which one sub-group takes a tile. It serves a GPU, and the host where packs cannot.
+//
+// Each lane keeps one neighbour in registers. At step s, lane l pairs it with atom (l + s) mod 32 of the block, so no
+// two lanes have the same atom in a step, and all sums stay in registers until the tile is done.
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/tiles.hpp>
@@ -23,7 +26,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     });
   }
 
-  // `block` holds the block's atoms twice over, so that a lane walks through them without wrapping around.
+  // `block` is a local array that holds the block's atoms twice in a row, so that the index l + s needs no modulo.
   template <class Energy, class PositionGradients, class SiteGradients, class Block>
   ADJOIN_INLINE void add_tile(const auto& group, int frame, const auto& neighbor_at, const Energy& energy,
                               const PositionGradients& position_gradients, const SiteGradients& site_gradients,
@@ -58,7 +61,8 @@ struct TilesByLanes : TileWork<Potential, Plain> {
                      {}};
     });
 
-    // The sums of a block's atom travel from lane to lane with it, and are home again after the last step.
+    // The sums of a block's atom are shuffled to the lane that takes the atom next. After 32 steps, lane l again holds
+    // those of atom l.
     auto travelling = group.private_value(Sums{});
     auto energies = group.private_value(Real{});
     constexpr int unrolled_steps = on_gpu && sizeof(Sums) <= 32 ? 8 : 1;
@@ -87,6 +91,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     const auto accumulator = detail::as_accumulator(energy);
     detail::add_from_lanes(group, accumulator, frame, energies);
     if (!accumulator.wants_virial()) return;
+    // The tile's forces sum to zero, so any origin gives the same virial. A near one loses the fewest digits.
     auto virials = group.private_value(Virial<Real>{});
     group.each([&](auto item) {
       const Vec3<Real> origin = block[0].position;

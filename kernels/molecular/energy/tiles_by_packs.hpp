@@ -1,4 +1,5 @@
-// The pair traversal of a host thread. The block's atoms lie in packs, and meet the tile's neighbours one by one.
+// The pair kernel in which one host thread takes a tile. The block's atoms are transposed into packs, which fill vector
+// registers. Each neighbour in turn is broadcast to a pack and paired with all of them.
 #pragma once
 
 #include <adjoin/backends/machine/packs/pack.hpp>
@@ -6,6 +7,8 @@
 
 namespace adjoin::molecular::detail {
 
+// A potential can run on packs unless it declares that it branches, or its sites hold anything but reals of one
+// precision.
 template <class Potential, class Site, class Plain>
 concept FitsPacks = (adjoin::detail::pack_width<Plain> > 1) && !requires { requires Potential::branches; } &&
                     RealNumber<real_t<Site>> && adjoin::MadeOf<Site, Plain>;
@@ -30,7 +33,7 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     adjoin::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
   }
 
-  // `pick` makes one number of each pack.
+  // Turns sums of packs into plain sums. `pick` reduces each pack to a number: the sum of its lanes, or one lane.
   template <class Sums, class PackedSums, class Pick>
   ADJOIN_INLINE static Sums unpacked(const PackedSums& packed, const Pick& pick) {
     Sums sums{};
@@ -40,7 +43,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     return sums;
   }
 
-  // Lanes without a pair get a harmless distance, and whatever comes of it is dropped.
+  // Evaluates a whole pack of pairs. Lanes that have no pair get a distance of 1, which avoids a division by zero, and
+  // their results are replaced by zero.
   template <bool ByPosition, class SiteGradient, class Real, class Site>
   ADJOIN_INLINE auto interact_where(const typename Pack::Condition& paired, const Real& r2, const Site& first,
                                     const Site& second) const {

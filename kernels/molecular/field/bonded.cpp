@@ -72,7 +72,8 @@ struct BondedTerms : InSubgroups {
     return {energy, gradient};
   }
 
-  // The mesh knows of no exceptions, so what it gives their pairs is taken back.
+  // An exception's own energy. Under PME the mesh has added the long-range part of every pair, excepted or not, so that
+  // part is subtracted here.
   ADJOIN_INLINE Outcome<2> exception(const Place& place, const TermRow& row, const Points<S, 2>& points,
                                      const auto& site_gradients) const {
     using adjoin::detail::vanishes;
@@ -101,7 +102,8 @@ struct BondedTerms : InSubgroups {
     return outcome;
   }
 
-  // Each of a CMAP torsion's two items has the slope in its own dihedral, and the first has the rest.
+  // A CMAP torsion takes two neighbouring items, one for each dihedral. Each returns the slope in its own dihedral.
+  // Only the first returns the energy and adds the map's gradient, so that those count once.
   ADJOIN_INLINE std::pair<S, S> correction(const Place& place, int map, const S& angle,
                                            const auto& map_gradients) const {
     const bool second = place.lane % 2 == 1;
@@ -151,7 +153,7 @@ struct BondedTerms : InSubgroups {
       const TermRow row = rows[place.row];
       const auto deliver = [&]<int Arity>(const Points<S, Arity>& points, const Outcome<Arity>& outcome) ADJOIN_LAMBDA {
         energies[item] = outcome.energy;
-        // Most exceptions are mere exclusions.
+        // Most exceptions only exclude a pair and have no force, so their atomics are skipped.
         if (Arity == 2 && !Differentiable<S> && outcome.gradient[0] == Vec3<S>{}) return;
         unrolled<Arity>([&](int k)
                             ADJOIN_LAMBDA { gradients.add(frame * atom_count + row.atoms[k], outcome.gradient[k]); });

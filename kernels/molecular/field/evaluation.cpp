@@ -48,7 +48,7 @@ struct FinishParticles {
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto site_gradients) const {
     const Index atom = item.indices()[1];
     const Particle<S> by_site = site_gradients[item.index()];
-    // Each of a site's reals depends on one of the particle's, so one direction finds all three slopes.
+    // Each of a site's reals depends on only one of the particle's, so one tangent of all ones gives all three slopes.
     const auto [charge, sigma, epsilon] = particles[atom];
     const auto site = LennardJonesCoulomb<PlainOf<S>>{}.site(Particle<Dual<S>>{{charge, 1}, {sigma, 1}, {epsilon, 1}});
     Particle<S> gradient{by_site.charge * site.charge.tangent[0], by_site.sigma * site.sigma.tangent[0],
@@ -61,7 +61,8 @@ struct FinishParticles {
   }
 };
 
-// It leaves the running sums at zero for the next evaluation.
+// Writes the forces, energies and virials to the caller's arrays. It also zeroes the running sums, which saves the next
+// evaluation a launch to clear them.
 template <class S>
 struct Finish {
   static constexpr const char* label = "adjoin::molecular::force_field::finish";
@@ -83,7 +84,7 @@ struct Finish {
     InDouble<S> sum = 0;
     for (int stripe = 0; stripe < stripes; ++stripe) sum += cells[(frame * stripes + stripe) * cell_count + cell];
     for (int stripe = 0; stripe < stripes; ++stripe) cells.store((frame * stripes + stripe) * cell_count + cell, 0);
-    // The correction goes as 1 / V, so it is its own virial.
+    // The correction is proportional to 1 / V, so each diagonal entry of its virial equals its energy.
     if (tail.moments.size() > 0 && (cell == nonbonded_cell || (cell >= virial_cell && cell < virial_cell + 3)))
       sum += tail_energy(tail.weights, 1, tail.moments[0], tail.moments[0]);
     if (cell < unused_cell && energies.size() > 0) energies.store(frame * unused_cell + cell, sum);
@@ -110,7 +111,8 @@ void start_sums(const Pass<S>& pass) {
   start(work.map_gradients, model.frames * model.map_of_entry.size());
 }
 
-// Forces alone need no dispersion correction.
+// Computes what depends on the parameters alone, unless the last evaluation has. The dispersion correction exerts no
+// force, so it is skipped if only forces are wanted.
 template <class S>
 Tail<S> prepare(const Pass<S>& pass, bool only_forces) {
   Work<S>& work = *pass.work;

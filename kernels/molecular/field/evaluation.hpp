@@ -1,5 +1,5 @@
-// A force field's kernels, as the code that launches none sees them. They are compiled once for each of four scalars:
-// float, double, and the dual number of each.
+// The interface to a force field's kernels, for files that the host's compiler builds alone. The kernels are compiled
+// once for each of four scalars: float, double, and the dual number of each.
 #pragma once
 
 #include <adjoin/ad/scalars/dual.hpp>
@@ -23,14 +23,14 @@ struct Inputs {
   Span<const Vec3<S>> positions;
   Span<const S> parameters;
   Box box;
-  bool same_parameters;  // As in the last evaluation, so that what follows from them alone is known.
+  bool same_parameters;  // Whether they are those of the last evaluation, so that tables made from them are valid.
   bool parameters_vary;  // Whether they may have tangents.
 };
 
 template <class S>
 struct Work;
 
-// It keeps all that evaluations need beside the model, so that the steady state allocates nothing.
+// It owns the buffers of an evaluation, so that repeated evaluations allocate nothing.
 template <class S>
 class Evaluator {
  public:

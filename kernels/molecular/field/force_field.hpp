@@ -1,4 +1,13 @@
 // A whole system on the device, ready to be evaluated. It is compiled in the library, for float and double.
+//
+// `ForceField` is the public face of these:
+// - `Model` (model.hpp) is the system's topology and settings on the device, with its neighbour lists.
+// - `Evaluator<S>` (evaluation.hpp) runs the stages in the scalar S. With `Dual` as S it gives second derivatives.
+// - `Work<S>` (pass.hpp) holds the buffers that last between evaluations, and `Pass<S>` is what each stage is given.
+// - `Totals` (totals.hpp) is an array that stages add to, either atomically or exactly.
+//
+// Read `Evaluator::run` in evaluation.cpp first. It calls the stages: nonbonded.hpp, mesh.cpp, solvent.hpp, bonded.cpp
+// and sites.cpp.
 #pragma once
 
 #include <adjoin/backends/runtime/array.hpp>

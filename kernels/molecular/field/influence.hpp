@@ -5,7 +5,7 @@
 
 namespace adjoin::molecular::detail {
 
-// The rows of the box's inverse transpose: a position's dot product with each counts turns along one box vector.
+// The reciprocal box. A position's dot product with each of its vectors is one fractional coordinate.
 inline Box reciprocal_of(const Box& box) {
   return {cross(box.b, box.c) / box.volume(), cross(box.c, box.a) / box.volume(), cross(box.a, box.b) / box.volume()};
 }
@@ -18,14 +18,15 @@ struct Influence {
   Vec3<int> size;
   Span<const double> moduli;
 
-  // Of the modes that a real transform keeps.
+  // The number of modes that a real transform stores, which is about half of them.
   [[nodiscard]] Index count() const { return Index{size[0]} * size[1] * (size[2] / 2 + 1); }
 
   ADJOIN_INLINE Vec3<int> mode_at(Index index) const {
     return adjoin::detail::unflatten(static_cast<int>(index), Vec{size[0], size[1], size[2] / 2 + 1});
   }
 
-  // With what it gives the virial. Mode 0 has the background that makes a net charge neutral.
+  // The influence of one mode, and its factor in the virial. Mode 0 holds the uniform background that neutralises a net
+  // charge.
   ADJOIN_INLINE EnergyAndVirial<double> of_mode(const Vec3<int>& mode) const {
     constexpr double pi = std::numbers::pi;
     const auto signed_mode = [&](int d)
@@ -41,7 +42,8 @@ struct Influence {
     return {value, SumFields{}(along, Virial<double>{value, value, value, 0, 0, 0})};
   }
 
-  // A real transform treats a mode and its opposite as one. On the last plane of a skewed box their influences differ.
+  // A real transform stores one of each mode and its opposite, so both must have the same influence. In a triclinic box
+  // they differ where an index is at the Nyquist frequency, and there their mean is used.
   ADJOIN_INLINE EnergyAndVirial<double> operator()(const Vec3<int>& mode) const {
     Vec3<int> opposite{};
     bool differ = false;

@@ -41,8 +41,8 @@ void solve_maps(const Pass<S>& pass, StridedSpan<S, 2> to, Span<const S, 2> from
   solve(false, to, between);
 }
 
-// Calls `visit(entry, weight, slope)` for the 16 coefficients that count. The slope is in the first angle, or if
-// `second` in the second.
+// Calls `visit(entry, weight, slope)` for the 4 × 4 coefficients whose splines are not zero at these angles. `slope` is
+// the weight's derivative in `own_angle`, which is the map's second angle if `second` is set.
 template <class S, class Visit>
 ADJOIN_INLINE void for_map_patch(const MapPlace& map, const S& own_angle, const S& other_angle, bool second,
                                  const Visit& visit) {

@@ -1,7 +1,11 @@
-// The reciprocal part of particle mesh Ewald: spread the charges, convolve them, and gather the potential.
+// The reciprocal part of particle mesh Ewald. Read `add_reciprocal`, at the end, first. Its steps are:
+// - `Spread` adds each charge to the 5 × 5 × 5 grid points around it, with B-spline weights.
+// - A forward transform, `Convolve` and a backward transform turn the charges into the potential on the grid.
+// - `Gather` interpolates the potential and its gradient at each atom, with the same splines.
 //
-// The convolution is linear and symmetric, so it is its own adjoint, and a dual number's two parts go through it as two
-// grids.
+// No tape is needed. The energy is quadratic in the grid of charges and the convolution is symmetric, so the potential
+// is already the energy's gradient in that grid. The convolution is also linear, so the value and the tangent of a dual
+// number go through it as two separate grids.
 #include <adjoin/kernels/molecular/field/influence.hpp>
 #include <adjoin/kernels/molecular/field/spline.hpp>
 
@@ -11,14 +15,15 @@ namespace {
 template <class S>
 constexpr int grid_count = adjoin::detail::parts_in<S, PlainOf<S>>;
 
-// Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
+// Calls `visit(plain number, index)` for each part of a scalar. A dual's tangent lies one whole grid after its value.
 template <class S, class Visit>
 ADJOIN_INLINE void across_grids(S& value, int index, int grid_size, const Visit& visit) {
   adjoin::for_each_plain([&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); },
                          value);
 }
 
-// Where the atoms lie on the grid. They are taken in the neighbour list's order, which keeps near ones together.
+// Finds the grid points around an atom. Atoms are taken in the neighbour list's order, so that neighbouring items touch
+// nearby parts of the grid.
 template <class S>
 struct AtomsOnGrid {
   Span<const int> order;
@@ -27,6 +32,7 @@ struct AtomsOnGrid {
   Lattice<PlainOf<S>> reciprocal;
   Vec3<int> size;
 
+  // Along one axis: the spline's weights, and each point's contribution to the flat index, wrapped around the grid.
   struct Axis {
     Spline<S, spline_order> spline;
     Vec<int, spline_order> offsets;
@@ -47,7 +53,8 @@ struct AtomsOnGrid {
   }
 };
 
-// On a GPU, neighbouring items share an atom and take neighbouring points, so that their atomics fall together.
+// Adds the charges to the grid. On a GPU five neighbouring items share an atom, and each takes one of its points along
+// z. Those are adjacent in memory, so the items' atomics coalesce.
 template <class S>
 struct Spread : AtomsOnGrid<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread";
@@ -62,6 +69,8 @@ struct Spread : AtomsOnGrid<S> {
     const auto x = this->template axis<0>(position);
     const auto y = this->template axis<1>(position);
     auto z = this->template axis<2>(position);
+    // Move this item's point to entry 0. An index that is known only at run time would force the arrays out of
+    // registers.
     unrolled<items_per_atom>([&](int k) ADJOIN_LAMBDA {
       if (k != item.index() % items_per_atom) return;
       z.spline.weights[0] = z.spline.weights[k];
@@ -106,6 +115,7 @@ struct MeshVirial : InSubgroups {
                      [&](double& part, int index) ADJOIN_LAMBDA { part = spectra[index][k]; });
       });
       const Vec3<int> mode = influence.mode_at(item.index());
+      // Each mode counts half. But outside these two planes a stored mode also stands for its opposite.
       const double share = mode[2] == 0 || 2 * mode[2] == influence.size[2] ? 0.5 : 1;
       virials[item] = scaled(convert<Virial<Total>>(influence(mode).virial), share * norm2(amplitude));
     });
@@ -122,7 +132,8 @@ struct Convolve {
   }
 };
 
-// The potential at each atom, less that of its own cloud, gives the energy and both gradients.
+// Interpolates the potential at each atom, and subtracts that of the atom's own screening charge. The result gives the
+// energy and the gradient in the charge, and its slope gives the gradient in the position.
 template <class S>
 struct Gather : AtomsOnGrid<S>, InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::gather";
@@ -163,6 +174,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
       const Vec3<S> field =
           slopes[0] * this->size[0] * a + slopes[1] * this->size[1] * b + slopes[2] * this->size[2] * c;
       energies[item] = charge * potential / 2;
+      // No other item has this atom, and no other kernel adds to the gradient meanwhile, so this needs no atomic.
       gradients.store(atom, gradients[atom] + charge * field);
       if (site_gradients.size() == 0) return;
       Particle<S> by_site = site_gradients[atom];
@@ -173,6 +185,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
   }
 };
 
+// The mesh's buffers and transform plans, which are made at the first evaluation.
 template <class S>
 typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence) {
   Queue& queue = *pass.queue;
@@ -188,6 +201,7 @@ typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence)
   return *mesh;
 }
 
+// Leaves the potential in the mesh's grids. The influence function is tabulated again only when the box has changed.
 template <class S>
 void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, const Influence& influence,
               const AtomsOnGrid<S>& atoms) {
@@ -221,6 +235,7 @@ void add_reciprocal(const Pass<S>& pass) {
   const AtomsOnGrid<S> atoms{list.sorted_order(), pass.positions, pass.parameters.rows(pairs.particles.first, count),
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 
+  // The side queue starts once the atoms are sorted, runs beside the pair kernel, and is joined before the gather.
   if (mesh.side_queue) {
     mesh.side_queue->wait(pairs.listed);
     try {

@@ -102,8 +102,8 @@ void upload_sites(Queue& queue, const System& system, Model& model) {
   model.site_links = to_device(queue, links);
 }
 
-// The squared sizes of the spline's Fourier coefficients. One vanishes on an even grid, and takes the mean of its
-// neighbours, as in OpenMM.
+// Appends the squared moduli of the spline's Fourier coefficients. On a grid of even size one of them is zero, and is
+// replaced by the mean of its neighbours, as in OpenMM.
 void append_moduli(std::vector<double>& all, int size) {
   constexpr std::array<double, spline_order - 1> at_knots{1.0 / 24, 11.0 / 24, 11.0 / 24, 1.0 / 24};
   std::vector<double> moduli(size);
@@ -128,7 +128,7 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
                     listed ? settings.cutoff : std::numeric_limits<double>::infinity(), options.skin);
   ListState& state = ListAccess::state(list);
   state.frames = options.frames;
-  // The moment at which a list grows would show in the last bits.
+  // Without waiting, timing would decide when the list grows. That changes the order of sums, and so their last bits.
   state.waits |= options.deterministic;
   return list;
 }

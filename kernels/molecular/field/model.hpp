@@ -48,7 +48,8 @@ struct MapPlace {
   int size;
 };
 
-// Its parents are `links[first_link]` on, followed by the places of its weights in the flat parameters.
+// A virtual site. From `first_link` on, `Model::site_links` has its parents, and then the positions of its weights in
+// the flat parameters.
 struct SiteRow {
   VirtualSite::Kind kind;
   int atom;
@@ -66,8 +67,8 @@ struct Model {
     Nonbonded settings;
     Columns particles;
     NeighborList neighbors;
-    Event listed;                     // For PME: the point after which the list has its order.
-    std::optional<TailWeights> tail;  // The integrals.
+    Event listed;                     // For PME: recorded once the list has sorted the atoms.
+    std::optional<TailWeights> tail;  // The integrals of the dispersion correction.
     Array<double> spline_moduli;      // For PME: those of x, of y and of z.
   };
 
@@ -82,7 +83,7 @@ struct Model {
   Index parameter_count = 0;
   bool deterministic;
   std::vector<double> box_cutoffs;  // Empty unless the system is periodic.
-  int stripes;                      // So many copies of the cells share the atomic adds.
+  int stripes;                      // Copies of the cells, over which atomic adds are spread.
 
   Array<Chunk> chunks;
   Array<TermRow> term_rows;

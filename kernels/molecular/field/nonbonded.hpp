@@ -6,7 +6,8 @@
 
 namespace adjoin::molecular::detail {
 
-// The two cases that most work in single precision is, without their tests at run time.
+// Specialised for reaction field and PME in single precision with no switch, the two common cases. The general
+// potential tests for these at run time, for every pair.
 template <bool Ewald>
 struct Unswitched : LennardJonesCoulomb<float> {
   ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {

@@ -9,7 +9,9 @@
 
 namespace adjoin::molecular::detail {
 
-// The accumulator of a force field; see `SingleCellAccumulator`.
+// The accumulator of a force field; `SingleCellAccumulator` describes the interface. An energy goes to `cell`, and a
+// virial to the six cells from `virial_cell` on. Each frame has `stripes` copies of its cells, so that fewer atomics
+// meet at one address. `Finish` sums the copies.
 template <class Cells>
 struct Accumulator {
   static constexpr bool for_every_lane = false;
@@ -55,7 +57,8 @@ ADJOIN_INLINE void for_each_column(const Columns& columns, Index i, Term& term, 
       term);
 }
 
-// Terms that lie in the flat parameters, to be read like an array. Their reals may drop the parameters' tangents.
+// Reads terms from the columns of the flat parameters, as if they were an array of structs. If the term's real type is
+// plain and S is a dual, the parameters' tangents are dropped.
 template <class Term, class S = real_t<Term>>
 struct TermsIn {
   using Value = Term;
@@ -93,13 +96,13 @@ struct ParameterGradients {
   }
 };
 
-// The base of kernels whose groups are one sub-group, so that they can `add_from_lanes` to a accumulator.
+// The base of kernels whose groups are one sub-group, which makes the reduction in `add_from_lanes` cheap.
 struct InSubgroups {
   static constexpr int group_shape = tile_size;
   static constexpr int subgroup_width = tile_size;
 };
 
-// A launch of such a kernel over `count` things in each frame, where no group spans two frames.
+// The range of such a kernel over `count` elements in each frame. Frames are padded so that no group spans two.
 struct EachFrame {
   Index count;
 
@@ -107,7 +110,7 @@ struct EachFrame {
   [[nodiscard]] Index range(Index frames) const { return frames * groups() * tile_size; }
   ADJOIN_INLINE int frame_of(Index group) const { return group < groups() ? 0 : static_cast<int>(group / groups()); }
 
-  // Calls `body(item, k)` for each thing k of the group.
+  // Calls `body(item, k)` for each element k of the group's frame that falls to this group.
   template <class Group, class Body>
   ADJOIN_INLINE void each(const Group& group, const Body& body) const {
     const Index first = (group.group_index() - frame_of(group.group_index()) * groups()) * tile_size;
@@ -117,7 +120,8 @@ struct EachFrame {
   }
 };
 
-// Of an atom in an implicit solvent: what it hides others with, and what it is charged with.
+// The sites of an atom in an implicit solvent: `Sphere` for the integrals that give the Born radii, and `BornIon` for
+// the polarisation energy.
 template <class Real>
 struct Sphere {
   Real weight;
@@ -133,6 +137,7 @@ struct BornIon {
   ADJOIN_FIELDS(charge, radius)
 };
 
+// The buffers of an evaluation in the scalar S, which are kept from one evaluation to the next.
 template <class S>
 struct Work {
   // Both are zero between evaluations, unless one was cut short by an exception.
@@ -173,6 +178,7 @@ struct Work {
   std::optional<Solvent> solvent;
 };
 
+// All that a stage needs: the inputs, the model, the buffers, and which outputs are wanted.
 template <class S>
 struct Pass : Inputs<S> {
   Queue* queue;

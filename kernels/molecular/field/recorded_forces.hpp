@@ -8,7 +8,8 @@
 namespace adjoin::molecular {
 namespace detail {
 
-// Adds `scale` times the changes, and that times weight[0] times the values unless there is no weight or it is 0.
+// Adds `scale` times the changes. If there is a weight and it is not 0, it also subtracts `scale * weight[0]` times the
+// values.
 struct AddResults {
   static constexpr const char* label = "adjoin::molecular::add_forces";
   double scale;
@@ -41,7 +42,7 @@ struct AddForces {
   Box box;
   ADJOIN_FIELDS(field, energy, forces, positions, parameters, box)
 
-  // Set `which` of the field's two sets of room for results.
+  // Results that lie in the field's scratch memory, which holds two sets. `which` is 0 or 1.
   Results<Real> scratch_results(Queue& queue, int which, bool with_parameters) const {
     ForceScratch<Real>& scratch = field->scratch();
     if (scratch.energies.size() == 0)
@@ -71,7 +72,8 @@ struct AddForces {
     add(queue, tangents.of(energy), tangents.of(forces), changes);
   }
 
-  // The forces are minus a gradient, so along their adjoint they change by what the positions' adjoint gains.
+  // The forces are minus a gradient, and the Hessian is symmetric. So the positions' adjoint is the change of the
+  // forces along the forces' adjoint, which one evaluation in dual numbers gives.
   void reverse(Queue& queue, auto& adjoints) const {
     const Results<Real> results = energy.size() > 0 ? scratch_results(queue, 0, true) : Results<Real>{};
     const Results<Real> changes = scratch_results(queue, 1, true);

@@ -24,7 +24,7 @@ ADJOIN_INLINE Vec3<Real> offset_of(VirtualSite::Kind kind, const Basis<Real>& ba
   return extra[0] * x + extra[1] * cross(z, x) + extra[2] * z;
 }
 
-// Of the offset's dot product with `along`. Nine passes of forward mode are quicker to compile than one tape.
+// The gradient of the offset's dot product with `along`. Nine passes of forward mode compile faster than one tape.
 template <class S>
 ADJOIN_INLINE Basis<S> offset_gradient(VirtualSite::Kind kind, const Basis<S>& basis, const Vec3<S>& along) {
   Basis<S> gradient{};
@@ -98,7 +98,8 @@ struct PlaceSites : Sites<S> {
   }
 };
 
-// A strain moves a site as its parents say, not as it moves an atom, so its share of the virial passes to them too.
+// Passes the gradient of each virtual site to its parents and weights. Under a strain a site follows its parents, so
+// its share of the virial is replaced by theirs.
 template <class S>
 struct SpreadSites : Sites<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread_sites";

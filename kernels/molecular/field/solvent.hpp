@@ -22,8 +22,9 @@ struct UnmixedSites {
 struct Descreening : UnmixedSites {
   static constexpr int tape_capacity = 16;
 
-  // Twice the integral of 1 / (4 π t⁴) over that part of a sphere of radius `other` which lies outside the atom. Its
-  // limits 1 / l and 1 / u are where the integrand ends or where the atom does, so only the latter has a slope.
+  // Twice the integral of 1 / (4 π t⁴) over that part of a sphere of radius `other` which lies outside the atom. It
+  // runs from t = 1 / l to t = 1 / u. A limit at the other sphere's surface adds nothing to the derivatives, since the
+  // integrand vanishes there. Only a limit at the atom's own surface does.
   template <class Real>
   ADJOIN_INLINE static Real integral(const Real& distance, const Real& own_radius, const Real& other_radius) {
     const auto r = adjoin::primal(distance);

@@ -1,4 +1,5 @@
-// Arrays that kernels add to, in the quick way or exactly, by a choice that is made at run time.
+// Arrays that kernels add to, either with floating-point atomics or, in the deterministic mode, through `ExactSum`
+// bins. The choice is made at run time, so that each kernel is compiled only once.
 #pragma once
 
 #include <adjoin/backends/language/composed.hpp>
@@ -6,6 +7,7 @@
 
 namespace adjoin::molecular::detail {
 
+// It is not inlined, so that the seldom used exact path does not enlarge every kernel.
 template <class Plain>
 ADJOIN_DETAIL_APART void add_exactly(ExactSum<Plain>* bin, Plain term) {
   bin->add(term);
@@ -41,7 +43,8 @@ struct MakeAdder {
 template <class Plain>
 void flush_bins(Queue& queue, Span<Plain> values, Span<ExactSum<Plain>> bins);
 
-// Call `flush` between adding to it and reading it.
+// An array of sums. Kernels add to it through `adder`. Call `flush` before reading `values`, since exact terms lie in
+// the bins until then.
 template <class T>
 class Totals {
  public:
@@ -56,7 +59,8 @@ class Totals {
   [[nodiscard]] Span<T> values() const { return values_; }
   [[nodiscard]] ExactSum<Plain>* bins() { return bins_.size() > 0 ? bins_.data() : nullptr; }
 
-  // The argument of a launch. One that is not `used` costs nothing.
+  // The argument through which a launch adds. If it is not `used` it is empty, so the host makes no private copies of
+  // it.
   [[nodiscard]] auto adder(bool used = true) {
     const auto array = adjoin::privatized(used ? values_ : Span<T>());
     return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{{bins()}, array};

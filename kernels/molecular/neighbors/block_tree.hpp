@@ -8,14 +8,14 @@
 
 namespace adjoin::molecular::detail {
 
-// A block is so many atoms in sorted order, and a tile so many of one block's neighbours.
+// The number of atoms in a block, and of neighbours in a tile. It is one sub-group, and one bit of a mask each.
 inline constexpr int tile_size = 32;
 
 // A node of the tree has `tile_size` children, so each level takes this many bits of a block's number.
 inline constexpr int level_bits = 5;
 static_assert(1 << level_bits == tile_size);
 
-// Counts of the three box vectors.
+// A periodic image, as multiples of the three box vectors. The fourth entry is padding.
 using Image = Vec<std::int8_t, 4>;
 
 struct Bounds {
@@ -51,21 +51,22 @@ struct Levels {
   ADJOIN_INLINE int size() const { return starts[top + 1]; }
 };
 
-// A block, and an image of the same or a later one that it may interact with.
+// A block, and one periodic image of the same or a later block that comes within range of it.
 struct BlockPair {
   int block;
   int other;
   Image image;
-  int images_passed;
+  int images_passed;  // How many images `for_images` visits before this one, so that a search can resume.
 };
 
 struct BlockTree {
   Levels levels;
   Span<const Bounds> bounds;
   Lattice<float> box;  // All zero in open space.
-  float reach;
+  float reach;         // The cutoff plus the skin.
 
-  // The search is in float, so it looks further by what rounding could hide.
+  // The distance to search around a block. The search is in float, so `reach` is widened by a bound on the rounding
+  // error of the coordinates.
   ADJOIN_INLINE float range_of(const Bounds& own) const {
     float size = reach + box.a[0] + box.b[1] + box.c[2];
     adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { size += adjoin::max(-own.low[d], own.high[d]); });
@@ -76,11 +77,13 @@ struct BlockTree {
     return detail::squared_gap(bounds[levels.starts[level] + node], target) <= range * range;
   }
 
-  // Calls `visit(image, target)` for each image of the box that comes within range. The target is `own` as seen from
-  // it.
+  // Calls `visit(image, target)` for each periodic image of the box that comes within range of the bounds `own`.
+  // `target` is `own` shifted back by the image's translation, so that it can be compared with the unshifted tree.
   template <class Visit>
   ADJOIN_INLINE void for_images(const Bounds& own, float range, const Visit& visit) const {
+    // A block that has only bad coordinates has empty bounds.
     if (!(own.low[0] <= own.high[0])) return;
+    // The first and last multiple of one box vector. In a triclinic box, later vectors shift this axis by `tilt`.
     const auto counts = [&](int d, float length, float tilt) ADJOIN_LAMBDA -> Vec<int, 2> {
       if (length == 0) return {0, 0};
       return {static_cast<int>(adjoin::floor((own.low[d] - range - tilt) / length)),
@@ -100,7 +103,8 @@ struct BlockTree {
     }
   }
 
-  // The first block from `block` on that is within range, or one past the last.
+  // The first block from `block` on that is within range, or one past the last. It tests the largest subtree that
+  // starts at the block, and skips all of that subtree if it is out of range.
   ADJOIN_INLINE int first_near(int block, const Bounds& target, float range) const {
     while (block < levels.count(0)) {
       int level = 0;
@@ -112,8 +116,9 @@ struct BlockTree {
     return levels.count(0);
   }
 
-  // A block's meetings need no memory: each follows from the last. The first follows {block, block - 1}, and the last
-  // is followed by one whose `other` is -1. The tree comes by value, so that a kernel's arguments need no address.
+  // Iterates over the blocks near one block without storing them, for the traversal of a list that has overflowed.
+  // Start from {block, block - 1}; the result after the last pair has an `other` of -1. The function is not inlined,
+  // and takes the tree by value because a reference would force the kernel's arguments into addressable memory.
   ADJOIN_DETAIL_APART static BlockPair pair_after(BlockPair last, BlockTree tree) {
     const Bounds own = tree.bounds[last.block];
     const float range = tree.range_of(own);

@@ -26,7 +26,8 @@ ADJOIN_INLINE std::uint32_t hilbert_index(Vec3<std::uint32_t> cell, int curve_bi
   return index;
 }
 
-// The translation into the brick that the box's diagonal spans. The brick tiles space as the box does.
+// The lattice translation that moves x into the rectangular cell whose sides are the box's diagonal entries. That cell
+// tiles space under the same translations as a triclinic box does, and is easier to bound.
 ADJOIN_INLINE Vec3<double> offset_into(const Box& box, const Vec3<double>& x) {
   if (box.a[0] == 0) return {};
   const double k = adjoin::floor(x[2] / box.c[2]);
@@ -35,12 +36,14 @@ ADJOIN_INLINE Vec3<double> offset_into(const Box& box, const Vec3<double>& x) {
   return -box.translation(Vec{i, j, k});
 }
 
+// A Hilbert curve through a cube of 2^bits cells a side, which gives each position its sort key.
 struct Curve {
   double span;  // Space wider than the curve wraps around it, which costs speed at worst.
   int bits;     // In each dimension.
 
-  // A curve that just covers the box never leaves it. One much wider than the cutoff would be too coarse. The sort
-  // takes time with each bit, so cells are just small enough for the cutoff and for the number of atoms.
+  // Chooses the curve for a system. It spans the box, but at most 256 cutoffs, or its cells would be too coarse. Each
+  // bit costs the sort time, so there are just enough for 8 cells to a cutoff and about 8 cells to an atom. Ten bits in
+  // each dimension fill a 32-bit key.
   static Curve through(const Box& box, double cutoff, Index atoms) {
     const double widest = std::max({box.a[0], box.b[1], box.c[2]});
     const double span = widest > 0 ? std::min(widest, 256 * cutoff) : 256 * cutoff;
@@ -58,6 +61,7 @@ struct Curve {
   }
 };
 
+// The reduction operator that gives the bounding box of bounding boxes.
 struct Enclose {
   ADJOIN_INLINE Bounds operator()(const Bounds& a, const Bounds& b) const {
     Bounds both{};
@@ -74,8 +78,10 @@ struct Enclose {
   }
 };
 
+// The first half of a build: `put_in_order` sorts the atoms, and `anchor` forms the blocks and their tree.
 struct FormBlocks {
-  // Beyond this, in units of the cutoff, rounding would send the search through countless images.
+  // The largest coordinate that is accepted, in cutoffs. Beyond it, rounding could leave an atom far outside the box,
+  // and the search would go through countless images.
   static constexpr double farthest = 1e12;
   static constexpr float nowhere = std::numeric_limits<float>::quiet_NaN();
 
@@ -101,7 +107,9 @@ struct FormBlocks {
     sort(group, stages, keys, order, table, tallies);
   }
 
-  // An atom with a bad coordinate lies nowhere, so that the search passes it by and the list stays stale.
+  // Stores each atom's position in the box and in its slot, and then bounds the blocks and each level above them. An
+  // atom with a bad coordinate is stored as NaN. The search then finds no neighbours for it, and the next check finds
+  // the list stale.
   ADJOIN_INLINE void anchor(const auto& group, auto& stages, const auto& order, const auto& anchors,
                             const auto& offsets, const auto& slots, const auto& built_from, const auto& bounds) const {
     stages.run(levels.count(0), [&](int block) ADJOIN_LAMBDA {

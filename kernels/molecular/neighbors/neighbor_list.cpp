@@ -41,7 +41,8 @@ void list_exclusions(Queue& queue, ListState& state, Span<const Vec<int, 2>> pai
   queue.synchronize();
 }
 
-// A whole build is one launch, which ends at once if the list is still good.
+// The whole build is one launch. Only the device knows whether the list is stale, so every evaluation launches this,
+// and it must cost little when it returns at once.
 struct Build {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::build";
   static constexpr int group_shape = tile_size;
@@ -75,7 +76,8 @@ struct Build {
   }
 };
 
-// It depends on the backend alone, since the tiles, and so the last bits of sums, depend on it.
+// Into how many parts each block's search is split, to give the device enough jobs. The split changes the tiles, and so
+// the last bits of sums. That is why it depends on the backend alone, and not on the device's size or the thread count.
 int search_parts(Index blocks) {
   const Index jobs_wanted = on_gpu ? 8192 : 16;
   return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(jobs_wanted / std::max<Index>(blocks, 1), 1, 8)));
@@ -112,11 +114,12 @@ void build(Queue& queue, ListState& state, bool forced) {
          local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(), local<Neighbor, Index{2} * tile_size>());
 }
 
-// The device may be writing the count at this moment.
+// Reads a count in pinned memory without waiting. The load is atomic because the device may be writing it.
 Index latest(const Index& count) { return std::atomic_ref(const_cast<Index&>(count)).load(std::memory_order_relaxed); }
 
-// Replaces the room for tiles if the latest build that has ended came close to filling it, and says whether it did.
-// There is room for a tile of each block, so that a launch over the room has a group for each.
+// Grows the array of tiles if the latest finished build came within a sixteenth of filling it, and says whether it did.
+// Growing discards the list. The capacity is at least one tile for each block, because the pair kernel is launched over
+// the capacity, and after an overflow it needs one job for each block.
 bool grow_if_nearly_full(Queue& queue, ListState& state) {
   const Index tiles = latest(state.counts_on_host[0].tiles);
   if (tiles + tiles / 16 < state.tile_capacity()) return false;
@@ -127,7 +130,8 @@ bool grow_if_nearly_full(Queue& queue, ListState& state) {
   return true;
 }
 
-// A loop of evaluations may never synchronise, and should not run on for long after its atoms have flown apart.
+// Throws the error of a build that met a bad coordinate. Otherwise a loop of evaluations that never synchronises would
+// run on long after its atoms have flown apart.
 void raise_if_bad(Queue& queue, ListState& state) {
   if (latest(state.counts_on_host[0].bad) == 0) return;
   queue.record().wait();
@@ -138,6 +142,7 @@ void raise_if_bad(Queue& queue, ListState& state) {
 }  // namespace
 
 void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
+  // The first build has no capacity and only counts the tiles, so the host must wait for it.
   const bool waits = state.waits || state.tile_capacity() == 0;
   raise_if_bad(queue, state);
   grow_if_nearly_full(queue, state);

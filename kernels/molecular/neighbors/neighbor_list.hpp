@@ -1,4 +1,13 @@
 // The neighbour list: atoms sorted along a space-filling curve into blocks, and each block's neighbours in tiles.
+// - A slot is an atom's position in the sorted order, and a block is 32 consecutive slots, so its atoms lie close.
+// - A `Neighbor` is one periodic image of one atom, with a mask of the block's atoms that it interacts with.
+// - A tile is 32 `Neighbor`s of one block. It is the unit of work of the pair kernels in energy/.
+// - `BlockTree` (block_tree.hpp) is a tree of bounding boxes over the blocks, in which the neighbours are found.
+// - `ListState` holds all of these on the host's side, and `ListStatus` is the part that the device updates.
+//
+// The list includes pairs up to the cutoff plus a skin, so it stays valid until an atom has moved by half the skin.
+// Read `refresh` and `Build` in neighbor_list.cpp first; the build's stages are in neighbor_blocks.hpp and
+// neighbor_search.hpp.
 #pragma once
 
 #include <adjoin/backends/runtime/array.hpp>
@@ -41,12 +50,12 @@ struct Exclusions {
 };
 
 struct ListCounts {
-  Index tiles;  // That the last build found, which may be more than there was room for.
-  Index builds;
-  Index bad;  // Whether it met a bad coordinate, and so holds no tiles.
+  Index tiles;   // How many the last build found, which may exceed the capacity.
+  Index builds;  // How many builds have given a complete list.
+  Index bad;     // Whether the last build met a bad coordinate, and so holds no tiles.
 };
 
-// What the device knows of a list.
+// The part of a list's state that lies on the device, so that checking and rebuilding need no word from the host.
 struct ListStatus {
   int stale;
   int bad;
@@ -65,25 +74,26 @@ struct ListState {
   Array<int> exclusion_starts;
   Array<int> exclusion_partners;
 
-  // Whether the host waits for each build, and makes room before any pair is added. Otherwise the pairs of a list that
-  // overflows are found as they are needed, until the host happens to learn of it.
+  // Whether the host waits for each build, and grows the list before any pair is added. If it does not, a list may
+  // overflow. The pair kernel then searches the tree itself, which is slower, until the host sees the count and grows
+  // it.
   bool waits = !on_gpu;
-  Index stored = 0;  // A bound on the tiles that it holds, as of the last `refresh`.
+  Index stored = 0;  // An upper bound on the number of tiles, as of the last `refresh`.
   Event refreshed;
   Array<ListStatus> status;
   PinnedArray<ListCounts> counts_on_host;
 
-  bool built = false;
+  bool built = false;  // False forces the next build, whether or not atoms have moved.
   Boundary boundary;
-  Array<Vec3<double>> positions;
-  Array<Vec3<double>> built_from;
+  Array<Vec3<double>> positions;   // By atom: the present positions.
+  Array<Vec3<double>> built_from;  // By atom: the positions at the last build.
 
-  Array<int, 2> order;  // Row 0 has the atom in each slot.
-  Array<int> slots;
-  Array<SortedAtom<float>> anchors;
-  Array<Vec3<double>> offsets;  // By slot: what moves the atom into the box.
-  Array<Bounds> bounds;
-  Array<Neighbor> neighbors;
+  Array<int, 2> order;               // Row 0 has the atom in each slot.
+  Array<int> slots;                  // By atom: its slot.
+  Array<SortedAtom<float>> anchors;  // By slot: the position at the last build, moved into the box.
+  Array<Vec3<double>> offsets;       // By slot: what moves the atom into the box.
+  Array<Bounds> bounds;              // The nodes of the tree, level after level.
+  Array<Neighbor> neighbors;         // The tiles, in no particular order.
 
   // Kept between calls, so that the steady state allocates nothing.
   Array<std::uint32_t, 2> keys;

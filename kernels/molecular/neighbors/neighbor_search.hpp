@@ -7,6 +7,7 @@
 
 namespace adjoin::molecular::detail {
 
+// One bit for each lane, which is set if `vote(item)` is true. Every lane gets the same result.
 template <class Group>
 ADJOIN_INLINE std::uint32_t votes_of(const Group& group, const auto& vote) {
   auto votes = group.private_value(false);
@@ -14,8 +15,9 @@ ADJOIN_INLINE std::uint32_t votes_of(const Group& group, const auto& vote) {
   return static_cast<std::uint32_t>(group.broadcast(group.ballot(votes), 0));
 }
 
-// Collects one block's neighbours in `waiting`, a local array with room for two tiles, and stores each tile that fills.
-// Tiles are counted even where there is no room for them, so that the host learns how much it must make.
+// Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds two tiles, and each tile
+// is stored once it is full. Tiles beyond the list's capacity are counted but not stored, so that the host learns how
+// far to grow the list.
 template <class Group, class Neighbors, class Waiting>
 struct TilePacker {
   Group group;
@@ -25,7 +27,8 @@ struct TilePacker {
   int block;
   int count = 0;
 
-  // Takes `find(lane)` from each lane, unless its mask is empty.
+  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. A lane's place is the number of lower
+  // lanes that found one.
   template <class Find>
   ADJOIN_INLINE void take(const Find& find) {
     auto own = group.private_value(Neighbor{});
@@ -42,6 +45,7 @@ struct TilePacker {
 
   ADJOIN_INLINE Neighbor waiting_at(int lane) const { return lane < count ? waiting[lane] : Neighbor{0, 0, {}, block}; }
 
+  // Stores the first tile, padded with empty masks, and moves the remaining neighbours to the front.
   ADJOIN_INLINE void flush() {
     const Index first = adjoin::detail::claim_next(group, tile_count) * tile_size;
     group.each([&](auto item) ADJOIN_LAMBDA {
@@ -61,8 +65,9 @@ struct Union {
   }
 };
 
-// A small system has too few blocks to fill a GPU, so each block's search is shared out in `parts`. Those leave what
-// does not fill a tile in `leftovers`, for a second stage to pack.
+// The second half of a build, in which one sub-group searches for each block. A small system has too few blocks to fill
+// a GPU, so each search may be split into `parts`. Each part puts the neighbours that do not fill a tile in
+// `leftovers`, and a second stage packs those together, so that the split adds no half-empty tiles.
 struct FindNeighbors {
   BlockTree tree;
   Span<const SortedAtom<float>> anchors;
@@ -71,7 +76,9 @@ struct FindNeighbors {
   Index* tile_count;
   int parts;  // A power of two.
 
-  // Calls `visit` for each of the part's blocks, from `block` on, whose bounds come within range of `target`.
+  // Calls `visit` for each block from `block` on that belongs to this part and comes within range of `target`. It
+  // descends the tree depth first. The lanes test the 32 children of a node at once, and `pending` holds for each level
+  // the mask of children that are still to be visited.
   ADJOIN_INLINE void for_blocks_near(const auto& group, int block, int part, const Bounds& target, float range,
                                      const auto& visit) const {
     const auto near = [&](int level, int first) ADJOIN_LAMBDA {
@@ -103,7 +110,8 @@ struct FindNeighbors {
     }
   }
 
-  // Most blocks have no atom that one of the group's excludes, and looking is slow. Those that have one set a bit here.
+  // Looking up exclusions is slow, and most pairs of blocks have none. So a search first builds a 64-bit filter, with a
+  // bit set for each block that holds an excluded partner. Blocks share bits, which only costs a needless look-up.
   ADJOIN_INLINE static std::uint64_t bit_of_block(int slot) { return std::uint64_t{1} << (slot / tile_size % 64); }
 
   ADJOIN_INLINE std::uint64_t blocks_excluded_by(int atom) const {
@@ -114,8 +122,8 @@ struct FindNeighbors {
     return bits;
   }
 
-  // The atoms of the block that the atom in `slot`, moved by `shift`, interacts with. Each pair belongs to its later
-  // slot.
+  // The mask of the block's atoms that the atom in `slot`, moved by `shift`, interacts with. A pair is listed only with
+  // its later slot as the neighbour, so that it is counted once.
   ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const Bounds& own,
                                       const auto& own_atoms, float range2, std::uint64_t excluded_blocks) const {
     const auto [anchor, atom] = anchors[slot];

@@ -31,7 +31,8 @@ ADJOIN_INLINE Real erfc_over_distance(Plain alpha, const Real& r2) {
   return detail::screening(alpha * r2 * inverse) * inverse;
 }
 
-// Near 0 the quotient's derivatives would cancel, so there it is Taylor's series. It branches.
+// Near r = 0 the derivatives of the quotient would lose their digits to cancellation, so a Taylor series is used there.
+// The choice is a branch, so packs cannot be passed.
 template <class Plain, class Real>
 ADJOIN_INLINE Real erf_over_distance(Plain alpha, const Real& r2) {
   const Real x2 = alpha * alpha * r2;

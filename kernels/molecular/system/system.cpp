@@ -30,7 +30,7 @@ int next_quick_size(int size) {
   }
 }
 
-// For each atom, the first of those that must move with it.
+// For each atom, the first atom of the set that must be moved together with it.
 std::vector<int> molecules_of(const System& system) {
   std::vector<int> leaders(system.atom_count());
   const bool all_together = (system.nonbonded && !detail::is_periodic(system.nonbonded->method)) ||

@@ -23,7 +23,7 @@ struct EnergyAndVirial {
 
 namespace detail {
 
-// The share of a point, at which the energy has the given gradient.
+// The contribution to the virial of one point, given the energy's gradient at that point.
 template <class Real>
 ADJOIN_INLINE Virial<Real> virial_of(const Vec3<Real>& point, const Vec3<Real>& gradient) {
   const Vec3<Real> f = -gradient;
