@@ -1,4 +1,8 @@
 // Gather and scatter-add on an array whose rows are spread over the ranks. Each is the other's adjoint.
+//
+// `RowExchange` is the plan of which rows each rank sends and receives. `Gather` and `ScatterAdd` are the two
+// operations as a program records them. Read `gather_into` first, and then the plan's constructor in row_exchange.cpp.
+// Arrays travel as rows of plain reals (reals.hpp), as they do for all_reduce.hpp.
 #pragma once
 
 #include <adjoin/kernels/distributed/all_reduce.hpp>

@@ -26,7 +26,7 @@ class Dropout {
   }
 
  private:
-  // A selection, since an infinity times zero would be NaN.
+  // This selects zero and does not multiply by it, since an infinity times zero would be NaN.
   template <class T>
   ADJOIN_INLINE T apply(bool dropped, const T& x) const {
     static_assert(RealNumber<T> || NarrowFloat<T>, "adjoin: dropout scales what it keeps, so it needs reals");

@@ -92,7 +92,7 @@ class Normal {
     const Words<4> words = draw.block(number);
     Vec<T, detail::values_per_block<T>> values;
     adjoin::unrolled<detail::values_per_block<T> / 2>([&](int pair) ADJOIN_LAMBDA {
-      // In (0, 1], with all the word's bits where they count most, near 0.
+      // A value in (0, 1]. Near 0, where a logarithm is most sensitive, it keeps all the bits of the word.
       const Real level = sizeof(Real) == 8
                              ? (static_cast<Real>(detail::long_word(words, 0)) + Real(0.5)) * Real(0x1p-64)
                              : (static_cast<Real>(words[2 * pair]) + Real(0.5)) * Real(0x1p-32);

@@ -1,4 +1,8 @@
 // The host's generator, and the draws that it hands to kernels.
+//
+// Random numbers are a pure function of a seed, a call number and a position, so kernels hold no state and a reverse
+// pass can draw the same numbers again. `Generator` counts the calls, and a `Draw` is one of them. Read `Draw::block`
+// first. It calls philox.hpp, distributions.hpp turns its words into values, and arrays.hpp fills whole arrays.
 #pragma once
 
 #include <adjoin/ad/program/recorder.hpp>

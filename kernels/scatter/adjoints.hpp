@@ -58,7 +58,8 @@ struct CountingTies : BasicFold<T, Tied<Plain<Wide<T>>>, Tied<Plain<Wide<T>>>> {
   ADJOIN_INLINE static Ties finish(const Ties& /*old*/, const Ties& total, const Ending& /*ending*/) { return total; }
 };
 
-// Runs over the source, and then over the destination.
+// The adjoint of a minimum or maximum: the values that attain the extreme share the seed evenly. It is launched over
+// the source, and then over the destination, whose old value may be one of them.
 template <class Op, class T>
 struct ShareAmongTies {
   static constexpr const char* label = "adjoin::scatter::reverse::extreme";
@@ -83,8 +84,9 @@ struct ShareAmongTies {
   }
 };
 
-// For associative operators. An item takes a run of the sorted rows, and the tree gives it the totals of what its
-// segments have on either side, so the work stays balanced. Then it runs over the destination.
+// The adjoint of an associative operator. A row's adjoint needs the totals of the rows before and after it in its
+// segment. Each item takes 16 sorted rows and gets the totals on either side from the tree, so the work stays balanced.
+// A second launch, over the destination, gives the adjoints of the starting values.
 template <class Op, class Fold>
 struct LeaveOneOut {
   static constexpr const char* label = "adjoin::scatter::reverse::product";
@@ -133,7 +135,8 @@ struct LeaveOneOut {
   }
 };
 
-// For a plain function: an item goes through its segment, notes each state, and goes back.
+// The adjoint of a function that need not be associative. An item folds its segment in order and saves each state, and
+// then goes back through the states.
 template <class Op, class T>
 struct RetraceSteps {
   static constexpr const char* label = "adjoin::scatter::reverse::function";
@@ -220,8 +223,8 @@ struct AddToOverlapping {
   }
 };
 
-// Calls `add(tensor)`, which adds plainly. The shadow of a broadcast array, whose elements share memory, cannot take
-// that, and gets the terms from a dense array afterwards.
+// Calls `add(tensor)`, which adds to the tensor without atomics. The elements of a broadcast array share memory, so
+// that would be a race on its shadow. Such a shadow gets the terms through a dense array, with atomics.
 template <class T, class Add>
 void add_to_shadow(Queue& queue, const Tensor& shadow, const Add& add) {
   if (!scattering::may_overlap_itself(shadow)) return add(shadow);

@@ -124,7 +124,8 @@ struct Dividing : Multiplying<T> {
   }
 };
 
-// A product of integers that does not wrap around. Dividing by it is the same as dividing by each in turn.
+// The product of integer divisors, as a magnitude and a sign. Dividing by it is the same as dividing by each in turn. A
+// product that has `overflowed` exceeds every dividend, so it gives a quotient of 0.
 struct alignas(16) Divisors {
   std::uint64_t size;
   std::uint32_t negative;
@@ -212,7 +213,7 @@ ADJOIN_INLINE Tied<T> join_ties(const Tied<T>& a, const Tied<T>& b) {
   return both;
 }
 
-// The minimum or maximum of duals. Ties share evenly, which takes counting them.
+// The minimum or maximum of dual numbers. Values that tie share the derivative evenly, so the total counts them.
 template <class Op, class T>
 struct SelectingDuals : BasicFold<T, Tied<T>> {
   static constexpr bool has_atomics = sizeof(Tied<T>) <= adjoin::widest_cas();

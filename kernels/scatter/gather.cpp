@@ -17,7 +17,7 @@ struct CopyTensor {
   }
 };
 
-// An item takes one word from each of several rows, and has all their loads under way at once.
+// An item copies one word from each of several rows, so that their loads are in flight together and hide their latency.
 template <class Word>
 struct GatherWords {
   static constexpr const char* label = "adjoin::gather";
@@ -79,7 +79,8 @@ struct GatherRuns {
       }
       each_row([](Word* target, const Word* source) ADJOIN_LAMBDA { std::memcpy(target, source, sizeof(Word)); });
     } else if (to.columns <= 4) {
-      // Two pairs that may overlap.
+      // Copies the first two words and the last two. Those may overlap, and cover any row of 2 to 4 words without a
+      // loop.
       each_row([&](Word* target, const Word* source) ADJOIN_LAMBDA {
         std::memcpy(target, source, 2 * sizeof(Word));
         std::memcpy(target + to.columns - 2, source + to.columns - 2, 2 * sizeof(Word));
@@ -165,7 +166,9 @@ void gather_rows(Queue& queue, const Route& route, const Tensor& destination, co
   Rows<std::byte> to = flat_destination.rows<std::byte>();
   Rows<std::byte> from = flat_source.rows<std::byte>();
 
-  // Adjacent elements are one piece of memory. Others are each a piece, and take a launch for each of its words.
+  // If a row's elements are adjacent, the row is copied as one piece. Otherwise each element is a piece, and each word
+  // of the elements takes a launch. The word is the largest power of two, up to 16 bytes, that divides the piece's
+  // size, the row strides and the addresses.
   const Index size = destination.element_bytes;
   const bool adjacent = to.column_stride == 1 && from.column_stride == 1;
   const Index piece = adjacent ? size * to.columns : size;

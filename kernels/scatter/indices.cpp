@@ -32,7 +32,7 @@ ADJOIN_INLINE Index read_index(const Tensor& part, bool is_signed, Index positio
   return part.element_bytes == 2 ? read_as<std::int16_t>(at, is_signed) : read_as<std::int8_t>(at, is_signed);
 }
 
-// Spares the kernels a division for each dimension.
+// Flattens each index array that one stride can walk, which saves the kernels a division for each dimension.
 IndexArray simplified(IndexArray indices) {
   for (Tensor& part : std::span(indices.parts).first(indices.arity)) {
     if (const auto stride = single_stride(part, 0, part.dims.rank)) {
@@ -43,6 +43,7 @@ IndexArray simplified(IndexArray indices) {
   return indices;
 }
 
+// Turns indices of any type and arity into flat indices, with -1 for one that is out of range.
 struct Linearize {
   static constexpr const char* label = "adjoin::scatter::indices";
   IndexArray indices;
@@ -61,7 +62,7 @@ struct Linearize {
   }
 };
 
-// Raises `most` to the greatest of `count` numbers. A group takes many, so that few atomics meet.
+// Raises `most` to the greatest of `count` numbers. Each group reduces many of them, so that there are few atomics.
 template <class Numbers>
 struct Greatest {
   static constexpr const char* label = "adjoin::scatter::greatest";
@@ -115,13 +116,14 @@ Index greatest(Queue& queue, const Numbers& numbers, Index count) {
   return fetched<Index>(queue, [&](Span<Index> most) { launch(queue, Kernel{numbers}, items, most, count); });
 }
 
+// What is counted while the keys are made: those that are less than the key before, and the rows that are skipped.
 struct KeyCounts {
   Index descents;
   Index skipped;
   ADJOIN_FIELDS(descents, skipped)
 };
 
-// Skipped rows get the key after the last segment's.
+// Makes the keys and values of the sort. Skipped rows get a key beyond the last segment's, so they sort to the end.
 struct MakeKeys {
   static constexpr const char* label = "adjoin::scatter::keys";
   static constexpr int group_shape = 256;
@@ -138,7 +140,8 @@ struct MakeKeys {
   }
 };
 
-// A search for each segment stays balanced however long the gaps between keys are.
+// Finds where each segment starts by a binary search in the sorted keys. Unlike filling the gaps between keys, this
+// stays balanced however many segments are empty.
 struct FindOffsets {
   static constexpr const char* label = "adjoin::scatter::offsets";
 
@@ -165,7 +168,7 @@ struct FindOwners {
   }
 };
 
-// Deals out lists from one stretch of memory.
+// A bump allocator of index lists, all of 32 or all of 64 bits.
 struct Lists {
   bool wide;
   std::byte* next = nullptr;
@@ -201,7 +204,8 @@ Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory
   const auto make_keys = [&](Span<KeyCounts> counts) {
     launch(queue, MakeKeys{}, rows, sum_into(counts), lists.keys, lists.order, targets);
   };
-  // Indices often come sorted. Waiting to learn that is worth it only where the sort would take much longer.
+  // Indices often come sorted, and then the sort can be skipped. On a GPU, learning that means waiting for the device,
+  // which pays only for many rows. Otherwise the counts keep these values, which assume the worst.
   KeyCounts counts{rows / 2, rows};
   if (!on_gpu || rows >= Index{1} << 20)
     counts = fetched<KeyCounts>(queue, make_keys);

@@ -1,5 +1,15 @@
 // Gather and scatter. The leading dimensions of an array are those that indices stand for or point into, and the rest
 // are features, which go along.
+//
+// Every call is reduced to rows and columns, so that few kernels serve all ranks and index types:
+// - `Tensor` and `Route` (route.hpp) describe the arrays and the indices without their types.
+// - `Rows` (rows.hpp) is an array as a matrix, and `Targets` (targets.hpp) gives each source row's destination.
+// - A segment is the set of rows with one destination. `SegmentTree` (rows.hpp) lists them after a sort.
+// - A fold (folds.hpp) is an operator on one element type. A strategy (strategy.cpp) is a way to run a fold: on the
+//   rows as they come (unsorted.hpp), or on sorted segments (segments.hpp).
+//
+// Read `scatter_into` first, and then `reduce_rows` in reduce.hpp. The derivatives are in adjoints.hpp and
+// recorded.hpp.
 #pragma once
 
 #include <adjoin/kernels/scatter/plan.hpp>

@@ -1,5 +1,5 @@
-// Scatter and gather as operations of a recorded program. A linear one is applied to each kind of shadow in turn. Any
-// other runs on dense arrays of duals.
+// Scatter and gather as operations of a recorded program. A linear operation is its own derivative, so it is applied to
+// the tangents or adjoints directly. Any other is run on dense arrays of dual numbers.
 #pragma once
 
 #include <adjoin/ad/launch/forward.hpp>
@@ -170,7 +170,9 @@ struct RecordedScatter {
   auto dual_start() const { return Start<DualOf<T>>{start.origin, adjoin::convert<DualOf<T>>(start.value)}; }
 };
 
-// A new array has nothing that needs saving. `Ends` covers the shadows, since these arrays have no type.
+// Runs the operation, and records it if the queue is a program's. A destination that `is_new` has no values to save.
+// The arrays are listed as bytes, so the recorder cannot tell which have derivatives, and `Ends::in` makes their
+// shadows.
 template <class Q, class Operation>
 void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new) {
   if constexpr (Recording<Q>) {

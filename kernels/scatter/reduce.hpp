@@ -26,7 +26,8 @@ void launch_atomics(Queue& queue, const Choice& choice, const Fold& fold, const 
                  spread.items(), spread, source, targets);
 }
 
-// Combines the source into totals that have been started, and into the host's further `copies`.
+// Combines the source into `totals`, which already hold their starting values. Under the strategy `copies`, all host
+// threads but the first combine into `copies` instead.
 template <class Fold>
 void take_unsorted(Queue& queue, const Choice& choice, const Fold& fold, const Rows<typename Fold::Total>& totals,
                    [[maybe_unused]] const Rows<typename Fold::Total>& copies,
@@ -44,7 +45,8 @@ void take_unsorted(Queue& queue, const Choice& choice, const Fold& fold, const R
     }
   }
   if constexpr (Fold::adds && std::same_as<Total, float>) {
-    // Without a vector atomic, a lane's four adds would each go to memory alone.
+    // Four columns at a time pay on a GPU only with a vector atomic. Without one, a lane's four adds would not coalesce
+    // with those of its neighbours.
     constexpr bool pays = !on_gpu || adjoin::atomic_method<Vec<float, 4>>(AtomicOp::add) == AtomicMethod::native;
     if constexpr (pays) {
       if (totals.has_packs_of(4) && source.has_packs_of(4))
@@ -63,6 +65,8 @@ void finish(Queue& queue, const Fold& fold, const Rows<typename Fold::Result>& d
                  destination, copies);
 }
 
+// Runs an unsorted strategy. A direct fold accumulates in the destination itself. Any other accumulates in a workspace,
+// from which `Finish` brings the totals into the destination.
 template <class Fold>
 void reduce_unsorted(Queue& queue, const Route& route, const Choice& choice, const Fold& fold,
                      const Rows<typename Fold::Result>& destination, const Rows<const typename Fold::Source>& source,
@@ -100,6 +104,7 @@ void reduce_unsorted(Queue& queue, const Route& route, const Choice& choice, con
   }
 }
 
+// Chooses a strategy and runs it. Every scatter of values passes through here.
 template <class Fold>
 void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<typename Fold::Result>& destination,
                  const Rows<const typename Fold::Source>& source, const Start<typename Fold::Result>& start) {
@@ -124,7 +129,8 @@ void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<
   scattering::reduce_segments<1>(queue, fold, tree, destination, source, start);
 }
 
-// Without `initial`, `origin` says whether the result is a new one.
+// What each result starts from: `initial` if it is given, or else the destination's value or the identity, as `origin`
+// says.
 template <class Fold>
 Start<typename Fold::Result> start_of(const Route& route, const Fold& fold, Origin origin,
                                       const std::optional<typename Fold::Result>& initial) {

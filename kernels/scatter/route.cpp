@@ -43,7 +43,8 @@ std::optional<Index> single_stride(const Tensor& tensor, int first, int end) {
   return stride;
 }
 
-// Elements lie apart if each stride steps over all that the shorter ones reach.
+// No two elements overlap if each stride is longer than the distance that all the shorter strides can cover together.
+// The test is conservative, so some interleaved layouts are reported although they do not overlap.
 bool may_overlap_itself(const Tensor& tensor) {
   if (size_of(tensor.dims) == 0) return false;
   std::array<std::pair<Index, Index>, 4> steps{};

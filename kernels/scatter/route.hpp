@@ -1,4 +1,7 @@
 // The untyped side of scatter and gather, which is compiled once: shapes, their checks, and the choice of a strategy.
+//
+// `Route` is the struct to read first. It says where each row goes, by an `IndexArray` or by a `Plan` that has sorted
+// one. The kernels see it either as `Targets` (`targets_of`) or as sorted segments (`tree_of`).
 #pragma once
 
 #include <adjoin/ad/launch/footprint.hpp>
@@ -24,7 +27,7 @@ struct Tensor {
   Indices<4> strides{};
   Footprint footprint;
 
-  // By its position in row-major order.
+  // The element at a position, counted in row-major order.
   template <class T = std::byte>
   ADJOIN_INLINE T* element(Index position) const {
     Index offset = 0;
@@ -60,8 +63,9 @@ std::optional<Index> single_stride(const Tensor& tensor, int first, int end);
 
 bool may_overlap_itself(const Tensor& tensor);
 
-// A tensor as rows, one for each position in its `leading` dimensions. Where two strides cannot describe that, they
-// are the rows of a dense copy.
+// Views a tensor as a matrix, with one row for each position in its first `leading` dimensions. If a row stride and a
+// column stride cannot describe its layout, the view is of a dense copy, and a caller that writes must call
+// `write_back`.
 class Flattened {
  public:
   Flattened(Queue& queue, const Tensor& tensor, int leading);
@@ -86,6 +90,7 @@ struct IndexArray {
   bool is_signed[4] = {};
 };
 
+// What a `ScatterPlan` holds: checked and sorted indices. The lists of `tree` lie in `memory`.
 struct Plan {
   Dims positions;
   Dims size;
@@ -96,7 +101,8 @@ struct Plan {
   SegmentTree tree;
 };
 
-// Where each row of one operation goes. It has either indices or a plan.
+// Where each row of one operation goes, given by either `indices` or `plan`. `positions()` is the shape of the index
+// array, `arity()` the number of parts in an index, and `size` the extents that the indices point into.
 struct Route {
   const char* label;
   IndexArray indices;
@@ -109,6 +115,7 @@ struct Route {
   [[nodiscard]] int arity() const { return plan ? plan->size.rank : indices.arity; }
 };
 
+// An array with its name in error messages.
 struct Named {
   const char* name;
   const Tensor& tensor;
@@ -120,22 +127,22 @@ void require_positions(const Route& route, const Named& array);
 void require_dims(const Route& route, const Named& array, const Dims& needed);
 void require_apart(const Route& route, const Named& written, const Named& read);
 
-// Checks an array with a row for each index against the one that the indices point into, and takes the route's size
-// from the latter.
+// Checks the shape of `listed`, which has a row for each index, against `indexed`, which the indices point into. If the
+// route has no size yet, it takes that of its plan or of `indexed`.
 void fit(Route& route, const Named& listed, const Named& indexed);
 
-// Also against itself and the indices.
+// Like `require_apart`, and also refuses a written array that overlaps itself or the indices.
 void require_writable(const Route& route, const Named& written, const Named& read);
 
 [[noreturn]] void refuse(const Route& route, const char* why);
 
-// What the choice of a strategy rests on.
+// The properties of a fold and its rows that decide which strategies can run it, and which is fastest.
 struct Job {
   Index columns;
   Index total_bytes;   // Of one running total.
   bool is_direct;      // The destination can hold the running totals.
   bool has_atomics;    // Some atomic can update a total.
-  bool cheap_atomics;  // One that never has to try again, on a GPU.
+  bool cheap_atomics;  // On a GPU that atomic seldom or never has to retry.
   bool associates;
 };
 
@@ -150,12 +157,12 @@ inline constexpr int local_group_size = 256;
 // Throws ArgumentError if the route asks for a strategy that cannot do the job.
 Choice choose(const Queue& queue, const Route& route, const Job& job);
 
-// The rest launches kernels.
+// The functions below launch kernels.
 
 // Gives the route its size if it has none: the plan's, or the least that holds every index.
 void infer_size(Queue& queue, Route& route);
 
-// In the queue's workspace, unless the route has a plan.
+// The sorted segments: the plan's if there is one, or else newly sorted into the queue's workspace.
 SegmentTree tree_of(Queue& queue, const Route& route);
 
 // Throws IndexError. Only tests have a reason to ask for `wide` positions.

@@ -17,7 +17,8 @@ struct IndexList {
     return wide ? static_cast<const std::int64_t*>(data)[i] : static_cast<const std::int32_t*>(data)[i];
   }
 
-  // The entries at `position(0)`, `position(1)`, and so on. With one branch for all, no load waits for another.
+  // The entries at `position(0)`, `position(1)`, and so on. The width is tested once for all of them, so that the loads
+  // can be in flight together.
   template <int Count, class Position>
   ADJOIN_INLINE Vec<Index, Count> several(const Position& position) const {
     Vec<Index, Count> entries;
@@ -36,6 +37,7 @@ struct IndexList {
   }
 };
 
+// Whether 0 <= index < limit. A negative index becomes huge as an unsigned number, so one comparison does both.
 ADJOIN_INLINE bool is_below(Index index, Index limit) {
   return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(limit);
 }
@@ -76,7 +78,8 @@ struct Place {
   Index column;
 };
 
-// Lays items over rows with no gaps, whatever their width, so that neighbours touch neighbouring memory.
+// Maps a flat range of items to (row, column), so that neighbouring items touch neighbouring memory and no lane idles,
+// whatever the rows' width.
 class Spread {
  public:
   Spread(Index rows, Index columns) : rows_(rows), columns_(columns), divisor_(columns) {}
@@ -127,15 +130,16 @@ class Segments {
 
 namespace detail::scattering {
 
-// The sorted rows are cut into blocks of 32, those into blocks of 32 blocks, and so on. A long segment takes each block
-// that lies wholly inside it as one value, so no item has much to do however skewed the indices are. The cuts depend on
-// the indices alone, and so does the order of the operations.
+// Segments, with a tree of partial sums for the long ones. The sorted rows are cut into blocks of 32, those into blocks
+// of 32 blocks, and so on. Each block that lies wholly inside a long segment is reduced by an item of its own, and the
+// segment then takes it as one value. So no item has much to do, however skewed the indices are. The cuts depend on the
+// indices alone, which makes the result the same on every run.
 struct SegmentTree : Segments {
   static constexpr int level_bits = 5;
-  static constexpr Index longest_plain = 128;
+  static constexpr Index longest_plain = 128;  // A segment of at most this many rows uses no blocks.
 
   Index rows = 0;
-  int levels = 0;    // Of blocks that a segment may hold.
+  int levels = 0;    // The highest level of block that any segment may use.
   IndexList owners;  // For each block of the lowest level, the long segment that holds all of it, or -1.
 
   SegmentTree() = default;

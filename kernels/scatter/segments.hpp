@@ -7,7 +7,8 @@
 
 namespace adjoin::detail::scattering {
 
-// A GPU keeps a pack in registers only if this is unrolled, and the host's compiler vectorises it only if it is not.
+// A loop over N columns. A GPU keeps the columns in registers only if the loop is unrolled, and the host's compiler
+// vectorises it only if it is not.
 template <int N, class Body>
 ADJOIN_INLINE void each_column(const Body& body) {
   if constexpr (on_gpu || N == 1) {
@@ -18,7 +19,7 @@ ADJOIN_INLINE void each_column(const Body& body) {
   }
 }
 
-// Folds stretches of the sorted rows, N columns at a time.
+// Folds ranges of the sorted rows, N columns at a time.
 template <class Fold, int N>
 struct Folder {
   using Totals = Bundle<typename Fold::Total, N>;
@@ -36,7 +37,8 @@ struct Folder {
     return totals;
   }
 
-  // Takes [first, end) of one segment into `totals`, in the largest blocks up to level `top` that fit.
+  // Combines the sorted rows [first, end) of one segment into `totals`. It takes single rows up to a block's boundary,
+  // then ever larger blocks up to level `top`, and then smaller ones again towards the end.
   ADJOIN_INLINE Totals over(Totals totals, Index first, Index end, int top, Index column) const {
     while (first < end) {
       int level = 0;
@@ -70,7 +72,8 @@ struct Folder {
     if (depth > 1 && first < end) take<1>(totals, first, column);
   }
 
-  // Any condition in here would have the compiler put off a load until the one before it has arrived.
+  // Combines `Count` rows. It has no run-time condition on a GPU, because one would make the compiler delay each load
+  // until the one before it has arrived.
   template <int Count>
   ADJOIN_INLINE void take(Totals& totals, Index first, Index column) const {
     const auto rows = tree.order().template several<Count>([&](int k) ADJOIN_LAMBDA { return first + k; });
@@ -94,7 +97,8 @@ struct Folder {
   }
 };
 
-// Level 0 stands for the segments. Any other finds the totals of that level's whole blocks.
+// The kernel of the sorted strategy. At a level above 0, each item reduces one block of that level into `partials`. At
+// level 0, which runs last, each item reduces one segment into the destination.
 template <class Fold, int N>
 struct BySegments {
   static constexpr const char* label = "adjoin::scatter::segments";
@@ -106,8 +110,8 @@ struct BySegments {
   Rows<Result> destination;
   Start<Result> start;
 
-  // A host thread runs neighbouring groups, and long segments are often neighbours. So groups are dealt out to so many
-  // `threads` in turn.
+  // A host thread runs consecutive groups, and long segments are often adjacent, which would leave one thread with most
+  // of the work. So the groups are renumbered to deal the segments to the `threads` in turn.
   void run(Queue& queue, const Spread& spread, int level) const {
     const int threads = on_gpu ? 1 : queue.info().compute_units;
     const Index turns = detail::ceil_div(spread.items(), Index{threads} * group_shape);

@@ -25,8 +25,9 @@ Choice with_copies(const Sizes& job, Index wanted) {
   return {copies, job.associates ? static_cast<int>(std::clamp<Index>(wanted, 1, job.units)) : 1};
 }
 
-// Lanes with tables of their own meet in neither a cell nor a bank. Each group should add many times more than it has
-// to clear and to merge. 24 groups make whole waves, whether a multiprocessor holds 3, 4, 6 or 8 at a time.
+// Sizes the strategy `local_memory`. A group gets up to 32 copies of the table, since lanes with different copies
+// contend for neither a cell nor a bank. Each group should add many more values than it has to clear and merge. The cap
+// of 24 groups to a multiprocessor makes whole waves, whether it holds 3, 4, 6 or 8 of them at a time.
 Choice with_tables(const Sizes& job) {
   constexpr Index bytes_for_tables = Index{16} * 1024;
   const Index fitting = std::clamp<Index>(bytes_for_tables / std::max<Index>(job.table_bytes(), 1), 1, 32);
@@ -35,7 +36,8 @@ Choice with_tables(const Sizes& job) {
   return {local_memory, static_cast<int>(std::clamp<Index>(job.elements() / share, 1, Index{24} * job.units)), tables};
 }
 
-// A copy pays once it takes a few rows for each of its own. Sorting pays when rows are wide.
+// A thread's private copy must be cleared and merged, so it pays only if several source rows fall on each of its rows.
+// If that leaves too few threads busy, wide rows are sorted, and narrow ones may take atomics.
 Choice for_host(const Sizes& job) {
   constexpr Index least_share = Index{1} << 14;
   const Index busy = std::min<Index>(job.elements() / least_share, job.units);
@@ -45,7 +47,8 @@ Choice for_host(const Sizes& job) {
   return job.cheap_atomics && busy >= Index{8} * copied.workers ? Choice{atomics} : copied;
 }
 
-// Sorting costs as much for a narrow row as for a wide one, and has a fixed cost of several launches.
+// Sorting costs the same for a narrow row as for a wide one, and has a fixed cost of several launches. So where atomics
+// are cheap, it pays only for many wide rows.
 Choice for_gpu(const Sizes& job, Index local_bytes) {
   if (!job.cheap_atomics) return {segments};
   if (job.table_bytes() <= local_bytes && job.rows_per_segment() >= 1024) return with_tables(job);
@@ -60,7 +63,8 @@ Choice choose(const Queue& queue, const Route& route, const Job& job) {
   const Index local_bytes = queue.info().max_local_bytes;
   switch (route.strategy) {
     case automatic:
-      // Totals beside a destination that few rows reach would be most of the work.
+      // The unsorted strategies would keep a total for every segment. If few segments get a row, that is most of the
+      // work.
       if (route.plan || (!job.is_direct && sizes.segments / 4 > sizes.rows)) return {segments};
       return on_gpu ? for_gpu(sizes, local_bytes) : for_host(sizes);
     case segments:

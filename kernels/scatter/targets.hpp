@@ -6,14 +6,15 @@
 
 namespace adjoin::detail::scattering {
 
-// The row that each row goes to or comes from, in one integer that may still be out of range.
+// For each row, the flat index of the row that it goes to or comes from. Indices may be out of range, so kernels call
+// `admit` before using one.
 struct Targets {
   IndexList list;
   Index limit;
   bool reports;
   Reporter reporter;
 
-  // Each row is to be reported by one item only, the one in its first column.
+  // Whether the target is in range. Only the item in a row's first column reports a bad one, so it is reported once.
   ADJOIN_INLINE bool admit(const Place& place, Index target) const {
     if (scattering::is_below(target, limit)) [[likely]]
       return true;

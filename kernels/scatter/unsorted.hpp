@@ -7,7 +7,8 @@
 
 namespace adjoin::detail::scattering {
 
-// Whether no row has changed a total. Combining with it anyway could, as infinity times (1 + 0i) shows.
+// Whether a total still has its neutral value, and so should be skipped. Combining with a neutral value is not always
+// harmless: a complex infinity times (1 + 0i) has a NaN part.
 template <class Fold>
 ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]] const typename Fold::Total& total) {
   using Total = typename Fold::Total;
@@ -47,9 +48,9 @@ ADJOIN_INLINE void update([[maybe_unused]] const Fold& fold, const Ref& cell, co
     cell.max(value);
 }
 
-// The bits of floats with a clear sign order as signed integers do, and the others in reverse as unsigned ones. So an
-// integer atomic serves, which unlike a loop need not be waited for. A NaN is given the bits that beat all others. The
-// cell must not have started as NaN.
+// An atomic minimum or maximum of floats, by one integer atomic. Unlike a compare-and-swap loop, that need not be
+// waited for. The bits of non-negative floats are ordered like signed integers, and those of negative floats in reverse
+// like unsigned ones. A NaN is given the bits that win against all others. The cell must not have started as NaN.
 template <class Op, std::floating_point T>
 ADJOIN_INLINE void select_by_bits(T* cell, T value) {
   using Unsigned = Word<T>;
@@ -67,7 +68,8 @@ ADJOIN_INLINE void select_by_bits(T* cell, T value) {
 
 inline constexpr int batch_depth = 4;
 
-// What one item has to deliver: N columns of each of several rows, whose loads are all under way at once.
+// The values that one item adds: N columns of each of several rows. All are loaded before any is used, so that the
+// loads are in flight together.
 template <class Fold, int N>
 struct Batch {
   Index column;
@@ -103,7 +105,7 @@ struct ByAtomics {
 
   Fold fold;
   Rows<Total> totals;
-  int row_lanes;  // How far apart the lanes are that may collide; 0 if they are not to look.
+  int row_lanes;  // The distance between lanes that have the same column, or 0 to skip the test for collisions.
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, Spread spread, Rows<const typename Fold::Source> source,
                                 Targets targets) const {
@@ -114,7 +116,8 @@ struct ByAtomics {
     });
   }
 
-  // Most values change no extreme, and a load shows it. An extreme only moves one way, so a stale one will do.
+  // Most values do not change a minimum or maximum, and a load shows that more cheaply than an atomic. The cell only
+  // moves one way, so a stale load at worst lets a needless atomic through.
   ADJOIN_INLINE void skip_if_unchanged(Batch<Fold, N>& batch) const {
     constexpr Scope cached = on_gpu ? Scope::group : Scope::device;
     Total held[batch_depth] = {};
@@ -163,7 +166,8 @@ struct ByRawAtomics {
   }
 };
 
-// The tables are interleaved, so that the lanes that use different ones also use different banks.
+// Each group reduces its rows into `tables` copies of the destination in local memory, and then merges those into the
+// real one. The copies are interleaved, so that lanes which use different ones also use different banks.
 template <class Fold>
 struct ByLocalMemory {
   static constexpr const char* label = "adjoin::scatter::local_memory";
