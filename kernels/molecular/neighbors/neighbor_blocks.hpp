@@ -1,6 +1,7 @@
 // The stages that put atoms in order along a space-filling curve, cut the order into blocks, and bound those.
 #pragma once
 
+#include <adjoin/ad/scalars/geometry.hpp>
 #include <adjoin/backends/algorithms/staged_sort.hpp>
 #include <adjoin/kernel.hpp>
 #include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
