@@ -42,7 +42,7 @@ ADJOIN_FUNCTION Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
 template <class T>
 using Vec3 = Vec<T, 3>;
 
-/// A 3-vector stored in the room of four, so that it loads, and adds atomically, in one instruction.
+/// A 3-vector padded to four components, so that it loads, and adds atomically, in one instruction.
 /// Kernels read it as a `Vec3`.
 template <class T>
 struct alignas(detail::natural_alignment(sizeof(T) * 4, alignof(Vec<T, 4>))) PaddedVec3 {

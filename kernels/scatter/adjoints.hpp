@@ -46,6 +46,7 @@ struct ShareSeeds {
   }
 };
 
+// The fold that finds the extreme of each segment, and how many rows attain it.
 template <class Op, class T>
 struct CountingTies : BasicFold<T, Tied<Plain<Wide<T>>>, Tied<Plain<Wide<T>>>> {
   using Ties = Tied<Plain<Wide<T>>>;
