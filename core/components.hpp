@@ -74,18 +74,22 @@ using Part = std::remove_cvref_t<decltype(detail::part<I>(std::declval<T&>()))>;
 template <class T>
 concept Composite = (part_count<std::remove_const_t<T>> > 0) && !RealNumber<std::remove_const_t<T>>;
 
+// These share their names with the public functions below. Argument-dependent lookup ignores a using-directive, so a
+// user's unqualified call stays unambiguous even on a scalar that involves a type of `detail`, as a taped one does.
+namespace no_adl {
+
 template <bool IntoDuals = false, class Visit, class First, class... Rest>
 ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest);
 
 template <bool IntoDuals, int I, class Visit, class... Values>
 ADJOIN_INLINE constexpr void visit_part(const Visit& visit, Values&... values) {
-  detail::for_each_scalar<IntoDuals>(visit, detail::part<I>(values)...);
+  no_adl::for_each_scalar<IntoDuals>(visit, detail::part<I>(values)...);
 }
 
 template <bool IntoDuals, class Visit, int... I, class... Values>
 ADJOIN_INLINE constexpr void visit_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
                                          Values&... values) {
-  (detail::visit_part<IntoDuals, I>(visit, values...), ...);
+  (no_adl::visit_part<IntoDuals, I>(visit, values...), ...);
 }
 
 // Calls `visit` on the corresponding scalars of values of one shape.
@@ -95,7 +99,7 @@ ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, R
   if constexpr (IntoDuals ? parts > 0 : Composite<First>) {
     static_assert(((parts == part_count<std::remove_const_t<Rest>>) && ...),
                   "adjoin: the value has another number of components than the element that it is written to");
-    detail::visit_parts<IntoDuals>(visit, Upto<parts>{}, first, rest...);
+    no_adl::visit_parts<IntoDuals>(visit, Upto<parts>{}, first, rest...);
   } else {
     visit(first, rest...);
   }
@@ -104,8 +108,12 @@ ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, R
 // The same on their plain numbers, those inside dual numbers included.
 template <class Visit, class... Values>
 ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, Values&... values) {
-  detail::for_each_scalar<true>(visit, values...);
+  no_adl::for_each_scalar<true>(visit, values...);
 }
+
+}  // namespace no_adl
+
+using namespace no_adl;
 
 template <class A, class B>
 constexpr bool same_shape();

@@ -61,6 +61,7 @@ struct SquareFields {
   ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const {
     const auto spring = x[item.index()];
     typename decltype(y)::Value squares{};
+    // Unqualified, so that argument-dependent lookup on a taped scalar is tested too.
     for_each_scalar([](auto& to, const auto& from) ADJOIN_LAMBDA { to = from * from; }, squares, spring);
     y.store(item.index(), squares);
   }
