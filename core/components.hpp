@@ -1,4 +1,9 @@
 // How a value splits into parts, and how its real type is swapped for another.
+//
+// `part_count<T>` and `part<I>(value)` give vectors, arrays and structs with `ADJOIN_FIELDS` one interface.
+// `for_each_scalar` recurses over it, and sums, conversions and derivatives of structs are all written with that.
+// `Shape<T>` names an element's real type and rebinds it, so that a kernel which reads a `Particle<float>` can be given
+// a `Particle<Dual<float>>` instead.
 #pragma once
 
 #include <adjoin/core/scalar.hpp>
@@ -69,18 +74,22 @@ using Part = std::remove_cvref_t<decltype(detail::part<I>(std::declval<T&>()))>;
 template <class T>
 concept Composite = (part_count<std::remove_const_t<T>> > 0) && !RealNumber<std::remove_const_t<T>>;
 
+// These share their names with the public functions below. Argument-dependent lookup ignores a using-directive, so a
+// user's unqualified call stays unambiguous even on a scalar that involves a type of `detail`, as a taped one does.
+namespace no_adl {
+
 template <bool IntoDuals = false, class Visit, class First, class... Rest>
 ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, Rest&... rest);
 
 template <bool IntoDuals, int I, class Visit, class... Values>
 ADJOIN_INLINE constexpr void visit_part(const Visit& visit, Values&... values) {
-  detail::for_each_scalar<IntoDuals>(visit, detail::part<I>(values)...);
+  no_adl::for_each_scalar<IntoDuals>(visit, detail::part<I>(values)...);
 }
 
 template <bool IntoDuals, class Visit, int... I, class... Values>
 ADJOIN_INLINE constexpr void visit_parts(const Visit& visit, std::integer_sequence<int, I...> /*indices*/,
                                          Values&... values) {
-  (detail::visit_part<IntoDuals, I>(visit, values...), ...);
+  (no_adl::visit_part<IntoDuals, I>(visit, values...), ...);
 }
 
 // Calls `visit` on the corresponding scalars of values of one shape.
@@ -90,7 +99,7 @@ ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, R
   if constexpr (IntoDuals ? parts > 0 : Composite<First>) {
     static_assert(((parts == part_count<std::remove_const_t<Rest>>) && ...),
                   "adjoin: the value has another number of components than the element that it is written to");
-    detail::visit_parts<IntoDuals>(visit, Upto<parts>{}, first, rest...);
+    no_adl::visit_parts<IntoDuals>(visit, Upto<parts>{}, first, rest...);
   } else {
     visit(first, rest...);
   }
@@ -99,7 +108,28 @@ ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First& first, R
 // The same on their plain numbers, those inside dual numbers included.
 template <class Visit, class... Values>
 ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, Values&... values) {
-  detail::for_each_scalar<true>(visit, values...);
+  no_adl::for_each_scalar<true>(visit, values...);
+}
+
+}  // namespace no_adl
+
+using namespace no_adl;
+
+template <class A, class B>
+constexpr bool same_shape();
+
+template <class A, class B, int... I>
+constexpr bool same_shape_in_parts(std::integer_sequence<int, I...> /*indices*/) {
+  return (detail::same_shape<Part<I, A>, Part<I, B>>() && ...);
+}
+
+template <class A, class B>
+constexpr bool same_shape() {
+  if constexpr (Composite<A> && Composite<B> && part_count<A> == part_count<B>) {
+    return detail::same_shape_in_parts<A, B>(Upto<part_count<A>>{});
+  } else {
+    return !Composite<A> && !Composite<B>;
+  }
 }
 
 // The number of scalars of one type in a T. The type `void` counts all plain numbers.
@@ -118,7 +148,7 @@ constexpr int scalars_in() {
 template <class T, class Plain>
 concept MadeOf = (detail::scalars_in<T, Plain>() == detail::scalars_in<T, void>());
 
-// Each scalar that has a negative is replaced by it. Integers wrap around.
+// Negates each scalar that can be negated, and leaves the rest, such as enumerations. Integers wrap around.
 template <class T>
 ADJOIN_INLINE T negated(T value) {
   detail::for_each_scalar(
@@ -178,7 +208,7 @@ struct Shape<Struct<T, N>> {
 template <class T, class To>
 using Rebind = typename Shape<T>::template With<To>;
 
-// What a kernel gets when it reads a stored T.
+// What a kernel gets when it reads a stored T. Padding matters only in memory, so it is dropped.
 template <class T>
 struct LoadedAs {
   using Type = T;
@@ -231,6 +261,31 @@ using real_t = typename detail::CommonReal<typename detail::RealOf<std::remove_c
 /// A scalar, vector or struct like T, over another real type.
 template <class T, RealNumber Real>
 using rebind_t = detail::Rebind<T, Real>;
+
+/// Types whose vectors, arrays and structs nest alike and have equally many parts, so that their scalars correspond one
+/// to one. The scalars' own types may differ.
+template <class A, class B>
+concept SameShape = detail::same_shape<std::remove_cvref_t<A>, std::remove_cvref_t<B>>();
+
+/// A scalar, vector or struct whose plain numbers, those inside a `Dual` included, all have the type `Number`.
+template <class T, class Number>
+concept MadeOf = detail::MadeOf<T, Number>;
+
+/// Calls `visit` on each scalar of a value, in the order of its fields, or on the corresponding scalars of several
+/// values at once. It descends into vectors, arrays and structs with `ADJOIN_FIELDS`. Anything else is one scalar, such
+/// as an integer field or a number with derivatives. Scalars are passed by reference, and the traversal is unrolled.
+template <class Visit, class First, class... Rest>
+  requires(SameShape<First, Rest> && ...)
+ADJOIN_INLINE constexpr void for_each_scalar(const Visit& visit, First&& first, Rest&&... rest) {
+  detail::for_each_scalar(visit, first, rest...);
+}
+
+/// `for_each_scalar`, which also descends into each `Dual`: first its value, then its tangents.
+template <class Visit, class First, class... Rest>
+  requires(SameShape<First, Rest> && ...)
+ADJOIN_INLINE constexpr void for_each_plain(const Visit& visit, First&& first, Rest&&... rest) {
+  detail::for_each_scalar<true>(visit, first, rest...);
+}
 
 /// `to += from` for a scalar, vector or struct, scalar by scalar, which needs no operator from the user.
 template <Storable To, Storable From>

@@ -1,9 +1,12 @@
-// The queue of a differentiated program. It runs each operation as it comes, and notes how to take it back.
+// The queue of a differentiated program. It runs each operation as it comes, and records its adjoint in the journal.
+//
+// Overloads of `launch`, `copy` and the like take a `Recorder` in place of a `Queue`. They all end in `record_launch`,
+// for a kernel, or in `record_operation`, for work that brings its own derivatives.
 #pragma once
 
+#include <adjoin/ad/program/inactive_outputs.hpp>
 #include <adjoin/ad/program/journal.hpp>
-#include <adjoin/ad/program/severed.hpp>
-#include <adjoin/ad/program/witness.hpp>
+#include <adjoin/ad/program/replay_check.hpp>
 #include <adjoin/ad/reverse.hpp>
 #include <adjoin/backends/algorithms/fill.hpp>
 
@@ -71,6 +74,7 @@ concept Varies = HasMemory<Argument> && !is_a<Argument, Inactive> &&
 template <class... Arguments>
 concept AnyVaries = ((Varies<Arguments> && !IsSum<Arguments>) || ...);
 
+// Makes the shadows of all the arguments before any is used, since making one may move another.
 template <class... Arguments>
 void cover(ShadowMemory& memory, const Arguments&... arguments) {
   const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
@@ -79,7 +83,8 @@ void cover(ShadowMemory& memory, const Arguments&... arguments) {
   (one(arguments), ...);
 }
 
-// The tangents of a read-only array are read-only too, which lets it be passed twice.
+// Pairs an argument with its tangents. Those of a read-only array are read-only too, so that the aliasing check still
+// lets the array be passed twice.
 template <bool Tangents, class Argument>
 auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (Tangents && Varies<Argument>) {
@@ -90,6 +95,7 @@ auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
+// Pairs an argument with its adjoints. For a Hessian, both sides of the pair have tangents as well.
 template <bool Tangents, class Argument>
 auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
   if constexpr (!Varies<Argument>) {
@@ -102,15 +108,17 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
+// Adds an argument to the replay check, and saves its memory if the launch may write it.
 template <class Argument>
 void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
-  detail::witness_value(journal, argument);
+  detail::digest_value(journal, argument);
   if constexpr (HasMemory<Argument>) {
     if constexpr (!std::is_const_v<BareElement<Argument>>)
       journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
   }
 }
 
+// Records the launch's adjoint as a new step, saves what the launch may overwrite, and then runs it.
 template <class Q, class Kernel, int Rank, class... Arguments>
 void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(!(is_a<Arguments, Duplicated> || ...),
@@ -123,17 +131,17 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
       adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
     }
   });
-  detail::witness_launch(journal, kernel, range);
+  detail::digest_launch(journal, kernel, range);
   (detail::note_argument(journal, arguments), ...);
-  Severed<Q::has_tangents, Q::has_adjoints> severed(journal);
+  InactiveOutputs<Q::has_tangents, Q::has_adjoints> inactive_outputs(journal);
   if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
     detail::cover(journal.shadows().tangents, arguments...);
     adjoin::forward(journal.queue(), kernel, range,
-                    severed.watch(detail::with_tangents<true>(arguments, journal.shadows()))...);
+                    inactive_outputs.mark_stores(detail::with_tangents<true>(arguments, journal.shadows()))...);
   } else {
-    adjoin::launch(journal.queue(), kernel, range, severed.watch(arguments)...);
+    adjoin::launch(journal.queue(), kernel, range, inactive_outputs.mark_stores(arguments)...);
   }
-  severed.cut();
+  inactive_outputs.zero_shadows();
 }
 
 template <class Operation>
@@ -144,6 +152,8 @@ concept HasSecondOrder = requires(const Operation& operation, Queue& queue, List
   operation.forward_over_reverse(queue, memory, memory, memory);
 };
 
+// The same for an operation. A linear one needs no rule of second order: the tangents of its adjoints obey the same
+// `reverse` as the adjoints do.
 template <class Q, class Operation, class... Spans>
 void record_operation(Q& recorder, const Operation& operation, const Spans&... arrays) {
   static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
@@ -155,7 +165,7 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
   };
   journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
-      const Journal inside(queue, shadows, false, false);
+      const Journal inside(queue, shadows, /*has_tangents=*/false, /*keeps_steps=*/false);
       ListedShadows adjoints = listed(shadows.adjoints);
       if constexpr (!Q::has_tangents || LinearOperation<Operation>) operation.reverse(queue, adjoints);
       if constexpr (Q::has_tangents) {
@@ -169,10 +179,10 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
       }
     }
   });
-  detail::witness_action(journal, operation);
+  detail::digest_action(journal, operation);
   (detail::note_argument(journal, arrays), ...);
-  // The operation's own temporaries are no part of the program.
-  const Journal inside(journal.queue(), journal.shadows(), false, false);
+  // An inner journal takes the arrays that the operation allocates, so that they do not live as long as the program's.
+  const Journal inside(journal.queue(), journal.shadows(), /*has_tangents=*/false, /*keeps_steps=*/false);
   if constexpr (Q::has_tangents) {
     ListedShadows tangents = listed(journal.shadows().tangents);
     operation.forward(journal.queue(), tangents);

@@ -9,7 +9,15 @@
 namespace adjoin {
 namespace detail {
 
-struct LocalTag {};
+// The scalar that a local gradient computes in: `Real`, or for `void` the common real type of the values.
+template <class Real, class... Values>
+struct GradientScalar {
+  using Type = Real;
+};
+template <class... Values>
+struct GradientScalar<void, Values...> {
+  using Type = real_t<Values...>;
+};
 
 // A value whose reals are all `real`, and whose other fields are zero.
 template <class Value>
@@ -26,19 +34,22 @@ ADJOIN_INLINE Value filled_with(double real) {
   return value;
 }
 
-// A dual's tangents are NaN too.
+// A value whose reals are all NaN. Multiplying by NaN makes the tangents of dual numbers NaN too.
 template <class Value>
 ADJOIN_INLINE Value not_a_number() {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   return adjoin::scaled(detail::filled_with<Value>(nan), static_cast<float>(nan));
 }
 
+// The call is a function of its own so that nvcc simplifies it before inlining it; see `ADJOIN_DETAIL_SIMPLIFY_FIRST`.
 template <class Function, class... Arguments>
 ADJOIN_DETAIL_SIMPLIFY_FIRST auto call_apart(const Function& function, const Arguments&... arguments) {
   return function(arguments...);
 }
 
-// `fits` says whether the tape was long enough.
+// Runs the function on a tape among the locals, sweeps the tape, and returns the value and a gradient for each
+// argument. `fits` is set to whether the tape was long enough. `Tag` makes the taped scalar a type of its own, so that
+// a function which captures a scalar of another tape does not compile.
 template <class Real, int Capacity, class Tag, class Function, int... I, class... Values>
 ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_function(
     bool& fits, const Function& function, std::integer_sequence<int, I...> /*indices*/, const Values&... values) {
@@ -61,7 +72,7 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_fun
 template <class Function, RealNumber Real>
 ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& function, const Real& x) {
   const Perturbed<Real, Function> result = function(Perturbed<Real, Function>(x, 1));
-  return {result.value, result.slope};
+  return {result.value, result.tangent[0]};
 }
 
 /// `function(x)` as one step of a tape. Its derivative comes from forward mode, so the function may branch and loop at
@@ -84,6 +95,16 @@ ADJOIN_INLINE auto value_and_gradient(const Function& function, const Values&...
   bool fits = true;
   return detail::sweep_function<real_t<Values...>, Capacity, Function>(fits, function,
                                                                        detail::Upto<sizeof...(Values)>{}, values...);
+}
+
+/// `value_and_gradient`, which also sets `fits` to whether `Capacity` entries were enough. If they were not, the value
+/// is still right and the gradients are NaN, so the caller can report an error or try a larger capacity. It computes
+/// in `Real`, which is by default the common real type of the values.
+template <int Capacity = 64, class Real = void, class Function, class... Values>
+  requires(sizeof...(Values) > 0) && RealNumber<typename detail::GradientScalar<Real, Values...>::Type>
+ADJOIN_INLINE auto try_value_and_gradient(const Function& function, bool& fits, const Values&... values) {
+  return detail::sweep_function<typename detail::GradientScalar<Real, Values...>::Type, Capacity, Function>(
+      fits, function, detail::Upto<sizeof...(Values)>{}, values...);
 }
 
 }  // namespace adjoin

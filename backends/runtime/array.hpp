@@ -57,7 +57,7 @@ class Array : public detail::Owner<T, Rank> {
  public:
   Array() = default;
 
-  /// The elements are not initialised. Throws `AllocationError` if there is no room.
+  /// The elements are not initialised. Throws `AllocationError` if the device is out of memory.
   Array(Queue& queue, const Indices<Rank>& extents)
       : detail::Owner<T, Rank>(detail::allocate_array(detail::QueueAccess::stream(queue), Array::bytes(extents)),
                                extents) {}
@@ -109,17 +109,18 @@ concept HostArray = is_pinned<std::remove_cvref_t<A>> || (!ArrayLike<A> && requi
                       array.size();
                     });
 
-// The first `size` elements of a workspace, which is replaced by a larger one if it must be.
+// The first `size` elements of a workspace that is kept between calls. One that is too small is replaced, and loses its
+// contents.
 template <class T>
-Span<T> room_in(Queue& queue, Array<T>& workspace, Index size) {
+Span<T> workspace_span(Queue& queue, Array<T>& workspace, Index size) {
   if (workspace.size() < size) workspace = Array<T>(queue, size);
   return workspace.span().rows(0, size);
 }
 
 // The same in a workspace that serves several types in turn.
 template <class T>
-Span<T> room_for(Queue& queue, Array<std::byte>& workspace, Index size) {
-  return {reinterpret_cast<T*>(detail::room_in(queue, workspace, size * Index{sizeof(T)}).data()), size};
+Span<T> workspace_span_as(Queue& queue, Array<std::byte>& workspace, Index size) {
+  return {reinterpret_cast<T*>(detail::workspace_span(queue, workspace, size * Index{sizeof(T)}).data()), size};
 }
 
 template <class A>

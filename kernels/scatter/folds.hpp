@@ -54,7 +54,7 @@ struct BasicFold {
 
 template <class T>
 ADJOIN_INLINE T divided(T value, Index count) {
-  detail::for_each_scalar(
+  adjoin::for_each_scalar(
       [&]<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
         if constexpr (RealNumber<S>) scalar = scalar / static_cast<Plain<S>>(count);
       },
@@ -124,11 +124,12 @@ struct Dividing : Multiplying<T> {
   }
 };
 
-// A product of integers that does not wrap around. Dividing by it is the same as dividing by each in turn.
+// The product of integer divisors, as a magnitude and a sign. Dividing by it is the same as dividing by each in turn. A
+// product that has `overflowed` exceeds every dividend, so it gives a quotient of 0.
 struct alignas(16) Divisors {
   std::uint64_t size;
   std::uint32_t negative;
-  std::uint32_t vast;
+  std::uint32_t overflowed;
 };
 
 template <std::integral T>
@@ -147,9 +148,9 @@ struct DividingIntegers : BasicFold<T, Divisors> {
 
   ADJOIN_INLINE static Divisors combine(const Divisors& a, const Divisors& b) {
     if (a.size == 0 || b.size == 0) return {};
-    const bool vast =
-        a.vast != 0 || b.vast != 0 || ((a.size | b.size) >> 32 != 0 && a.size > ~std::uint64_t{} / b.size);
-    return {vast ? 1 : a.size * b.size, a.negative ^ b.negative, vast ? 1U : 0U};
+    const bool overflowed =
+        a.overflowed != 0 || b.overflowed != 0 || ((a.size | b.size) >> 32 != 0 && a.size > ~std::uint64_t{} / b.size);
+    return {overflowed ? 1 : a.size * b.size, a.negative ^ b.negative, overflowed ? 1U : 0U};
   }
 
   ADJOIN_INLINE T finish(T old, const Divisors& total, const Ending& ending) const {
@@ -158,7 +159,7 @@ struct DividingIntegers : BasicFold<T, Divisors> {
       return old;
     }
     const Divisors dividend = lift(old, 0);
-    const std::uint64_t size = total.vast != 0 ? 0 : dividend.size / total.size;
+    const std::uint64_t size = total.overflowed != 0 ? 0 : dividend.size / total.size;
     return static_cast<T>(dividend.negative != total.negative ? 0 - size : size);
   }
 };
@@ -212,7 +213,7 @@ ADJOIN_INLINE Tied<T> join_ties(const Tied<T>& a, const Tied<T>& b) {
   return both;
 }
 
-// The minimum or maximum of duals. Ties share evenly, which takes counting them.
+// The minimum or maximum of dual numbers. Values that tie share the derivative evenly, so the total counts them.
 template <class Op, class T>
 struct SelectingDuals : BasicFold<T, Tied<T>> {
   static constexpr bool has_atomics = sizeof(Tied<T>) <= adjoin::widest_cas();

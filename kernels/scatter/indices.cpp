@@ -32,7 +32,7 @@ ADJOIN_INLINE Index read_index(const Tensor& part, bool is_signed, Index positio
   return part.element_bytes == 2 ? read_as<std::int16_t>(at, is_signed) : read_as<std::int8_t>(at, is_signed);
 }
 
-// Spares the kernels a division for each dimension.
+// Flattens each index array that one stride can walk, which saves the kernels a division for each dimension.
 IndexArray simplified(IndexArray indices) {
   for (Tensor& part : std::span(indices.parts).first(indices.arity)) {
     if (const auto stride = single_stride(part, 0, part.dims.rank)) {
@@ -43,6 +43,7 @@ IndexArray simplified(IndexArray indices) {
   return indices;
 }
 
+// Turns indices of any type and arity into flat indices, with -1 for one that is out of range.
 struct Linearize {
   static constexpr const char* label = "adjoin::scatter::indices";
   IndexArray indices;
@@ -61,7 +62,7 @@ struct Linearize {
   }
 };
 
-// Raises `most` to the greatest of `count` numbers. A group takes many, so that few atomics meet.
+// Raises `most` to the greatest of `count` numbers. Each group reduces many of them, so that there are few atomics.
 template <class Numbers>
 struct Greatest {
   static constexpr const char* label = "adjoin::scatter::greatest";
@@ -115,18 +116,19 @@ Index greatest(Queue& queue, const Numbers& numbers, Index count) {
   return fetched<Index>(queue, [&](Span<Index> most) { launch(queue, Kernel{numbers}, items, most, count); });
 }
 
-struct Survey {
+// What is counted while the keys are made: those that are less than the key before, and the rows that are skipped.
+struct KeyCounts {
   Index descents;
   Index skipped;
   ADJOIN_FIELDS(descents, skipped)
 };
 
-// Skipped rows get the key after the last segment's.
+// Makes the keys and values of the sort. Skipped rows get a key beyond the last segment's, so they sort to the end.
 struct MakeKeys {
   static constexpr const char* label = "adjoin::scatter::keys";
   static constexpr int group_shape = 256;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto survey, IndexList keys, IndexList order,
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto counts, IndexList keys, IndexList order,
                                 Targets targets) const {
     const Index row = item.index();
     const Index before = targets.list[adjoin::max(row - 1, 0)];
@@ -134,11 +136,12 @@ struct MakeKeys {
     const Index key = targets.admit({row, 0}, target) ? target : targets.limit;
     keys.store(row, key);
     order.store(row, row);
-    survey.add(Survey{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
+    counts.add(KeyCounts{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
   }
 };
 
-// A search for each segment stays balanced however long the gaps between keys are.
+// Finds where each segment starts by a binary search in the sorted keys. Unlike filling the gaps between keys, this
+// stays balanced however many segments are empty.
 struct FindOffsets {
   static constexpr const char* label = "adjoin::scatter::offsets";
 
@@ -165,7 +168,7 @@ struct FindOwners {
   }
 };
 
-// Deals out lists from one stretch of memory.
+// A bump allocator of index lists, all of 32 or all of 64 bits.
 struct Lists {
   bool wide;
   std::byte* next = nullptr;
@@ -198,17 +201,18 @@ Sorted sort_as(Queue& queue, const Sorted& lists, const Sorted& spares, Index ro
 Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory) {
   const Sorted lists{memory.take(rows), memory.take(rows)};
   const Sorted spares{memory.take(rows), memory.take(rows)};
-  const auto make_keys = [&](Span<Survey> survey) {
-    launch(queue, MakeKeys{}, rows, sum_into(survey), lists.keys, lists.order, targets);
+  const auto make_keys = [&](Span<KeyCounts> counts) {
+    launch(queue, MakeKeys{}, rows, sum_into(counts), lists.keys, lists.order, targets);
   };
-  // Indices often come sorted. Waiting to learn that is worth it only where the sort would take much longer.
-  Survey survey{rows / 2, rows};
+  // Indices often come sorted, and then the sort can be skipped. On a GPU, learning that means waiting for the device,
+  // which pays only for many rows. Otherwise the counts keep these values, which assume the worst.
+  KeyCounts counts{rows / 2, rows};
   if (!on_gpu || rows >= Index{1} << 20)
-    survey = fetched<Survey>(queue, make_keys);
+    counts = fetched<KeyCounts>(queue, make_keys);
   else
-    make_keys(Span<Survey>(workspace_for<Survey>(queue, Workspace::operation, 1), 1));
-  if (survey.descents == 0) return lists;
-  const Index last_key = targets.limit - (survey.skipped == 0 ? 1 : 0);
+    make_keys(Span<KeyCounts>(workspace_for<KeyCounts>(queue, Workspace::operation, 1), 1));
+  if (counts.descents == 0) return lists;
+  const Index last_key = targets.limit - (counts.skipped == 0 ? 1 : 0);
   return memory.wide ? sort_as<std::uint64_t>(queue, lists, spares, rows, last_key)
                      : sort_as<std::uint32_t>(queue, lists, spares, rows, last_key);
 }
@@ -223,7 +227,7 @@ Index tree_bytes(const Lists& memory, Index rows, Index segments) {
 }
 
 // Takes `tree_bytes` from `memory`.
-SegmentTree grow_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
+SegmentTree build_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
   const IndexList offsets = memory.take(targets.limit + 1);
   SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
   tree.levels = levels_within(rows);
@@ -236,7 +240,7 @@ Targets linearized(Queue& queue, const Route& route, const IndexList& list) {
   const Reporter reporter(queue, route.label, faults);
   const Linearize kernel{simplified(route.indices), route.size.extents, route.out_of_range == OutOfRange::error};
   launch(queue, kernel, size_of(route.positions()), list, reporter);
-  return {list, size_of(route.size), false, reporter};
+  return {.list = list, .limit = size_of(route.size), .reports = false, .reporter = reporter};
 }
 
 Targets linearized_in_workspace(Queue& queue, const Route& route) {
@@ -255,19 +259,23 @@ bool needs_wide_lists(const Route& route) {
 
 Targets targets_of(Queue& queue, const Route& route) {
   const Reporter reporter(queue, route.label, faults);
-  if (route.plan) return {route.plan->tree.targets(), size_of(route.size), false, reporter};
+  if (route.plan)
+    return {.list = route.plan->tree.targets(), .limit = size_of(route.size), .reports = false, .reporter = reporter};
   const Tensor& part = route.indices.parts[0];
   const bool is_list = route.indices.arity == 1 && single_stride(part, 0, part.dims.rank) == 1 &&
                        (part.element_bytes == 8 || (part.element_bytes == 4 && route.indices.is_signed[0]));
   if (!is_list) return linearized_in_workspace(queue, route);
-  return {{part.data, part.element_bytes == 8}, size_of(route.size), route.out_of_range == OutOfRange::error, reporter};
+  return {.list = {part.data, part.element_bytes == 8},
+          .limit = size_of(route.size),
+          .reports = route.out_of_range == OutOfRange::error,
+          .reporter = reporter};
 }
 
 void check_targets(Queue& queue, const Route& route) {
   if (!route.plan) linearized_in_workspace(queue, route);
 }
 
-void settle_size(Queue& queue, Route& route) {
+void infer_size(Queue& queue, Route& route) {
   if (route.plan) route.size = route.plan->size;
   if (route.size.rank > 0) return;
   const IndexArray indices = simplified(route.indices);
@@ -286,16 +294,22 @@ SegmentTree tree_of(Queue& queue, const Route& route) {
   memory.next = QueueAccess::workspace(queue, Workspace::segments,
                                        4 * memory.bytes(rows) + tree_bytes(memory, rows, targets.limit));
   const Sorted sorted = sort_rows(queue, targets, rows, memory);
-  return grow_tree(queue, targets, sorted, rows, memory);
+  return build_tree(queue, targets, sorted, rows, memory);
 }
 
 std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   require_usable(queue, route);
-  settle_size(queue, route);
+  infer_size(queue, route);
   const Index rows = size_of(route.positions());
   Lists kept{wide || needs_wide_lists(route)};
   const Index bytes = 2 * kept.bytes(rows) + tree_bytes(kept, rows, size_of(route.size));
-  Plan plan{route.positions(), route.size, route.out_of_range, queue.device(), {}, bytes, {}};
+  Plan plan{.positions = route.positions(),
+            .size = route.size,
+            .out_of_range = route.out_of_range,
+            .device = queue.device(),
+            .memory = {},
+            .bytes = bytes,
+            .tree = {}};
   plan.memory = allocate_array(QueueAccess::stream(queue), bytes);
   kept.next = static_cast<std::byte*>(plan.memory.get());
 
@@ -304,7 +318,7 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   const Sorted sorted = sort_rows(queue, targets, rows, passing);
   const IndexList order = kept.take(rows);
   copy_list(queue, order, sorted.order, rows);
-  plan.tree = grow_tree(queue, targets, {sorted.keys, order}, rows, kept);
+  plan.tree = build_tree(queue, targets, {sorted.keys, order}, rows, kept);
   plan.tree.levels = levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
   queue.synchronize();
   return std::make_shared<const Plan>(std::move(plan));

@@ -1,5 +1,5 @@
-// Scatter and gather as operations of a recorded program. A linear one is applied to each kind of shadow in turn. Any
-// other runs on dense arrays of duals.
+// Scatter and gather as operations of a recorded program. A linear operation is its own derivative, so it is applied to
+// the tangents or adjoints directly. Any other is run on dense arrays of dual numbers.
 #pragma once
 
 #include <adjoin/ad/launch/forward.hpp>
@@ -170,7 +170,9 @@ struct RecordedScatter {
   auto dual_start() const { return Start<DualOf<T>>{start.origin, adjoin::convert<DualOf<T>>(start.value)}; }
 };
 
-// A new array has nothing that needs saving. `Ends` covers the shadows, since these arrays have no type.
+// Runs the operation, and records it if the queue is a program's. A destination that `is_new` has no values to save.
+// The arrays are listed as bytes, so the recorder cannot tell which have derivatives, and `Ends::in` makes their
+// shadows.
 template <class Q, class Operation>
 void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new) {
   if constexpr (Recording<Q>) {
@@ -178,14 +180,14 @@ void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new)
     adjoin::run_operation(queue, operation, is_new ? Bytes() : destination, adjoin::read_only(destination),
                           adjoin::read_only(scattering::bytes_in(operation.arrays.source)));
     Journal& journal = RecorderAccess::journal(queue);
-    journal.witness_memory(destination, Operation::has_derivative);
+    journal.digest_memory(destination, Operation::has_derivative);
     const Route& route = operation.route;
-    for (const Tensor& part : route.indices.parts) journal.witness_memory(scattering::bytes_in(part), false);
+    for (const Tensor& part : route.indices.parts) journal.digest_memory(scattering::bytes_in(part), false);
     if (route.plan)
-      journal.witness_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
+      journal.digest_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
     if constexpr (requires { operation.start; }) {
-      detail::witness_value(journal, operation.op);
-      detail::witness_value(journal, operation.start.value);
+      detail::digest_value(journal, operation.op);
+      detail::digest_value(journal, operation.start.value);
     }
   } else {
     operation.run(queue);

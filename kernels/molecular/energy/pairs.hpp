@@ -1,4 +1,13 @@
 // A pair potential over all neighbours, found on the device.
+//
+// This folder evaluates energies on the caller's own arrays. Bonded terms (terms.hpp) and explicit lists of pairs
+// (listed_pairs.hpp) are ordinary kernels under `reverse`. Pairs from a `NeighborList` take the tuned path of this
+// file, which differentiates only the potential and accumulates the forces itself:
+// - A site is a particle's parameters in the form that the potential mixes, as `potential.site(particle)` gives them.
+// - `Tiles` and `TileWork` (tiles.hpp) enumerate the tiles and differentiate one pair.
+// - `TilesByLanes` and `TilesByPacks` are the two kernels: for a sub-group, and for a host thread's vector registers.
+//
+// Read `add_pairs` at the end of this file first, and then `traverse`.
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/tiles_by_lanes.hpp>
@@ -7,20 +16,22 @@
 namespace adjoin::molecular {
 namespace detail {
 
-// Gives the list the positions, and marks it stale if an atom has left its half of the skin.
-struct WatchAtoms {
+// Copies the positions into the list, and marks it stale if an atom has moved by more than half the skin since the last
+// build. The test is negated so that NaN counts as stale too.
+struct CheckDisplacements {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::check";
   ListStatus* status;
-  double leeway2;
+  double half_skin2;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto positions, auto built_from, auto x) const {
     const auto position = adjoin::convert<Vec3<double>>(adjoin::stop_gradient(x[item.index()]));
     positions.store(item.index(), position);
-    if (!(adjoin::norm2(position - built_from[item.index()]) <= leeway2)) AtomicRef(&status->stale).store(1);
+    if (!(adjoin::norm2(position - built_from[item.index()]) <= half_skin2)) AtomicRef(&status->stale).store(1);
   }
 };
 
-// Brings positions and sites into sorted order. The frames have particles of their own, or share one set.
+// Gathers the positions and the sites into slot order, so that a block is contiguous in memory. Each frame is padded to
+// whole blocks. The frames may have particles of their own, or share one set.
 template <class Potential>
 struct SortAtoms {
   static constexpr const char* label = "adjoin::molecular::pairs::gather";
@@ -53,7 +64,8 @@ struct SortAtoms {
   }
 };
 
-// The mixing rules as a launch of their own, to carry the sites' gradients back to the particles.
+// Computes the sites from the particles. It is only run under `reverse`, to carry the sites' gradients to the
+// particles.
 template <class Potential>
 struct MakeSites {
   static constexpr const char* label = "adjoin::molecular::pairs::sites";
@@ -65,16 +77,17 @@ struct MakeSites {
   }
 };
 
-// Makes the list hold for these positions, for any number of traversals.
+// Makes the list valid for these positions. Any number of traversals may follow.
 template <class Positions>
 void update_list(Queue& queue, ListState& list, const Positions& x, const Boundary& boundary) {
   if (!list.has_cutoff()) return;
-  adjoin::launch(queue, WatchAtoms{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
+  adjoin::launch(queue, CheckDisplacements{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
                  adjoin::read_only(list.built_from), x);
   detail::refresh(queue, list, boundary);
 }
 
-// It follows `update_list`. The energy and the gradients are arguments of a launch, and a gradient may be `Unwanted`.
+// Adds the energy and the gradients of all pairs. Call `update_list` first. The energy and the gradients are passed on
+// as arguments of a launch, and either gradient may be `Unwanted`.
 template <class Potential, class Energy, class Positions, class Particles, class PositionGradients, class SiteGradients>
 void traverse(Queue& queue, const Potential& potential, const Energy& energy, const Positions& x,
               const Particles& particles, const PositionGradients& position_gradients,
@@ -83,8 +96,8 @@ void traverse(Queue& queue, const Potential& potential, const Energy& energy, co
   using Plain = PlainOf<Real>;
   using Site = decltype(potential.site(particles[0]));
   const Index slots = list.frames * list.block_count * tile_size;
-  const auto atoms = adjoin::detail::room_for<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
-  const auto sites = adjoin::detail::room_for<Site>(queue, list.sites, slots);
+  const auto atoms = adjoin::detail::workspace_span_as<SortedAtom<Real>>(queue, list.sorted_atoms, slots);
+  const auto sites = adjoin::detail::workspace_span_as<Site>(queue, list.sites, slots);
   const auto walk = [&](const auto& kernel, Index items, const auto&... local) {
     adjoin::launch(queue, kernel, items, energy, position_gradients, site_gradients, adjoin::read_only(atoms),
                    adjoin::read_only(sites), local...);
@@ -134,7 +147,7 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
     if constexpr (detail::wants_gradient<Particles>) {
       adjoin::require_size("adjoin::molecular::add_pairs", "the shadow of the particles", particles.shadow.size(),
                            x.size());
-      const auto gradients = adjoin::detail::room_for<Site>(queue, list.site_gradients, x.size());
+      const auto gradients = adjoin::detail::workspace_span_as<Site>(queue, list.site_gradients, x.size());
       adjoin::clear(queue, gradients);
       return adjoin::privatized(gradients);
     } else {
@@ -146,10 +159,10 @@ void add_pairs(Queue& queue, const Potential& potential, Energy&& energy, const 
   detail::traverse(queue, potential, adjoin::sum_into(energy), x, parameters, position_gradients, site_gradients, list,
                    boundary, scale);
   if constexpr (detail::wants_gradient<Particles>) {
-    adjoin::reverse(
-        queue, detail::MakeSites<Potential>{potential}, x.size(),
-        Duplicated{adjoin::detail::room_for<Site>(queue, list.sites, x.size()), adjoin::read_only(site_gradients.span)},
-        detail::as_own_input(particles));
+    adjoin::reverse(queue, detail::MakeSites<Potential>{potential}, x.size(),
+                    Duplicated{adjoin::detail::workspace_span_as<Site>(queue, list.sites, x.size()),
+                               adjoin::read_only(site_gradients.span)},
+                    detail::as_own_input(particles));
   }
 }
 

@@ -1,4 +1,5 @@
-// What the two tuned pair traversals share: the tiles, a pair's derivatives, and the delivery of an atom's sums.
+// What the two tuned pair kernels share: `Tiles` enumerates the work, an accumulator takes energies and virials, and
+// `TileWork` differentiates one pair and adds an atom's sums to the gradients.
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/evaluate.hpp>
@@ -6,8 +7,11 @@
 
 namespace adjoin::molecular::detail {
 
-// The tiles of a list. Some are worked out on the spot: without a cutoff each block meets the next half of the blocks
-// of its frame, and if the list has overflowed it meets those that the tree finds near.
+// The tiles of a list, divided into jobs. There are three cases:
+// - Usually a job is one stored tile.
+// - Without a cutoff nothing is stored. A job is one pair of blocks of a frame: each block is paired with itself and
+//   with the next half of the blocks, cyclically, which covers each pair once.
+// - If the list has overflowed, a job is one block, which is paired with each block that the tree finds near it.
 class Tiles {
  public:
   explicit Tiles(const ListState& list)
@@ -30,19 +34,20 @@ class Tiles {
     const bool overflowed = listed() && found * tile_size > neighbors_.size();
     if (job >= (overflowed ? block_count() : found)) return;
     const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
-    Meeting meeting{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
+    BlockPair pair{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
     if (!listed()) {
       const Index within = job - frame * per_frame_;
-      meeting.block = static_cast<int>(within % block_count());
-      meeting.other = static_cast<int>((meeting.block + within / block_count()) % block_count());
+      pair.block = static_cast<int>(within % block_count());
+      pair.other = static_cast<int>((pair.block + within / block_count()) % block_count());
     }
     do {
       if (overflowed) {
-        meeting = BlockTree::meeting_after(meeting, tree_);
-        if (meeting.other < 0) return;
+        pair = BlockTree::pair_after(pair, tree_);
+        if (pair.other < 0) return;
       }
       visit(frame, [&](int lane) ADJOIN_LAMBDA {
-        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]} : work_out(meeting, frame, lane);
+        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]}
+                                       : compute_neighbor(pair, frame, lane);
       });
     } while (overflowed);
   }
@@ -51,16 +56,18 @@ class Tiles {
   ADJOIN_INLINE bool listed() const { return status_ != nullptr; }
   ADJOIN_INLINE int block_count() const { return tree_.levels.count(0); }
 
-  ADJOIN_INLINE Neighbor work_out(const Meeting& meeting, int frame, int lane) const {
-    const int block = meeting.block;
+  // One lane of a tile that is not stored. Its mask has all the pairs that are not excluded, and the kernel's own test
+  // of the cutoff drops the distant ones.
+  ADJOIN_INLINE Neighbor compute_neighbor(const BlockPair& pair, int frame, int lane) const {
+    const int block = pair.block;
     const int first = frame * block_count();
-    const int slot = meeting.other * tile_size + lane;
+    const int slot = pair.other * tile_size + lane;
     if (slot >= atom_count_) return {0, 0, {}, first + block};
-    const int partners = meeting.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
+    const int partners = pair.other == block ? lane : adjoin::min(atom_count_ - block * tile_size, int{tile_size});
     const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << partners) - 1);
     const auto slot_of = [&](int atom) ADJOIN_LAMBDA { return listed() ? slots_[atom] : atom; };
     return {first * tile_size + slot, mask & ~exclusions_.in_block(listed() ? order_[slot] : slot, block, slot_of),
-            meeting.image, first + block};
+            pair.image, first + block};
   }
 
   const ListStatus* status_;
@@ -80,10 +87,11 @@ struct Unwanted {};
 template <class T>
 concept Wanted = !std::same_as<T, Unwanted>;
 
-// A ledger takes energies and virials with `add(source, frame, value)`, where `source` numbers the caller. This is the
-// ledger of a single cell, which sums in each thread's registers and so is cheap enough for every lane to call.
+// An accumulator takes energies and virials through `add(source, frame, value)`, where `source` is a number that
+// differs between callers and may be used to spread their atomics. This one wraps a `sum_into` argument. That sums in
+// each thread's registers, so every lane may add to it directly. The other is `Accumulator` in field/pass.hpp.
 template <class SumView>
-struct OneCell {
+struct SingleCellAccumulator {
   static constexpr bool for_every_lane = true;
   SumView sum;
 
@@ -104,25 +112,26 @@ struct OneCell {
 };
 
 template <class Energy>
-ADJOIN_INLINE auto as_ledger(const Energy& energy) {
+ADJOIN_INLINE auto as_accumulator(const Energy& energy) {
   if constexpr (requires { Energy::for_every_lane; })
     return energy;
   else
-    return OneCell<Energy>{energy};
+    return SingleCellAccumulator<Energy>{energy};
 }
 
-// Adds each lane's value to the ledger.
-template <class Group, class Ledger, class Values>
-ADJOIN_INLINE void post(const Group& group, const Ledger& ledger, int frame, const Values& values) {
-  if constexpr (Ledger::for_every_lane) {
-    group.each([&](auto item) ADJOIN_LAMBDA { ledger.add(0, frame, values[item]); });
+// Adds each lane's value to the accumulator. Where each add is an atomic, the group reduces its values first.
+template <class Group, class Accumulator, class Values>
+ADJOIN_INLINE void add_from_lanes(const Group& group, const Accumulator& accumulator, int frame, const Values& values) {
+  if constexpr (Accumulator::for_every_lane) {
+    group.each([&](auto item) ADJOIN_LAMBDA { accumulator.add(0, frame, values[item]); });
   } else {
     const auto total = group.reduce(values, SumFields{});
-    group.once([&]() ADJOIN_LAMBDA { ledger.add(group.group_index(), frame, total); });
+    group.once([&]() ADJOIN_LAMBDA { accumulator.add(group.group_index(), frame, total); });
   }
 }
 
-// What an atom's pairs add up to. `position` is half of its gradient.
+// The sums over an atom's pairs. `position` sums dE/d(r²) times the displacement, which is half of the gradient; the
+// factor of 2 is applied once, in `deliver`.
 template <class Real, class SiteGradient>
 struct AtomSums {
   Vec3<Real> position;
@@ -151,7 +160,8 @@ struct TileWork {
   Plain scale;
   Reporter tape_too_short;
 
-  // `ad/` supplies the derivatives, in the wanted inputs only.
+  // The energy of one pair and its wanted derivatives. The sites' gradients have many inputs, so they take reverse mode
+  // on a local tape. The derivative in r² alone is cheaper in forward mode.
   template <bool ByPosition, class SiteGradient, class Real, class Site>
   ADJOIN_INLINE PairDerivatives<Real, SiteGradient> interact(const Real& r2, const Site& first,
                                                              const Site& second) const {
@@ -161,8 +171,7 @@ struct TileWork {
       constexpr int capacity = detail::tape_capacity_for<Potential>();
       bool fits = true;
       const auto [value, by_r2, by_first, by_second] =
-          adjoin::detail::sweep_function<Real, capacity, adjoin::detail::LocalTag>(
-              fits, of_all, adjoin::detail::Upto<3>{}, r2, first, second);
+          adjoin::try_value_and_gradient<capacity, Real>(of_all, fits, r2, first, second);
       if (!fits) tape_too_short.report(capacity);
       return {value, by_r2, by_first, by_second};
     } else if constexpr (ByPosition) {
@@ -185,6 +194,7 @@ struct TileWork {
     }
   }
 
+  // Adds an atom's sums to the gradients. A negative atom is padding.
   template <class PositionGradients, class SiteGradients, class Sums>
   ADJOIN_INLINE void deliver([[maybe_unused]] const PositionGradients& position_gradients,
                              [[maybe_unused]] const SiteGradients& site_gradients, int atom,
@@ -195,7 +205,7 @@ struct TileWork {
   }
 };
 
-// Whether the derivative in the distance is needed.
+// Whether the derivative in r² is needed, which it is for forces and for the virial.
 template <class Energy, class PositionGradients>
 inline constexpr bool needs_slope = Wanted<PositionGradients>;
 template <class Energy>

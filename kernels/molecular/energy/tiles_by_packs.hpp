@@ -1,4 +1,5 @@
-// The pair traversal of a host thread. The block's atoms lie in packs, and meet the tile's neighbours one by one.
+// The pair kernel in which one host thread takes a tile. The block's atoms are transposed into packs, which fill vector
+// registers. Each neighbour in turn is broadcast to a pack and paired with all of them.
 #pragma once
 
 #include <adjoin/backends/machine/packs/pack.hpp>
@@ -6,9 +7,11 @@
 
 namespace adjoin::molecular::detail {
 
+// A potential can run on packs unless it declares that it branches, or its sites hold anything but reals of one
+// precision.
 template <class Potential, class Site, class Plain>
 concept FitsPacks = (adjoin::detail::pack_width<Plain> > 1) && !requires { requires Potential::branches; } &&
-                    RealNumber<real_t<Site>> && adjoin::detail::MadeOf<Site, Plain>;
+                    RealNumber<real_t<Site>> && adjoin::MadeOf<Site, Plain>;
 
 template <class Potential, class Plain, int Width>
 struct TilesByPacks : TileWork<Potential, Plain> {
@@ -21,26 +24,27 @@ struct TilesByPacks : TileWork<Potential, Plain> {
   template <class T>
   ADJOIN_INLINE static Packed<T> in_every_lane(const T& value) {
     Packed<T> packed;
-    adjoin::detail::for_each_plain([](Pack& to, Plain from) ADJOIN_LAMBDA { to = from; }, packed, value);
+    adjoin::for_each_plain([](Pack& to, Plain from) ADJOIN_LAMBDA { to = from; }, packed, value);
     return packed;
   }
 
   template <class T>
   ADJOIN_INLINE static void set_lane(Packed<T>& packed, int lane, const T& value) {
-    adjoin::detail::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
+    adjoin::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
   }
 
-  // `pick` makes one number of each pack.
+  // Turns sums of packs into plain sums. `pick` reduces each pack to a number: the sum of its lanes, or one lane.
   template <class Sums, class PackedSums, class Pick>
   ADJOIN_INLINE static Sums unpacked(const PackedSums& packed, const Pick& pick) {
     Sums sums{};
     const auto each = [&](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = pick(from); };
-    adjoin::detail::for_each_plain(each, sums.position, packed.position);
-    if constexpr (Wanted<decltype(sums.site)>) adjoin::detail::for_each_plain(each, sums.site, packed.site);
+    adjoin::for_each_plain(each, sums.position, packed.position);
+    if constexpr (Wanted<decltype(sums.site)>) adjoin::for_each_plain(each, sums.site, packed.site);
     return sums;
   }
 
-  // Lanes without a pair get a harmless distance, and whatever comes of it is dropped.
+  // Evaluates a whole pack of pairs. Lanes that have no pair get a distance of 1, which avoids a division by zero, and
+  // their results are replaced by zero.
   template <bool ByPosition, class SiteGradient, class Real, class Site>
   ADJOIN_INLINE auto interact_where(const typename Pack::Condition& paired, const Real& r2, const Site& first,
                                     const Site& second) const {
@@ -80,12 +84,13 @@ struct TilesByPacks : TileWork<Potential, Plain> {
       set_lane(own_sites[k / Width], k % Width, sites[first + k]);
     }
 
-    const auto ledger = detail::as_ledger(energy);
+    const auto accumulator = detail::as_accumulator(energy);
     const Vec3<Real> origin = atoms[first].position;
     Virial<Real> virial{};
     const auto deliver = [&](int atom, const Vec3<Real>& position, const Sums& sums) ADJOIN_LAMBDA {
       this->deliver(position_gradients, site_gradients, atom, sums);
-      if (ledger.wants_virial()) adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
+      if (accumulator.wants_virial())
+        adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
     };
 
     PackedSums own_sums[pack_count]{};
@@ -118,9 +123,9 @@ struct TilesByPacks : TileWork<Potential, Plain> {
               unpacked<Sums>(own_sums[k / Width], [=](const Pack& all) ADJOIN_LAMBDA { return all.lanes[k % Width]; }));
     }
     Real total{};
-    adjoin::detail::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
-    ledger.add(job, frame, total);
-    if (ledger.wants_virial()) ledger.add(job, frame, virial);
+    adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
+    accumulator.add(job, frame, total);
+    if (accumulator.wants_virial()) accumulator.add(job, frame, virial);
   }
 };
 

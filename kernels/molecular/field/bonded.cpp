@@ -5,6 +5,13 @@
 namespace adjoin::molecular::detail {
 namespace {
 
+// The capacities of the local tapes. A tape needs as many entries as it has nodes or edges, whichever are more, which
+// `Tape::needed` gives after a run. Each capacity leaves a margin over that count, since an overflow would give NaN.
+constexpr int term_capacity = 28;              // A bond or an angle needs 17, and an exception 23.
+constexpr int dihedral_capacity = 16;          // It needs 14: the constant node, 12 coordinates and the angle.
+constexpr int periodic_torsion_capacity = 12;  // It needs 9.
+constexpr int rb_torsion_capacity = 24;        // It needs 22.
+
 template <class S>
 struct BondedTerms : InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::bonded";
@@ -60,21 +67,22 @@ struct BondedTerms : InSubgroups {
 
   template <class Term, int Arity>
   ADJOIN_INLINE Outcome<Arity> of_points(const Place& place, const Term& term, const Points<S, Arity>& points) const {
-    const auto [energy, gradient] = differentiate<28 + (Differentiable<S> ? kink_entries : 0)>(
+    const auto [energy, gradient] = differentiate<term_capacity + (Differentiable<S> ? kink_entries : 0)>(
         place, term, points, [](const auto& own, const auto& at) ADJOIN_LAMBDA { return term_energy(own, at); });
     return {energy, gradient};
   }
 
-  // The mesh knows of no exceptions, so what it gives their pairs is taken back.
+  // An exception's own energy. Under PME the mesh has added the long-range part of every pair, excepted or not, so that
+  // part is subtracted here.
   ADJOIN_INLINE Outcome<2> exception(const Place& place, const TermRow& row, const Points<S, 2>& points,
                                      const auto& site_gradients) const {
     using adjoin::detail::vanishes;
     const auto term = term_at<PairException>(place);
     Outcome<2> outcome{};
     if (parameter_gradients.wanted() || !vanishes(term.charge_product) || !vanishes(term.epsilon)) {
-      const auto [energy, gradient] = differentiate<28>(place, term, points,
-                                                        [](const auto& own, const auto& at)
-                                                            ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
+      const auto [energy, gradient] = differentiate<term_capacity>(
+          place, term, points,
+          [](const auto& own, const auto& at) ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
       outcome = {energy, gradient};
     }
     if (ewald_alpha == 0) return outcome;
@@ -94,7 +102,8 @@ struct BondedTerms : InSubgroups {
     return outcome;
   }
 
-  // Each of a CMAP torsion's two items has the slope in its own dihedral, and the first has the rest.
+  // A CMAP torsion takes two neighbouring items, one for each dihedral. Each returns the slope in its own dihedral.
+  // Only the first returns the energy and adds the map's gradient, so that those count once.
   ADJOIN_INLINE std::pair<S, S> correction(const Place& place, int map, const S& angle,
                                            const auto& map_gradients) const {
     const bool second = place.lane % 2 == 1;
@@ -114,23 +123,24 @@ struct BondedTerms : InSubgroups {
   ADJOIN_INLINE Outcome<4> torsion(const Place& place, int number, const Points<S, 4>& points,
                                    const auto& map_gradients) const {
     const auto geometry =
-        value_and_gradient<16>([](const auto& at) ADJOIN_LAMBDA { return coordinate_of(at); }, points);
+        value_and_gradient<dihedral_capacity>([](const auto& at) ADJOIN_LAMBDA { return coordinate_of(at); }, points);
     const S angle = std::get<0>(geometry);
     const auto of_angle = [](const auto& term, const auto& theta) ADJOIN_LAMBDA { return term.energy(theta); };
     std::pair<S, S> energy_and_slope;
     if (place.chunk.cell == torsion_cell) {
       auto term = term_at<PeriodicTorsion>(place);
       term.periodicity = number;
-      energy_and_slope = differentiate<12>(place, term, angle, of_angle);
+      energy_and_slope = differentiate<periodic_torsion_capacity>(place, term, angle, of_angle);
     } else if (place.chunk.cell == rb_torsion_cell) {
-      energy_and_slope = differentiate<24>(place, term_at<RyckaertBellemansTorsion>(place), angle, of_angle);
+      energy_and_slope =
+          differentiate<rb_torsion_capacity>(place, term_at<RyckaertBellemansTorsion>(place), angle, of_angle);
     } else {
       energy_and_slope = correction(place, number, angle, map_gradients);
     }
     return {energy_and_slope.first, scaled(std::get<1>(geometry), energy_and_slope.second)};
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto site_gradients,
                                 auto map_gradients) const {
     const int frame = EachFrame{rows.size()}.frame_of(group.group_index());
     const Index number = group.group_index() - frame * chunks.size();
@@ -143,11 +153,11 @@ struct BondedTerms : InSubgroups {
       const TermRow row = rows[place.row];
       const auto deliver = [&]<int Arity>(const Points<S, Arity>& points, const Outcome<Arity>& outcome) ADJOIN_LAMBDA {
         energies[item] = outcome.energy;
-        // Most exceptions are mere exclusions.
+        // Most exceptions only exclude a pair and have no force, so their atomics are skipped.
         if (Arity == 2 && !Differentiable<S> && outcome.gradient[0] == Vec3<S>{}) return;
         unrolled<Arity>([&](int k)
                             ADJOIN_LAMBDA { gradients.add(frame * atom_count + row.atoms[k], outcome.gradient[k]); });
-        if (!ledger.wants_virial()) return;
+        if (!accumulator.wants_virial()) return;
         unrolled<Arity - 1>([&](int k) ADJOIN_LAMBDA {
           accumulate(virials[item], virial_of(points[k + 1] - points[0], outcome.gradient[k + 1]));
         });
@@ -164,8 +174,8 @@ struct BondedTerms : InSubgroups {
         deliver(points, torsion(place, row.number, points, map_gradients));
       }
     });
-    post(group, ledger.of(chunk.cell), frame, energies);
-    if (ledger.wants_virial()) post(group, ledger, frame, virials);
+    add_from_lanes(group, accumulator.of(chunk.cell), frame, energies);
+    if (accumulator.wants_virial()) add_from_lanes(group, accumulator, frame, virials);
   }
 };
 
@@ -197,12 +207,12 @@ void add_bonded(const Pass<S>& pass) {
                               model.atom_count,
                               model.pairs ? model.pairs->particles.first : 0,
                               static_cast<PlainOf<S>>(model.ewald_alpha())};
-  launch(queue, kernel, model.frames * model.term_rows.size(), pass.ledger(unused_cell), work.gradient.adder(),
+  launch(queue, kernel, model.frames * model.term_rows.size(), pass.accumulator(unused_cell), work.gradient.adder(),
          work.site_gradients.adder(by_parameters && model.ewald_alpha() != 0), work.map_gradients.adder(by_parameters));
 
   const Indices<2> extents{model.frames, model.map_of_entry.size()};
   if (!by_parameters || extents[1] == 0) return;
-  work.map_gradients.settle(queue);
+  work.map_gradients.flush(queue);
   solve_maps<S>(pass,
                 {pass.parameter_gradients.values.data() + model.first_map_entry, extents, {model.parameter_count, 1}},
                 Span<const S, 2>(work.map_gradients.values().data(), extents[0], extents[1]));

@@ -1,7 +1,11 @@
-// The reciprocal part of particle mesh Ewald: spread the charges, convolve them, and gather the potential.
+// The reciprocal part of particle mesh Ewald. Read `add_reciprocal`, at the end, first. Its steps are:
+// - `Spread` adds each charge to the 5 × 5 × 5 grid points around it, with B-spline weights.
+// - A forward transform, `Convolve` and a backward transform turn the charges into the potential on the grid.
+// - `Gather` interpolates the potential and its gradient at each atom, with the same splines.
 //
-// The convolution is linear and symmetric, so it is its own adjoint, and a dual number's two parts go through it as two
-// grids.
+// No tape is needed. The energy is quadratic in the grid of charges and the convolution is symmetric, so the potential
+// is already the energy's gradient in that grid. The convolution is also linear, so the value and the tangent of a dual
+// number go through it as two separate grids.
 #include <adjoin/kernels/molecular/field/influence.hpp>
 #include <adjoin/kernels/molecular/field/spline.hpp>
 
@@ -11,14 +15,15 @@ namespace {
 template <class S>
 constexpr int grid_count = adjoin::detail::parts_in<S, PlainOf<S>>;
 
-// Calls `visit(plain number, index)` for the parts of a value, which lie a grid apart.
+// Calls `visit(plain number, index)` for each part of a scalar. A dual's tangent lies one whole grid after its value.
 template <class S, class Visit>
 ADJOIN_INLINE void across_grids(S& value, int index, int grid_size, const Visit& visit) {
-  adjoin::detail::for_each_plain(
-      [&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); }, value);
+  adjoin::for_each_plain([&](auto& part) ADJOIN_LAMBDA { visit(part, std::exchange(index, index + grid_size)); },
+                         value);
 }
 
-// Where the atoms lie on the grid. They are taken in the neighbour list's order, which keeps near ones together.
+// Finds the grid points around an atom. Atoms are taken in the neighbour list's order, so that neighbouring items touch
+// nearby parts of the grid.
 template <class S>
 struct AtomsOnGrid {
   Span<const int> order;
@@ -27,6 +32,7 @@ struct AtomsOnGrid {
   Lattice<PlainOf<S>> reciprocal;
   Vec3<int> size;
 
+  // Along one axis: the spline's weights, and each point's contribution to the flat index, wrapped around the grid.
   struct Axis {
     Spline<S, spline_order> spline;
     Vec<int, spline_order> offsets;
@@ -47,7 +53,8 @@ struct AtomsOnGrid {
   }
 };
 
-// On a GPU, neighbouring items share an atom and take neighbouring points, so that their atomics fall together.
+// Adds the charges to the grid. On a GPU five neighbouring items share an atom, and each takes one of its points along
+// z. Those are adjacent in memory, so the items' atomics coalesce.
 template <class S>
 struct Spread : AtomsOnGrid<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread";
@@ -62,6 +69,8 @@ struct Spread : AtomsOnGrid<S> {
     const auto x = this->template axis<0>(position);
     const auto y = this->template axis<1>(position);
     auto z = this->template axis<2>(position);
+    // Move this item's point to entry 0. An index that is known only at run time would force the arrays out of
+    // registers.
     unrolled<items_per_atom>([&](int k) ADJOIN_LAMBDA {
       if (k != item.index() % items_per_atom) return;
       z.spline.weights[0] = z.spline.weights[k];
@@ -96,7 +105,7 @@ struct MeshVirial : InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::mesh_virial";
   Influence influence;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto spectra) const {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto spectra) const {
     using Total = InDouble<S>;
     auto virials = group.private_value(Virial<Total>{});
     group.each([&](auto item) {
@@ -106,10 +115,11 @@ struct MeshVirial : InSubgroups {
                      [&](double& part, int index) ADJOIN_LAMBDA { part = spectra[index][k]; });
       });
       const Vec3<int> mode = influence.mode_at(item.index());
+      // Each mode counts half. But outside these two planes a stored mode also stands for its opposite.
       const double share = mode[2] == 0 || 2 * mode[2] == influence.size[2] ? 0.5 : 1;
       virials[item] = scaled(convert<Virial<Total>>(influence(mode).virial), share * norm2(amplitude));
     });
-    post(group, ledger, 0, virials);
+    add_from_lanes(group, accumulator, 0, virials);
   }
 };
 
@@ -122,13 +132,14 @@ struct Convolve {
   }
 };
 
-// The potential at each atom, less that of its own cloud, gives the energy and both gradients.
+// Interpolates the potential at each atom, and subtracts that of the atom's own screening charge. The result gives the
+// energy and the gradient in the charge, and its slope gives the gradient in the position.
 template <class S>
 struct Gather : AtomsOnGrid<S>, InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::gather";
   PlainOf<S> own_potential;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto site_gradients,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto site_gradients,
                                 auto grids) const {
     auto energies = group.private_value(S{});
     group.each([&](auto item) {
@@ -163,16 +174,18 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
       const Vec3<S> field =
           slopes[0] * this->size[0] * a + slopes[1] * this->size[1] * b + slopes[2] * this->size[2] * c;
       energies[item] = charge * potential / 2;
+      // No other item has this atom, and no other kernel adds to the gradient meanwhile, so this needs no atomic.
       gradients.store(atom, gradients[atom] + charge * field);
       if (site_gradients.size() == 0) return;
       Particle<S> by_site = site_gradients[atom];
       by_site.charge += potential / adjoin::sqrt(PlainOf<S>(coulomb_constant));
       site_gradients.store(atom, by_site);
     });
-    post(group, ledger, 0, energies);
+    add_from_lanes(group, accumulator, 0, energies);
   }
 };
 
+// The mesh's buffers and transform plans, which are made at the first evaluation.
 template <class S>
 typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence) {
   Queue& queue = *pass.queue;
@@ -181,13 +194,14 @@ typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence)
     adjoin::detail::RealFft<PlainOf<S>> fft(queue, influence.size, grid_count<S>, pass.model->deterministic);
     const auto grids = fft.grids();
     Totals<PlainOf<S>> totals(queue, grids, pass.model->deterministic);
-    std::optional<Queue> aside;
-    if (on_gpu) aside.emplace(QueueOptions{queue.device(), Priority::high}).wait(queue.record());
-    mesh = {std::move(fft), std::move(totals), {queue, influence.count()}, std::nullopt, std::move(aside), {}};
+    std::optional<Queue> side_queue;
+    if (on_gpu) side_queue.emplace(QueueOptions{queue.device(), Priority::high}).wait(queue.record());
+    mesh = {std::move(fft), std::move(totals), {queue, influence.count()}, std::nullopt, std::move(side_queue), {}};
   }
   return *mesh;
 }
 
+// Leaves the potential in the mesh's grids. The influence function is tabulated again only when the box has changed.
 template <class S>
 void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, const Influence& influence,
               const AtomsOnGrid<S>& atoms) {
@@ -195,10 +209,10 @@ void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, c
   mesh.box = pass.box;
   clear(queue, mesh.fft.grids());
   launch(queue, Spread<S>{atoms}, atoms.positions.size() * Spread<S>::items_per_atom, mesh.grids.adder());
-  mesh.grids.settle(queue);
+  mesh.grids.flush(queue);
   mesh.fft.forward(queue);
   if (pass.virial)
-    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.ledger(nonbonded_cell),
+    launch(queue, MeshVirial<S>{{}, influence}, influence.count(), pass.accumulator(nonbonded_cell),
            read_only(mesh.fft.spectra()));
   launch(queue, Convolve{}, influence.count(), mesh.fft.spectra(), read_only(mesh.influence));
   mesh.fft.backward(queue);
@@ -221,22 +235,23 @@ void add_reciprocal(const Pass<S>& pass) {
   const AtomsOnGrid<S> atoms{list.sorted_order(), pass.positions, pass.parameters.rows(pairs.particles.first, count),
                              convert<Lattice<Plain>>(influence.reciprocal), influence.size};
 
-  if (mesh.aside) {
-    mesh.aside->wait(pairs.listed);
+  // The side queue starts once the atoms are sorted, runs beside the pair kernel, and is joined before the gather.
+  if (mesh.side_queue) {
+    mesh.side_queue->wait(pairs.listed);
     try {
-      convolve(*mesh.aside, pass, mesh, influence, atoms);
+      convolve(*mesh.side_queue, pass, mesh, influence, atoms);
     } catch (...) {
-      mesh.aside->record().wait();
+      mesh.side_queue->record().wait();
       throw;
     }
-    if (ADJOIN_BOUNDS_CHECK) mesh.aside->synchronize();  // The caller never sees that queue, or its faults.
-    mesh.aside->record(mesh.convolved);
+    if (ADJOIN_BOUNDS_CHECK) mesh.side_queue->synchronize();  // The caller never sees that queue, or its faults.
+    mesh.side_queue->record(mesh.convolved);
     queue.wait(mesh.convolved);
   } else {
     convolve(queue, pass, mesh, influence, atoms);
   }
   const Gather<S> gather{atoms, {}, static_cast<Plain>(2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant)};
-  launch(queue, gather, count, pass.ledger(nonbonded_cell), pass.work->gradient.values(),
+  launch(queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
          pass.parameter_gradients.wanted() ? pass.work->site_gradients.values() : Span<Particle<S>>(),
          read_only(mesh.fft.grids()));
 }

@@ -8,6 +8,9 @@
 namespace adjoin::molecular::detail {
 namespace {
 
+// The copies of the energy cells over which a GPU spreads its atomic adds. It must be a power of two.
+constexpr int gpu_stripes = 16;
+
 // Collects the bonded terms of every kind into chunks.
 class Chunks {
  public:
@@ -99,8 +102,8 @@ void upload_sites(Queue& queue, const System& system, Model& model) {
   model.site_links = to_device(queue, links);
 }
 
-// The squared sizes of the spline's Fourier coefficients. One vanishes on an even grid, and takes the mean of its
-// neighbours, as in OpenMM.
+// Appends the squared moduli of the spline's Fourier coefficients. On a grid of even size one of them is zero, and is
+// replaced by the mean of its neighbours, as in OpenMM.
 void append_moduli(std::vector<double>& all, int size) {
   constexpr std::array<double, spline_order - 1> at_knots{1.0 / 24, 11.0 / 24, 11.0 / 24, 1.0 / 24};
   std::vector<double> moduli(size);
@@ -125,16 +128,19 @@ NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<
                     listed ? settings.cutoff : std::numeric_limits<double>::infinity(), options.skin);
   ListState& state = ListAccess::state(list);
   state.frames = options.frames;
-  // The moment at which a list grows would show in the last bits.
+  // Without waiting, timing would decide when the list grows. That changes the order of sums, and so their last bits.
   state.waits |= options.deterministic;
   return list;
 }
 
 Model::Pairs pairs_of(Queue& queue, const System& system, const Nonbonded& nonbonded, Index first,
                       const ForceFieldOptions& options) {
-  Model::Pairs pairs{
-      nonbonded, {first, system.atom_count()}, list_for(queue, nonbonded, nonbonded.exceptions.atoms, options), {}, {},
-      {}};
+  Model::Pairs pairs{.settings = nonbonded,
+                     .particles = {first, system.atom_count()},
+                     .neighbors = list_for(queue, nonbonded, nonbonded.exceptions.atoms, options),
+                     .listed = {},
+                     .tail = {},
+                     .spline_moduli = {}};
   pairs.settings.particles = std::vector<Particle<double>>();
   pairs.settings.exceptions = {};
   if (is_periodic(nonbonded.method) && nonbonded.dispersion_correction)
@@ -163,7 +169,7 @@ Model::Model(Queue& queue, const System& system, const ForceFieldOptions& option
       frames(options.frames),
       deterministic(options.deterministic),
       box_cutoffs(detail::box_cutoffs(system)),
-      stripes(on_gpu && frames == 1 && !deterministic ? 16 : 1) {
+      stripes(on_gpu && frames == 1 && !deterministic ? gpu_stripes : 1) {
   check_system(system);
   check_frames(system, frames);
   const std::vector<Column> columns = parameter_columns(system);

@@ -6,7 +6,8 @@
 
 namespace adjoin::molecular::detail {
 
-// The two cases that most work in single precision is, without their tests at run time.
+// Specialised for reaction field and PME in single precision with no switch, the two common cases. The general
+// potential tests for these at run time, for every pair.
 template <bool Ewald>
 struct Unswitched : LennardJonesCoulomb<float> {
   ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {
@@ -39,7 +40,7 @@ void add_nonbonded(const Pass<S>& pass) {
   const auto general = detail::potential_of<Plain>(pairs.settings);
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
-      detail::traverse(*pass.queue, potential, pass.ledger(nonbonded_cell), pass.positions, particles,
+      detail::traverse(*pass.queue, potential, pass.accumulator(nonbonded_cell), pass.positions, particles,
                        pass.work->gradient.adder(), site_gradients, list, boundary, 1);
     };
     if constexpr (std::same_as<S, float>) {

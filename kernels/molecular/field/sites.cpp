@@ -24,7 +24,7 @@ ADJOIN_INLINE Vec3<Real> offset_of(VirtualSite::Kind kind, const Basis<Real>& ba
   return extra[0] * x + extra[1] * cross(z, x) + extra[2] * z;
 }
 
-// Of the offset's dot product with `along`. Nine passes of forward mode are quicker to compile than one tape.
+// The gradient of the offset's dot product with `along`. Nine passes of forward mode compile faster than one tape.
 template <class S>
 ADJOIN_INLINE Basis<S> offset_gradient(VirtualSite::Kind kind, const Basis<S>& basis, const Vec3<S>& along) {
   Basis<S> gradient{};
@@ -32,11 +32,11 @@ ADJOIN_INLINE Basis<S> offset_gradient(VirtualSite::Kind kind, const Basis<S>& b
   for (int input = 0; input < 9; ++input) {
     Basis<Dual<S>> moving{};
     int k = 0;
-    adjoin::detail::for_each_scalar(
-        [&](Dual<S>& to, const S& from) ADJOIN_LAMBDA { to = {from, k++ == input ? S(1) : S(0)}; }, moving, basis);
+    adjoin::for_each_scalar([&](Dual<S>& to, const S& from) ADJOIN_LAMBDA { to = {from, k++ == input ? S(1) : S(0)}; },
+                            moving, basis);
     const S slope = dot(along, offset_of(kind, moving)).tangent[0];
     k = 0;
-    adjoin::detail::for_each_scalar([&](S& to) ADJOIN_LAMBDA { to = k++ == input ? slope : to; }, gradient);
+    adjoin::for_each_scalar([&](S& to) ADJOIN_LAMBDA { to = k++ == input ? slope : to; }, gradient);
   }
   return gradient;
 }
@@ -98,13 +98,14 @@ struct PlaceSites : Sites<S> {
   }
 };
 
-// A strain moves a site as its parents say, not as it moves an atom, so its share of the virial passes to them too.
+// Passes the gradient of each virtual site to its parents and weights. Under a strain a site follows its parents, so
+// its share of the virial is replaced by theirs.
 template <class S>
 struct SpreadSites : Sites<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread_sites";
   ParameterGradients<S> parameter_gradients;
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto gradients, auto to_parents, auto x) const {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto to_parents, auto x) const {
     const EachFrame sites{this->rows.size()};
     const int frame = sites.frame_of(group.group_index());
     const Index first = frame * this->atom_count;
@@ -134,7 +135,7 @@ struct SpreadSites : Sites<S> {
         store(5 + 3 * k, dot(by.v, at));
       }
     });
-    if (ledger.wants_virial()) post(group, ledger, frame, virials);
+    if (accumulator.wants_virial()) add_from_lanes(group, accumulator, frame, virials);
   }
 };
 
@@ -157,9 +158,9 @@ void spread_sites(const Pass<S>& pass) {
   auto& gradient = pass.work->gradient;
   const auto& rounds = pass.model->site_rounds;
   for (auto round = rounds.rbegin(); round != rounds.rend(); ++round) {
-    gradient.settle(*pass.queue);
+    gradient.flush(*pass.queue);
     launch(*pass.queue, SpreadSites<S>{sites_of(pass, *round), pass.parameter_gradients},
-           EachFrame{round->size()}.range(pass.model->frames), pass.ledger(unused_cell), gradient.values(),
+           EachFrame{round->size()}.range(pass.model->frames), pass.accumulator(unused_cell), gradient.values(),
            gradient.adder(), pass.positions);
   }
 }

@@ -22,8 +22,9 @@ struct UnmixedSites {
 struct Descreening : UnmixedSites {
   static constexpr int tape_capacity = 16;
 
-  // Twice the integral of 1 / (4 π t⁴) over that part of a sphere of radius `other` which lies outside the atom. Its
-  // limits 1 / l and 1 / u are where the integrand ends or where the atom does, so only the latter has a slope.
+  // Twice the integral of 1 / (4 π t⁴) over that part of a sphere of radius `other` which lies outside the atom. It
+  // runs from t = 1 / l to t = 1 / u. A limit at the other sphere's surface adds nothing to the derivatives, since the
+  // integrand vanishes there. Only a limit at the atom's own surface does.
   template <class Real>
   ADJOIN_INLINE static Real integral(const Real& distance, const Real& own_radius, const Real& other_radius) {
     const auto r = adjoin::primal(distance);
@@ -96,7 +97,7 @@ struct SolventAtoms : InSubgroups {
            surface_factor * adjoin::power<2>(radius + Plain(0.14)) * adjoin::power<6>(radius / born);
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto ledger, auto spheres, auto by_spheres, auto ions,
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto spheres, auto by_spheres, auto ions,
                                 auto by_ions, auto integrals) const {
     const EachFrame atoms{particles.size()};
     const int frame = atoms.frame_of(group.group_index());
@@ -130,7 +131,7 @@ struct SolventAtoms : InSubgroups {
                                 by.scaled_radius * own});
       }
     });
-    if (step == Step::weights) detail::post(group, ledger, frame, energies);
+    if (step == Step::weights) detail::add_from_lanes(group, accumulator, frame, energies);
   }
 };
 
@@ -159,15 +160,16 @@ void add_solvent(const Pass<S>& pass) {
                                  pass.parameter_gradients,
                                  factor,
                                  static_cast<Plain>(4 * std::numbers::pi * settings.surface_energy)};
-    adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames), pass.ledger(solvent_cell),
-                   work.spheres, work.by_spheres.values(), work.ions, work.by_ions.values(), work.integrals);
+    adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames),
+                   pass.accumulator(solvent_cell), work.spheres, work.by_spheres.values(), work.ions,
+                   work.by_ions.values(), work.integrals);
   };
   ListState& list = ListAccess::state(model.neighbors);
   const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
-    detail::traverse(queue, potential, pass.ledger(cell), pass.positions, adjoin::read_only(sites),
+    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, adjoin::read_only(sites),
                      pass.work->gradient.adder(), by_sites.adder(), list, boundary, 1);
-    by_sites.settle(queue);
+    by_sites.flush(queue);
   };
 
   detail::update_list(queue, list, pass.positions, boundary);
