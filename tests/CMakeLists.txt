@@ -39,7 +39,7 @@ adjoin_test_program(core core adjoin::adjoin core/half.cpp backends/ranges.cpp b
 adjoin_test_program(bounds core adjoin::adjoin backends/bounds.cpp)
 target_compile_definitions(test_bounds PRIVATE ADJOIN_BOUNDS_CHECK=1)
 adjoin_test_program(atomics atomics adjoin::adjoin atomics/integers.cpp atomics/reals.cpp atomics/cases.cpp atomics/contended.cpp)
-adjoin_test_program(ad ad adjoin::adjoin ad/rules.cpp ad/packs.cpp ad/launches.cpp ad/refused.cpp ad/regions.cpp ad/fast_path.cpp
+adjoin_test_program(ad ad adjoin::adjoin ad/rules.cpp ad/local.cpp ad/packs.cpp ad/launches.cpp ad/refused.cpp ad/regions.cpp ad/fast_path.cpp
                     ad/stencils.cpp ad/groups.cpp ad/programs.cpp ad/folds.cpp ad/interpreter.cpp)
 adjoin_test_program(random random adjoin::adjoin random/answers.cpp random/statistics.cpp random/dropout.cpp)
 adjoin_test_program(hostile random adjoin::adjoin random/hostile_before.cpp random/hostile_after.cpp)
