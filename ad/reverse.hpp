@@ -39,7 +39,7 @@ template <class Real, class Form, class Kernel, class... Arguments>
 void reverse_items(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, ReverseControl control,
                    const Arguments&... arguments) {
   constexpr int capacity = tape_capacity_of<Kernel>;
-  constexpr bool may_grow = !requires { Kernel::tape_capacity; };
+  constexpr bool may_grow = !declares_tape_capacity<Kernel>;
   control.may_grow = may_grow;
   control.capacity = capacity;
   detail::launch_as<Form>(queue, ReverseInLocals<Kernel, Real, capacity>{{}, kernel}, range, control, arguments...);

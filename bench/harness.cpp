@@ -18,7 +18,8 @@ auto& suites() {
   return all;
 }
 
-// The contenders' batches take turns, so that a machine whose speed drifts treats them alike.
+}  // namespace
+
 std::vector<double> medians_ms(Queue& queue, const std::vector<std::function<void()>>& contenders) {
   const auto batch = [&](std::size_t which, int calls) {
     queue.synchronize();
@@ -44,8 +45,6 @@ std::vector<double> medians_ms(Queue& queue, const std::vector<std::function<voi
   }
   return medians;
 }
-
-}  // namespace
 
 Suite::Suite(const char* name, void (*run)(Queue&, const std::string&)) { suites()[name] = run; }
 

@@ -21,6 +21,9 @@ struct Suite {
 // The median time of one call in ms, over 9 batches that each end with a wait for the queue.
 double median_ms(Queue& queue, const std::function<void()>& work);
 
+// The same for several contenders. Their batches take turns, so that a machine whose speed drifts treats them alike.
+std::vector<double> medians_ms(Queue& queue, const std::vector<std::function<void()>>& contenders);
+
 void report(const std::string& work, const std::string& by, double ms);
 
 // Throws unless the two agree to `tolerance` in the L2 norm.

@@ -95,4 +95,12 @@ def scatter(folder: Path, on_gpu: bool) -> Iterator[Result]:
     yield from scatter_peers.scatter(folder, on_gpu)
 
 
-PEERS = {"scatter": scatter, "torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}
+def ordinary(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    """On the CPU Warp has only one thread, so it is no peer there."""
+    if on_gpu:
+        import ordinary_by_warp
+
+        yield from ordinary_by_warp.adjoints(folder)
+
+
+PEERS = {"ordinary": ordinary, "scatter": scatter, "torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}

@@ -7,6 +7,7 @@ from figures import DOCS, Row, Run, load
 
 MARK = "<!-- bench/publish.py writes all that follows. -->"
 TITLES = {
+    "ordinary": "Adjoints of ordinary kernels",
     "molecular": "Force fields",
     "scaling": "A million atoms",
     "dynamics": "Trajectory gradients",

@@ -35,8 +35,9 @@ function(adjoin_detail_use_generator program clang backend)
     find_package(CUDAToolkit QUIET)
     get_filename_component(toolkit "${CUDAToolkit_BIN_DIR}" DIRECTORY)
     list(GET architectures 0 oldest)
+    # Of a toolkit newer than itself clang knows no version, and would then expect the launch calls of CUDA 9.
     set(command ${clang} -x cuda --cuda-device-only --cuda-gpu-arch=sm_${oldest} --cuda-path=${toolkit} -nocudalib
-                -idirafter ${toolkit}/include/cccl)
+                -Xclang -target-sdk-version=12.8 -idirafter ${toolkit}/include/cccl)
   elseif(backend STREQUAL hip)
     # HIP's compiler is a clang, and the one that knows its headers.
     get_property(language GLOBAL PROPERTY ADJOIN_KERNEL_LANGUAGE)

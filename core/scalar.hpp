@@ -69,9 +69,11 @@ concept RealNumber = detail::is_real<T>;
 template <class T>
 concept Scalar = Arithmetic<T> || RealNumber<T>;
 
+// The scalar with which the adjoint generator reads a kernel stands in for one that is trivially copyable, and is not.
 /// A type that may be copied to a device byte for byte.
 template <class T>
-concept Storable = std::is_trivially_copyable_v<T>;
+concept Storable =
+    std::is_trivially_copyable_v<T> || (ADJOIN_DETAIL_DERIVING == 1 && std::is_trivially_destructible_v<T>);
 
 /// Calls `body(i)` for i in [0, Count), where each i is a compile-time constant.
 template <int Count, class Body>

@@ -16,11 +16,6 @@ constexpr int most_bytes_of_totals = 160 * 4;
 constexpr std::size_t longest_delivery = 16;
 constexpr std::int64_t guessed_iterations = 16;
 
-bool is_query(const Value* value, marker::ItemQuery query) {
-  return marker_of(value) == Marker::item_query &&
-         cast<ConstantInt>(cast<CallInst>(value)->getArgOperand(0))->getSExtValue() == query;
-}
-
 // Whether the value can be computed from the payload alone, at any time.
 bool is_fixed_for_launch(const Value* value) {
   bool fixed = true;

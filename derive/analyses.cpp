@@ -4,6 +4,7 @@
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 namespace adjoin::derive {
 namespace {
@@ -116,6 +117,23 @@ Analyses::Analyses(Function& function)
       library(library_facts),
       assumptions(function),
       evolution(function, library, assumptions, dominators, loops) {}
+
+void Analyses::add_repeat_counts() {
+  for (const Loop* const loop : loops.getLoopsInPreorder()) {
+    if (loop->getLoopPreheader() == nullptr || loop->getLoopLatch() == nullptr)
+      throw Declined{"one of its loops has no single way in", {}};
+    const SCEV* const count = evolution.getBackedgeTakenCount(loop);
+    Instruction* const place = loop->getLoopPreheader()->getTerminator();
+#if LLVM_VERSION_MAJOR >= 22
+    SCEVExpander expander(evolution, "repeats");
+#else
+    SCEVExpander expander(evolution, place->getModule()->getDataLayout(), "repeats");
+#endif
+    if (loop->getExitingBlock() == loop->getLoopLatch() && !isa<SCEVCouldNotCompute>(count) &&
+        expander.isSafeToExpandAt(count, place))
+      repeats[loop] = expander.expandCodeFor(count, count->getType(), place);
+  }
+}
 
 bool Analyses::may_follow(const Instruction& first, const Instruction& second) const {
   const BasicBlock* const start = first.getParent();

@@ -19,6 +19,9 @@ namespace adjoin::derive {
 struct Analyses {
   explicit Analyses(llvm::Function& function);
 
+  // Adds code before each loop that computes how often it repeats, where there is a formula for that.
+  void add_repeat_counts();
+
   // Whether `second` may run after `first` has.
   bool may_follow(const llvm::Instruction& first, const llvm::Instruction& second) const;
 
@@ -28,6 +31,7 @@ struct Analyses {
   llvm::TargetLibraryInfo library;
   llvm::AssumptionCache assumptions;
   llvm::ScalarEvolution evolution;
+  llvm::DenseMap<const llvm::Loop*, const llvm::Value*> repeats;  // One less than the number of iterations.
 
  private:
   mutable llvm::DenseMap<const llvm::BasicBlock*, llvm::DenseSet<const llvm::BasicBlock*>> reachable_;

@@ -216,6 +216,12 @@ class Region {
     const Replay& replay = replay_of(loop);
     const std::string count = about("count", loop);
     out_.label(label("enter", loop.getHeader()));
+    if (replay_.skipped.contains(&loop)) {
+      if (records(loop))
+        out_.line(count, " = ", count_type(loop), "(", plan_.spelling.as_unsigned(plan_.analyses.repeats.lookup(&loop)),
+                  ") + 1;");
+      return take_edge(*loop.getLoopLatch(), *loop.getExitBlock());
+    }
     if (records(loop) || measures(loop)) out_.line(count, " = 0;");
     if (records(loop) && replay.uses_arena()) out_.line(about("base", loop), " = ", top(), ";");
     if (records(loop) && replay.log_step != 0) out_.line(about("log_base", loop), " = ", log_position(), ";");
@@ -287,7 +293,7 @@ class Region {
     const std::string entry = is_logged ? text("sweep.log(", log_position(), ", ", words_of(&instruction), ")") : "";
     if (is_first_run() && isa<StoreInst>(instruction) && is_token(instruction.getOperand(0))) {
       out_.line("detail::store<Real>(", name(instruction.getOperand(1)), ", 0);");
-    } else if (is_computed(&instruction)) {
+    } else if (is_computed(&instruction) && !replay_.deferred.contains(&instruction)) {
       out_.cite(instruction);
       if (is_logged && !is_first_run())
         out_.line(name(&instruction), " = ", entry, ".get<", Spelling::type_of(instruction.getType()), ">(0);");
@@ -344,6 +350,14 @@ class Region {
 
   // Backward.
 
+  void compute_deferred(const Instruction& user, ValueSet& done) {
+    for (const Value* const operand : user.operand_values()) {
+      if (!replay_.deferred.contains(operand) || !done.insert(operand).second) continue;
+      compute_deferred(*cast<Instruction>(operand), done);
+      compute(*cast<Instruction>(operand));
+    }
+  }
+
   void reverse_block(const BasicBlock& block) {
     for (const BasicBlock* const to : SetVector<const BasicBlock*>(succ_begin(&block), succ_end(&block))) {
       out_.label(way_back(&block, to));
@@ -355,7 +369,8 @@ class Region {
       out_.jump(label("back", &block));
     }
     out_.label(label("back", &block));
-    transposer_.transpose(block);
+    ValueSet done;
+    transposer_.transpose(block, [&](const Instruction& user) { compute_deferred(user, done); });
     const std::vector<const BasicBlock*> ways = ways_into(&block);
     for (const BasicBlock* const from : ways)
       out_.jump(way_back(from, &block),

@@ -2,6 +2,7 @@
 #include "generate.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/ADT/Sequence.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Demangle/Demangle.h>
@@ -41,6 +42,9 @@ bool is_named_alike_everywhere(std::string name) {
          name.find("main::") == std::string::npos;
 }
 
+// As templates, the functions are not compiled in a GPU compiler's pass for the host, which lacks the GPU's atomics.
+constexpr const char* deferred = "template <int = 0>";
+
 const char* truth(bool value) { return value ? "true" : "false"; }
 
 void write_facts(const Plan& plan, Listing& out) {
@@ -50,20 +54,31 @@ void write_facts(const Plan& plan, Listing& out) {
     record_words = std::max(record_words, replay.uses_arena() ? replay.record_words : 0);
   for (const Value* const load : plan.replays.logged) record_words = std::max(record_words, words_of(load));
   bool may_store_twice = false;
+  bool asks_about_groups = false;
   std::vector<bool> has_stored_seeds(probe.arrays.size());
   for (const Instruction& call : instructions(*probe.function)) {
     if (marker_of(&call) == Marker::note_repeated_store &&
         call.getOperand(0) != ConstantInt::getFalse(call.getContext()))
       may_store_twice = true;
+    if (marker_of(&call) == Marker::item_query && !is_query(&call, marker::index) &&
+        !is_query(&call, marker::indices) && !is_query(&call, marker::range))
+      asks_about_groups = true;
     if (marker_of(&call) == Marker::seed_stored) has_stored_seeds[cell_of(call).array] = true;
   }
-  const bool may_use_copies = any_of(plan.accumulation.deliveries, [](const auto& entry) {
-    return entry.second.contention == "possible" || entry.second.contention == "likely";
+  const auto is_contended = [&](std::size_t array, const char* contention) {
+    return any_of(make_second_range(plan.accumulation.deliveries), [&](const Delivery& delivery) {
+      return std::cmp_equal(delivery.array, array) && delivery.contention == contention;
+    });
+  };
+  const bool may_use_copies = any_of(seq(probe.arrays.size()), [&](std::size_t k) {
+    return is_contended(k, "possible") || is_contended(k, "likely");
   });
 
   out.line("using Real = ", real_type(probe.real_bytes), ";");
+  const auto extent = [&](int fixed) { return text(asks_about_groups ? fixed : 0); };
   out.line("using Form = GroupForm<false, ", probe.subgroup_width, ", ",
-           join(map_range(probe.group_shape, text<int>), ", "), ">;");
+           join(map_range(probe.group_shape, extent), ", "), ">;");
+  out.line("static constexpr bool asks_about_groups = ", truth(asks_about_groups), ";");
   out.line("static constexpr const char* probe = \"", probe.symbol, "\";");
   out.line("static constexpr int payload_bytes = ", probe.payload_bytes,
            ", payload_alignment = ", probe.payload_alignment, ";");
@@ -78,7 +93,8 @@ void write_facts(const Plan& plan, Listing& out) {
              ", .has_read_only_seeds = ", truth(has_stored_seeds[k] && array.has(marker::is_read_only)),
              ", .is_own = ", truth(array.has(marker::is_own)),
              ", .wants_copies = ", truth(array.has(marker::is_privatized)), ",");
-    out.line(" .adds_in_order = ", truth(array.adds_in_order), ", .real_bytes = ", array.real_bytes,
+    out.line(" .adds_in_order = ", truth(array.adds_in_order),
+             ", .lanes_scatter = ", truth(is_contended(k, "possible")), ", .real_bytes = ", array.real_bytes,
              ", .adds_per_item = ", plan.accumulation.adds_per_item[k],
              ", .item_stride = ", plan.accumulation.item_stride[k], "},");
   }
@@ -103,6 +119,7 @@ void write_totals(const Plan& plan, Listing& out) {
     out.line("RunningTotal<", total.type != nullptr ? cell_type(total) : "Real", "> t", k, " = 0;");
   out.close(";");
   out.line("");
+  out.line(deferred);
   out.open("ADJOIN_INLINE static void add_totals(const Sweep<array_count>& sweep, const Totals& totals)");
   ValueSet written;
   for (const auto& [k, total] : enumerate(plan.accumulation.totals)) {
@@ -121,6 +138,7 @@ std::string adjoint_of(Probe& probe, const std::string& name) {
   ReversePostOrderTraversal<const Function*> order(probe.function);
   if (containsIrreducibleCFG<const BasicBlock*>(order, analyses.loops))
     throw Declined{"it jumps into the middle of a loop", {}};
+  analyses.add_repeat_counts();
   const Memory memory(probe, analyses);
   if (probe.on_gpu) join_loads(*probe.function, memory);
   const Spelling spelling(probe, memory);
@@ -135,6 +153,7 @@ std::string adjoint_of(Probe& probe, const std::string& name) {
   out.line("");
   write_totals(plan, out);
   out.line("");
+  out.line(deferred);
   out.open("ADJOIN_INLINE static void sweep_item(const Item<Form>& item, Sweep<array_count>& sweep, Totals& totals)");
   write_sweep(plan, out);
   out.close();

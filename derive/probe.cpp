@@ -115,6 +115,10 @@ Marker marker_of(const Value* value) {
   return callee != nullptr ? static_cast<Marker>(callee->getFnAttributeAsParsedInteger(tag)) : Marker::none;
 }
 
+bool is_query(const Value* value, marker::ItemQuery query) {
+  return marker_of(value) == Marker::item_query && constant_operand(*cast<Instruction>(value), 0) == query;
+}
+
 bool is_token(const Value* value) {
   return value->getType()->isPointerTy() && value->getType()->getPointerAddressSpace() == marker::token_address_space;
 }

@@ -80,6 +80,7 @@ void declare_pure(llvm::Function& function);
 
 // Which marker a value is a call of.
 Marker marker_of(const llvm::Value* value);
+bool is_query(const llvm::Value* value, marker::ItemQuery query);
 bool is_token(const llvm::Value* value);
 bool is_seed_of_cell(const llvm::Value* value);
 

@@ -39,9 +39,10 @@ class ReplayPlanner {
   }
 
   // A replay knows whether its iteration is the last, so it needs no test at the loop's own end.
-  std::vector<const Value*> conditions_in(const Loop* loop) const {
+  std::vector<const Value*> conditions_in(const Loop* loop, const DenseSet<const Loop*>& skipped = {}) const {
     std::vector<const Value*> conditions;
     for (const Instruction* const instruction : instructions_in(loop)) {
+      if (any_of(skipped, [&](const Loop* inner) { return inner->contains(instruction); })) continue;
       const auto* const branch = dyn_cast<BranchInst>(instruction);
       if (branch != nullptr && branch->isConditional() &&
           (loop == nullptr || branch->getParent() != loop->getLoopLatch()))
@@ -76,6 +77,9 @@ class ReplayPlanner {
     std::vector<const Value*> values = conditions_in(loop);
     for (const Instruction* const instruction : instructions_in(loop))
       append_range(values, operands_of_transpose(*instruction));
+    for (const auto& [inner, repeats] : analyses_.repeats) {
+      if (loop == nullptr || (inner != loop && loop->contains(inner))) values.push_back(repeats);
+    }
     return sources_of(std::move(values), loop);
   }
 
@@ -132,12 +136,17 @@ class ReplayPlanner {
   // The loops inside run too, but only for their results and their records.
   void find_computed(const Loop* loop) {
     if (!plan_.of(loop).has_adjoint) return;
-    std::vector<const Value*> values = conditions_in(loop);
+    Replay& replay = plan_.replays[loop];
+    std::vector<const Value*> values;
     for (const Value* const value : needed_by_adjoint(loop)) {
       if (analyses_.loops.getLoopFor(cast<Instruction>(value)->getParent()) == loop) values.push_back(value);
     }
-    for (const Loop* const inner : loop != nullptr ? loop->getSubLoops() : analyses_.loops.getTopLevelLoops())
+    for (const Loop* const inner : loop != nullptr ? loop->getSubLoops() : analyses_.loops.getTopLevelLoops()) {
       append_range(values, plan_.of(inner).stacked);
+      if (!may_be_skipped(*inner, loop == nullptr)) continue;
+      replay.skipped.insert(inner);
+      values.push_back(analyses_.repeats.lookup(inner));
+    }
     if (loop == nullptr) {
       append_range(values, plan_.logged);
       for (const Instruction& effect : instructions(function_)) {
@@ -148,7 +157,48 @@ class ReplayPlanner {
           values.push_back(&effect);
       }
     }
-    plan_.replays[loop].computed = sources_of(std::move(values), loop);
+    // A loop that has to run after all brings its conditions, which may need another.
+    for (std::size_t before = 0; before != replay.skipped.size() + 1;) {
+      before = replay.skipped.size() + 1;
+      append_range(values, conditions_in(loop, replay.skipped));
+      replay.computed = sources_of(values, loop);
+      for (const Loop* const inner : DenseSet<const Loop*>(replay.skipped)) {
+        if (any_of(instructions_in(inner), [&](const Instruction* inside) { return replay.computed.contains(inside); }))
+          replay.skipped.erase(inner);
+      }
+    }
+    defer(replay, loop);
+  }
+
+  bool may_be_skipped(const Loop& loop, bool is_first_run) const {
+    const auto is_measured = [&](const Loop* inner) { return is_first_run && plan_.of(inner).uses_arena(); };
+    const auto has_effect = [&](const Instruction* inside) {
+      return plan_.logged.contains(inside) || (is_first_run && address_written_by(*inside) != nullptr);
+    };
+    return analyses_.repeats.contains(&loop) && plan_.of(&loop).record_words == 0 &&
+           none_of(loop.getLoopsInPreorder(), is_measured) && none_of(instructions_in(&loop), has_effect);
+  }
+
+  // Loads stay where they are, so that they are under way early. So do calls, which are few and costly.
+  void defer(Replay& replay, const Loop* loop) const {
+    for (const BasicBlock& block : function_) {
+      if (analyses_.loops.getLoopFor(&block) != loop) continue;
+      const auto can_wait = [&](const User* user) {
+        const auto& instruction = *cast<Instruction>(user);
+        return instruction.getParent() == &block && !isa<PHINode>(instruction) && !instruction.isTerminator() &&
+               address_written_by(instruction) == nullptr &&
+               (replay.deferred.contains(user) || !replay.computed.contains(user));
+      };
+      for (const Instruction& value : reverse(block)) {
+        const auto* const call = dyn_cast<IntrinsicInst>(&value);
+        const bool is_cheap =
+            isa<BinaryOperator, UnaryOperator, CastInst, CmpInst, SelectInst, GetElementPtrInst>(value) ||
+            (call != nullptr && call->getIntrinsicID() == Intrinsic::fmuladd);
+        const bool is_length = is_contained(make_second_range(analyses_.repeats), &value);
+        if (is_cheap && !is_length && replay.computed.contains(&value) && all_of(value.users(), can_wait))
+          replay.deferred.insert(&value);
+      }
+    }
   }
 
   void pin() {

@@ -18,6 +18,9 @@ struct Replay {
   bool has_adjoint = false;  // If not, there is nothing to reverse, and all else here is empty.
   ValueSet computed;         // By a replay, or for the function by the first run.
 
+  ValueSet deferred;  // Those of them that only the way back uses. It computes them there, so that they live briefly.
+  llvm::DenseSet<const llvm::Loop*> skipped;  // Inner loops of which it needs nothing but the length.
+
   std::vector<const llvm::PHINode*> stacked;
   std::vector<const llvm::PHINode*> counted;  // They follow from the number of the iteration.
 

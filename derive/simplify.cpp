@@ -4,6 +4,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -37,10 +38,10 @@ constexpr const char* combine = "instcombine<no-verify-fixpoint>";
 // hide what a marker is about.
 void tidy(Probe& probe) {
   fold_linear_program(*probe.function);
-  run_passes(*probe.module, text(inline_all, ",function(infer-address-spaces,sroa,sccp,early-cse<memssa>,", combine,
-                                 ",simplifycfg,", "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,",
-                                 combine, ",loop(indvars", probe.on_gpu ? "<no-widen>" : "",
-                                 ",loop-deletion),sroa,gvn,", combine, ",dse,adce,simplifycfg,loop-simplify,lcssa)"));
+  run_passes(*probe.module,
+             text(inline_all, ",function(infer-address-spaces,sroa,sccp,early-cse<memssa>,", combine, ",simplifycfg,",
+                  "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,", combine,
+                  ",loop(indvars,loop-deletion),sroa,gvn,", combine, ",dse,adce,simplifycfg,loop-simplify,lcssa)"));
 }
 
 // Whether a value is computed from the loop's counter, and if `alone`, from nothing else that differs between items.
@@ -123,9 +124,17 @@ void prepare_for_inlining(Function& function) {
   if (!function.isDeclaration()) function.addFnAttr(Attribute::AlwaysInline);
 }
 
+bool is_for_gpu(const Module& module) {
+  const Triple triple(module.getTargetTriple());
+  return triple.isNVPTX() || triple.isAMDGPU();
+}
+
 }  // namespace
 
 std::vector<std::string> isolate_probes(Module& module) {
+  // A GPU's registers have 32 bits, so its loops keep the counters that they have.
+  constexpr const char* options[] = {"adjoin-derive", "-indvars-widen-indvars=false"};
+  if (is_for_gpu(module)) cl::ParseCommandLineOptions(std::size(options), options);
   for (const char* const list : {"llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors"}) {
     if (GlobalVariable* const variable = module.getNamedGlobal(list)) variable->eraseFromParent();
   }
@@ -158,8 +167,7 @@ Probe inlined_probe(const Module& module, const std::string& symbol) {
   });
   probe.function = probe.module->getFunction(symbol);
   probe.symbol = symbol;
-  const Triple triple(module.getTargetTriple());
-  probe.on_gpu = triple.isNVPTX() || triple.isAMDGPU();
+  probe.on_gpu = is_for_gpu(module);
   run_passes(*probe.module,
              text("globaldce,", inline_all, ",globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
   return probe;

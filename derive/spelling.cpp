@@ -317,8 +317,11 @@ std::string Spelling::access(const Instruction& access) const {
                 name(store->getPointerOperand()), ", ", name(store->getValueOperand()), ")");
   }
   const auto& load = cast<LoadInst>(access);
-  return text(memory_.is_unchanging(load.getPointerOperand()) ? "detail::load_unchanging<" : "detail::load<",
-              type_of(load.getType()), ", ", load.getAlign().value(), ">(", name(load.getPointerOperand()), ")");
+  const bool is_parameter = all_of(objects_behind(load.getPointerOperand()), IsaPred<Argument>);
+  const char* const kind =
+      is_parameter ? "_parameter" : (memory_.is_unchanging(load.getPointerOperand()) ? "_unchanging" : "");
+  return text("detail::load", kind, "<", type_of(load.getType()), ", ", load.getAlign().value(), ">(",
+              name(load.getPointerOperand()), ")");
 }
 
 std::string Spelling::call(const CallInst& call, bool pinned) const {

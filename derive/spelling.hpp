@@ -19,6 +19,7 @@ class Spelling {
 
   // A value's variable, or a constant's literal.
   std::string name(const llvm::Value* value) const;
+  std::string as_unsigned(const llvm::Value* value) const;
 
   // The number in the names of a value's variables, or in a block's labels.
   int number(const llvm::Value* value) const { return numbers_.lookup(value); }
@@ -39,7 +40,7 @@ class Spelling {
   void note_constant(const llvm::Value* value, const llvm::Instruction& user);
 
   std::string as_signed(const llvm::Value* value) const;
-  std::string as_unsigned(const llvm::Value* value) const;
+
   std::string address(const llvm::GEPOperator& address) const;
   std::string on_integers(const llvm::Instruction& operation) const;
   std::string on_reals(const llvm::Instruction& operation, bool pinned) const;

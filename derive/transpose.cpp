@@ -35,22 +35,19 @@ void Transposer::give(const Value* token, const std::string& amount, const std::
     out_.line(condition.empty() ? "" : text("if (", condition, ") "), adjoint(token), " += ", amount, ";");
 }
 
-void Transposer::transpose(const BasicBlock& block) {
+void Transposer::transpose(const BasicBlock& block, function_ref<void(const Instruction&)> prepare) {
   // Seeds that nothing in the block can change are loaded first and together, so that their loads overlap.
-  const auto is_early = [&](const Instruction& call) {
-    return is_seed_of_cell(&call) && !probe_.arrays.at(cell_of(call).array).adds_in_order;
-  };
   const bool is_poisoned = any_of(block, [](const Instruction& call) { return marker_of(&call) == Marker::poison; });
-  std::vector<const Instruction*> seeds;
-  for (const Instruction& call : reverse(block)) {
-    if (!is_poisoned && is_early(call)) seeds.push_back(&call);
-  }
-  take_seeds(seeds);
-  for (const Instruction& instruction : reverse(block)) {
-    if (isa<PHINode>(instruction) || !has_transpose(instruction, memory_) || is_contained(seeds, &instruction))
-      continue;
-    out_.cite(instruction);
-    transpose(instruction);
+  const auto is_early = [&](const Instruction& call) {
+    return !is_poisoned && is_seed_of_cell(&call) && !probe_.arrays.at(cell_of(call).array).adds_in_order;
+  };
+  for (const bool early : {true, false}) {
+    for (const Instruction& instruction : reverse(block)) {
+      if (isa<PHINode>(instruction) || !has_transpose(instruction, memory_) || is_early(instruction) != early) continue;
+      out_.cite(instruction);
+      prepare(instruction);
+      transpose(instruction);
+    }
   }
 }
 
@@ -104,7 +101,7 @@ void Transposer::transpose_marker(const Instruction& call) {
                 ", ", operand(3), ", ", operand(4), ", ", operand(5), ");");
       break;
     default:
-      take_seeds({&call});
+      take_seed(call);
   }
 }
 
@@ -118,21 +115,16 @@ void Transposer::scale(const Instruction& call) {
   }
 }
 
-void Transposer::take_seeds(const std::vector<const Instruction*>& calls) {
-  for (const Instruction* const call : calls) {
-    const Cell cell = cell_of(*call);
-    const Array& array = probe_.arrays.at(cell.array);
-    const std::string place =
-        text("<", real_type(array.real_bytes), ">(", cell.array, ", ", spelling_.name(cell.offset), ")");
-    out_.cite(*call);
-    give(call->getOperand(0), "sweep.seed" + place);
-    if (marker_of(call) != Marker::seed_stored) continue;
-    if (!array.has(marker::is_read_only)) {
-      out_.line("sweep.clear_seed", place, ";");
-    } else {
-      out_.line("if (may_store_twice && sweep.allowance.repeated_stores) sweep.clear_seed", place, ";");
-    }
-  }
+void Transposer::take_seed(const Instruction& call) {
+  const Cell cell = cell_of(call);
+  const Array& array = probe_.arrays.at(cell.array);
+  const std::string place =
+      text("<", real_type(array.real_bytes), ">(", cell.array, ", ", spelling_.name(cell.offset), ")");
+  give(call.getOperand(0), "sweep.seed" + place);
+  if (marker_of(&call) != Marker::seed_stored) return;
+  const char* const condition =
+      array.has(marker::is_read_only) ? "if (may_store_twice && sweep.allowance.repeated_stores) " : "";
+  out_.line(condition, "sweep.clear_seed", place, ";");
 }
 
 void Transposer::deliver(const Instruction& carrier, const Delivery& delivery) {

@@ -20,14 +20,14 @@ class Transposer {
   // Adds to the token's adjoint, unless it is a constant's.
   void give(const llvm::Value* token, const std::string& amount, const std::string& condition = {});
 
-  // All of a block but its phis, last instruction first.
-  void transpose(const llvm::BasicBlock& block);
+  // All of a block but its phis, last instruction first. `prepare` is called just before each instruction's turn.
+  void transpose(const llvm::BasicBlock& block, llvm::function_ref<void(const llvm::Instruction&)> prepare);
 
  private:
   void transpose(const llvm::Instruction& instruction);
   void transpose_marker(const llvm::Instruction& call);
   void scale(const llvm::Instruction& call);
-  void take_seeds(const std::vector<const llvm::Instruction*>& calls);
+  void take_seed(const llvm::Instruction& call);
   void deliver(const llvm::Instruction& carrier, const Delivery& delivery);
 
   const Probe& probe_;

@@ -32,6 +32,17 @@ Index product_of(auto factors) { return std::accumulate(factors.begin(), factors
 
 Index bytes_of(const ArraySlot& array) { return array.end - array.begin; }
 
+// An adjoint needs more registers than its kernel, so the kernel's groups may not fit a multiprocessor.
+void shrink_groups(AdjointCall& call) {
+  constexpr int largest_group = 256;
+  call.group_count = 1;
+  for (std::size_t d = 0; d < call.extents.size(); ++d) {
+    int& extent = call.group_shape[d];
+    while (extent > 1 && product_of(call.group_shape) > largest_group) extent = ceil_div(extent, 2);
+    call.group_count *= ceil_div(call.extents[d], extent);
+  }
+}
+
 class Planner {
  public:
   Planner(Queue& queue, const GeneratedAdjoint& adjoint, const AdjointCall& call)
@@ -102,12 +113,19 @@ class Planner {
     const double adds = static_cast<double>(items_) * static_cast<double>(use.adds_per_item);
     const double copied = static_cast<double>(elements) * static_cast<double>(workers(lasting_workers));
     Index& used = on_gpu ? resources_.local_bytes : resources_.private_bytes;
-    const Index needed = used + round_up(bytes_of(array), 64);
+    // An odd number of reals between copies puts the same cell of each in another bank of local memory.
+    const Index stride = (elements | 1) * use.real_bytes;
+    const bool spreads = on_gpu && use.lanes_scatter;
+    const auto copies =
+        std::bit_floor(static_cast<unsigned>(std::clamp<Index>(most_local_bytes / 2 / stride, 1, spreads ? 32 : 1)));
+    const Index needed = used + round_up(copies * stride, 64);
     const bool pays = on_gpu ? 2 * copied <= adds : use.wants_copies || copied <= elements_per_locked_add * adds;
     const bool fits = on_gpu ? needed <= most_local_bytes : use.wants_copies || needed <= budget_ / (workers(1) - 1);
     if (!pays || !fits) return;
     array.route = Route::copy;
     array.copy_offset = std::exchange(used, needed);
+    array.copy_count = static_cast<int>(copies);
+    array.copy_stride = on_gpu ? static_cast<int>(stride) : 0;
     resources_.workers_per_unit = lasting_workers;
   }
 
@@ -170,8 +188,9 @@ void throw_adjoint_missing(const std::string& label) {
       label));
 }
 
-void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, const AdjointCall& call) {
+void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, AdjointCall call) {
   if (call.group_count == 0) return;
+  if (on_gpu && !adjoint.asks_about_groups) shrink_groups(call);
   Planner planner(queue, adjoint, call);
   Allowance allowance = planner.first_allowance();
   planner.run(allowance, {});

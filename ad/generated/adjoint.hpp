@@ -19,6 +19,7 @@ struct ArrayUse {
   bool is_own = false;               // The caller says that no two items use the same element.
   bool wants_copies = false;         // The caller asks for private copies.
   bool adds_in_order = false;        // An item may take a seed that it has added to, so adds cannot wait in a copy.
+  bool lanes_scatter = false;        // Neighbouring items may add to any cells, and do not sum their adds first.
   int real_bytes = 0;
   Index adds_per_item = 0;  // An estimate.
   Index item_stride = 0;    // If not 0, item i adds only within a window of this many bytes, i windows along.
@@ -37,6 +38,8 @@ struct ArraySlot {
   char* begin = nullptr;  // With `end`, the memory that it covers.
   char* end = nullptr;
   Index copy_offset = 0;  // Where `begin` lies in a worker's copies.
+  int copy_count = 1;     // A GPU's lanes share out several copies of a tiny shadow, so that fewer of them collide.
+  int copy_stride = 0;
   Route route = Route::atomic;
   bool holds_only_reals = false;
   bool is_working_copy = false;
@@ -76,7 +79,8 @@ struct GeneratedAdjoint {
   std::span<const ArrayUse> uses;
   int record_words;  // Of the longest record on its stack; 0 if it has no stack.
   bool may_store_twice;
-  int total_count;  // Of the sums that each thread keeps in registers.
+  bool asks_about_groups;  // If the kernel does not, its adjoint may run in groups of another shape.
+  int total_count;         // Of the sums that each thread keeps in registers.
   void (*launch)(Queue& queue, const AdjointPass& pass);
   AdjointHistory* history;
 };
@@ -93,12 +97,12 @@ struct AdjointCall {
   std::span<ArraySlot> arrays;
   std::span<const bool> is_aliased;  // For each array, whether its argument shares memory with another.
   Extents extents;
-  std::span<const int> group_shape;
+  std::span<int> group_shape;
   Index group_count;
   bool waits;  // Whether it waits for the queue even if it has no need to.
 };
 
-void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, const AdjointCall& call);
+void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, AdjointCall call);
 
 // What items tell the host through a `HighWaterMark`: that one of them stored twice, or else the stack that they need.
 inline constexpr int stored_twice = 1;

@@ -52,7 +52,7 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
   static_assert(std::is_trivially_copyable_v<Kernel>,
                 "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
-  const Grid<Rank> grid = detail::plan_grid<FormOf<Kernel, Rank, false>, Kernel>(queue, label, range);
+  Grid<Rank> grid = detail::plan_grid<FormOf<Kernel, Rank, false>, Kernel>(queue, label, range);
   // Binding the arguments as the tape would checks their shapes.
   Request request{label, detail::extents_of(range.extents)};
   const auto check = [&]<class Bound>(const Bound& bound) { static_cast<void>(Binding<Bound>(bound, request)); };
@@ -82,10 +82,8 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
                        .extents = detail::extents_of(grid.extents),
                        .group_shape = grid.shape.components,
                        .group_count = grid.group_count,
-                       .waits = !requires { Kernel::tape_capacity;
-}
-}  // namespace adjoin::detail
-);
+                       .waits = !declares_tape_capacity<Kernel>}  // namespace adjoin::detail
+  );
 }
 
 }  // namespace adjoin::detail

@@ -42,22 +42,31 @@ ADJOIN_INLINE void add_scaled(marker::Token* to, const marker::Token* from, cons
   });
 }
 
-// What a kernel computes with while the generator reads it.
+}  // namespace adjoin::detail
+
+namespace adjoin {
+
+// What a kernel computes with while the generator reads it. It is private, but must stand beside the math functions for
+// argument-dependent lookup to find them.
 template <class Real>
 struct Marked {
   using Primal = Real;
 
   Real value;
-  Tokens<Real> tokens;
+  detail::Tokens<Real> tokens;
 
   Marked() = default;
 
   template <Scalar S>
-    requires(Nesting<S>::depth <= Nesting<Real>::depth)
+    requires(detail::Nesting<S>::depth <= detail::Nesting<Real>::depth)
   ADJOIN_INLINE constexpr Marked(const S& constant) : value(static_cast<Real>(constant)), tokens(nullptr) {}
 
   ADJOIN_DETAIL_CONVERSIONS
 };
+
+}  // namespace adjoin
+
+namespace adjoin::detail {
 
 template <class Real>
 inline constexpr bool is_real<Marked<Real>> = true;

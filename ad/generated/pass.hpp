@@ -89,10 +89,13 @@ struct Binding<PassOf<Adjoint>> {
     adjoin::unrolled<count>([&](int k) ADJOIN_LAMBDA {
       const ArraySlot& array = arrays[k];
       const bool in_copy = on_gpu || (array.route == Route::copy && copies != nullptr);
-      sweep.sinks[k] = in_copy ? copies + array.copy_offset + (array.data - array.begin) : array.data;
+      const Index own_copy =
+          array.copy_offset + (Lanes<Form>::own_thread() & (array.copy_count - 1)) * array.copy_stride;
+      sweep.sinks[k] = in_copy ? copies + own_copy + (array.data - array.begin) : array.data;
     });
-    for_each_copy<Form>(copies, []<class T>(T* copy, T* /*shadow*/, Index first, Index end, int step) ADJOIN_LAMBDA {
-      for (Index k = first; k < end; k += step) copy[k] = 0;
+    for_each_copy<Form>(copies, [](auto* copy, const ArraySlot& array, Index length) ADJOIN_LAMBDA {
+      const Index end = on_gpu ? array.copy_count * (length | 1) : length;
+      for (Index k = Lanes<Form>::own_thread(); k < end; k += Lanes<Form>::thread_count()) copy[k] = 0;
     });
     return &state;
   }
@@ -102,12 +105,14 @@ struct Binding<PassOf<Adjoint>> {
     Adjoint::add_totals(state.sweep, state.totals);
     if (state.sweep.mark > 0) mark.raise(state.sweep.mark);
     if constexpr (uses_local_memory) {
-      for_each_copy<Form>(reinterpret_cast<char*>(context.local_memory),
-                          []<class T>(T* copy, T* shadow, Index first, Index end, int step) ADJOIN_LAMBDA {
-                            for (Index k = first; k < end; k += step) {
-                              if (copy[k] != 0) AtomicRef<T>(shadow + k).add(copy[k]);
-                            }
-                          });
+      char* const copies = reinterpret_cast<char*>(context.local_memory);
+      for_each_copy<Form>(copies, []<class T>(T* copy, const ArraySlot& array, Index length) ADJOIN_LAMBDA {
+        for (Index k = Lanes<Form>::own_thread(); k < length; k += Lanes<Form>::thread_count()) {
+          T sum = 0;
+          for (int which = 0; which < array.copy_count; ++which) sum += copy[which * (length | 1) + k];
+          if (sum != 0) AtomicRef<T>(reinterpret_cast<T*>(array.begin) + k).add(sum);
+        }
+      });
     }
   }
 
@@ -134,7 +139,8 @@ struct Binding<PassOf<Adjoint>> {
   static constexpr bool may_be_copied =
       Adjoint::uses[K].adds_per_item > 0 && !Adjoint::uses[K].is_own && !(on_gpu && Adjoint::uses[K].item_stride > 0);
 
-  // Calls `visit` with the thread's share of each of the worker's copies, between two barriers.
+  // Calls `visit(copies, array, cells in the array)` for each shadow that the worker has copies of, between two
+  // barriers.
   template <class Form, class Visit>
   ADJOIN_INLINE void for_each_copy(char* copies, const Visit& visit) const {
     adjoin::unrolled<count>([&]<int K>(std::integral_constant<int, K>) ADJOIN_LAMBDA {
@@ -143,8 +149,7 @@ struct Binding<PassOf<Adjoint>> {
         if (array.route != Route::copy || (!on_gpu && copies == nullptr)) return;
         using T = RealOfArray<K>;
         Lanes<Form>::barrier();
-        visit(reinterpret_cast<T*>(copies + array.copy_offset), reinterpret_cast<T*>(array.begin),
-              Lanes<Form>::own_thread(), (array.end - array.begin) / Index{sizeof(T)}, Lanes<Form>::thread_count());
+        visit(reinterpret_cast<T*>(copies + array.copy_offset), array, (array.end - array.begin) / Index{sizeof(T)});
         Lanes<Form>::barrier();
       }
     });
@@ -184,6 +189,7 @@ constexpr GeneratedAdjoint entry_of() {
           .uses = Adjoint::uses,
           .record_words = Adjoint::record_words,
           .may_store_twice = Adjoint::may_store_twice,
+          .asks_about_groups = Adjoint::asks_about_groups,
           .total_count = Adjoint::total_count,
           .launch = &launch_pass<Adjoint>,
           .history = &history_of<Adjoint>};

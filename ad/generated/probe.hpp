@@ -90,11 +90,24 @@ ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeSta
 }
 
 template <class Probe>
+inline constexpr bool is_array_probe = false;
+template <class Real, class Values, class Shadow, bool IsOwn>
+inline constexpr bool is_array_probe<ArrayProbe<Real, Values, Shadow, IsOwn>> = true;
+
+template <class Probe>
 ADJOIN_INLINE auto view_in(Probe& probe) {
-  if constexpr (requires { probe.own_element; })
+  if constexpr (is_array_probe<Probe>)
     return TrackedArray<Probe>(probe);
   else
     return probe;
+}
+
+template <class Probe>
+ADJOIN_INLINE bool may_have_stored_twice([[maybe_unused]] const Probe& probe) {
+  if constexpr (is_array_probe<Probe>)
+    return probe.order.may_have_stored_twice();
+  else
+    return false;
 }
 
 // An argument with a binding of its own reaches the kernel as something that a probe cannot make.
@@ -137,8 +150,9 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
     };
     [&](auto&&... probes) ADJOIN_LAMBDA {
       static_cast<void>(call.kernel(item, detail::view_in(probes)...));
+      marker::note_repeated_store((detail::may_have_stored_twice(probes) | ...));
     }(detail::probe_of<Real, KeepSums>(detail::slot<I>(call.arguments), state, I, first_array(I))...);
-    marker::note_repeated_store(state.may_have_stored_twice);
+
     if (state.fault != no_fault) {
       call.derivative_faults[state.fault].report(state.faulty_argument);
       marker::poison();

@@ -6,7 +6,6 @@
 
 #include <adjoin/ad/generated/probe_shadows.hpp>
 #include <adjoin/ad/launch/forward.hpp>
-#include <limits>
 
 namespace adjoin::detail {
 
@@ -18,12 +17,33 @@ struct ProbeState {
   Indices<4> item{};
   int fault = no_fault;
   int faulty_argument = 0;
-  bool may_have_stored_twice = false;
 
   ADJOIN_INLINE void refuse(bool condition, DerivativeFault why, int position) {
     fault = condition ? why : fault;
     faulty_argument = condition ? position + 1 : faulty_argument;
   }
+};
+
+// A store takes the seed from every earlier write to its element. A read-only seed cannot be zeroed to that end, so an
+// item that might store where it has written needs a working copy of the seeds. One whose writes go one way through the
+// array does not. The test is on differences, which LLVM can often work out once for all items.
+struct WriteOrder {
+  Index last = 0;
+  bool has_written = false;
+  bool has_stored = false;
+  bool rises = true;
+  bool falls = true;
+
+  ADJOIN_INLINE void note(Index offset, bool replaces) {
+    const Index least = replaces ? 1 : 0;
+    rises &= !has_written | (offset - last >= least);
+    falls &= !has_written | (offset - last <= -least);
+    last = offset;
+    has_written = true;
+    has_stored |= replaces;
+  }
+
+  ADJOIN_INLINE bool may_have_stored_twice() const { return has_stored & !rises & !falls; }
 };
 
 // The values of one array, which no other item writes.
@@ -116,9 +136,7 @@ struct ArrayProbe {
   ProbeState* state;
   int position;
   std::conditional_t<overwritten, Value, NoShadow> own_element{};
-  // The least and the greatest offset that the item has written to.
-  Index lowest = std::numeric_limits<Index>::max();
-  Index highest = std::numeric_limits<Index>::min();
+  WriteOrder order{};
 
   // An overwritten element gets its adjoint, which may be zero, whether the item reads it or not.
   ADJOIN_INLINE void begin() {
@@ -167,7 +185,7 @@ struct ArrayProbe {
       bool is_first = true;
       shadow.for_each_cell(Indices<rank>{at}, value, [&](marker::Token token, int array, Index offset) ADJOIN_LAMBDA {
         replaces ? marker::seed_stored(token, array, offset) : marker::seed_added(token, array, offset);
-        if (has_read_only_seeds() && is_first) note_write(offset, replaces);
+        if (has_read_only_seeds() && is_first) order.note(offset, replaces);
         is_first = false;
       });
     }
@@ -183,14 +201,6 @@ struct ArrayProbe {
       return adjoin::convert<Stored>(adjoin::primal(value));
     else
       return value;
-  }
-
-  // A store takes the seed from every earlier write to its element. A read-only seed cannot be zeroed to that end, so
-  // an item that might store twice needs a working copy of the seeds.
-  ADJOIN_INLINE void note_write(Index offset, bool replaces) {
-    state->may_have_stored_twice |= replaces & (offset >= lowest) & (offset <= highest);
-    lowest = adjoin::min(lowest, offset);
-    highest = adjoin::max(highest, offset);
   }
 
   ADJOIN_INLINE bool allows(const Indices<rank>& at) const {

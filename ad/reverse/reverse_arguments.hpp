@@ -145,6 +145,9 @@ template <class Kernel>
 inline constexpr int tape_capacity_of<Kernel> = detail::round_up(int{Kernel::tape_capacity}, entries_per_access);
 
 template <class Kernel>
+inline constexpr bool declares_tape_capacity = tape_capacity_of<Kernel> > 0 && requires { Kernel::tape_capacity; };
+
+template <class Kernel>
 struct NamedAfter {
   static std::string label() { return detail::joined(detail::label_of<Kernel>(), " (reverse)"); }
 };

@@ -18,6 +18,17 @@ ADJOIN_INLINE void store(char* to, const T& value) {
   __builtin_memcpy(__builtin_assume_aligned(to, Alignment), &value, sizeof(T));
 }
 
+// The same load, from a kernel's own parameters. nvcc copies them all to the stack if their address goes to a function.
+template <class T, int Alignment = alignof(T)>
+ADJOIN_INLINE T load_parameter(const char* from) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (Alignment >= alignof(T))
+    return *reinterpret_cast<const T*>(from);
+  else
+#endif
+    return detail::load<T, Alignment>(from);
+}
+
 // The same load, from global memory that the running launch does not write. CUDA may then move it past atomics.
 template <class T, int Alignment = alignof(T)>
 ADJOIN_INLINE T load_unchanging(const char* from) {
