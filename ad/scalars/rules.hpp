@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/ad/scalars/arithmetic.hpp>
+#include <adjoin/ad/scalars/kinks.hpp>
 #include <adjoin/backends/machine/fast_math.hpp>
 #include <numbers>
 
@@ -23,17 +24,17 @@ namespace adjoin {
   RULE(log10, P(std::numbers::log10e) / x)                           \
   RULE(log1p, 1 / (1 + x))                                           \
   RULE(tan, 1 + y * y)                                               \
-  RULE(asin, detail::arcsine_slope(x))                               \
-  RULE(acos, -detail::arcsine_slope(x))                              \
-  RULE(atan, 1 / (1 + x * x))                                        \
+  RULE(asin, detail::asin_slope(x))                                  \
+  RULE(acos, -detail::asin_slope(x))                                 \
+  RULE(atan, detail::atan_slope(x))                                  \
   RULE(sinh, adjoin::cosh(x))                                        \
   RULE(cosh, adjoin::sinh(x))                                        \
-  RULE(tanh, (1 - y) * (1 + y))                                      \
-  RULE(asinh, adjoin::rsqrt(1 + x * x))                              \
-  RULE(acosh, adjoin::rsqrt((x - 1) * (x + 1)))                      \
-  RULE(atanh, 1 / ((1 - x) * (1 + x)))                               \
-  RULE(erf, P(2 * std::numbers::inv_sqrtpi) * adjoin::exp(-x * x))   \
-  RULE(erfc, P(-2 * std::numbers::inv_sqrtpi) * adjoin::exp(-x * x)) \
+  RULE(tanh, detail::tanh_slope(x))                                  \
+  RULE(asinh, detail::asinh_slope(x))                                \
+  RULE(acosh, detail::acosh_slope(x))                                \
+  RULE(atanh, detail::atanh_slope(x))                                \
+  RULE(erf, P(2 * std::numbers::inv_sqrtpi) * detail::gaussian(x))   \
+  RULE(erfc, P(-2 * std::numbers::inv_sqrtpi) * detail::gaussian(x)) \
   RULE(tgamma, detail::digamma(x) * y)                               \
   RULE(lgamma, detail::digamma(x))
 
@@ -45,12 +46,55 @@ ADJOIN_DETAIL_EACH_RULE(ADJOIN_DETAIL_DECLARE)
 
 namespace detail {
 
-// Policy: at -1 and 1, where the slope is infinite, it is 0.
+// 1 / sqrt(square), or 0 at 0.
 template <class T>
-ADJOIN_INLINE T arcsine_slope(const T& x) {
-  const T cosine2 = (1 - x) * (1 + x);
-  return adjoin::select(cosine2 == 0, 0, adjoin::rsqrt(cosine2));
+ADJOIN_INLINE T rsqrt_or_zero(const T& square) {
+  return adjoin::select(square == 0, 0, adjoin::rsqrt(square));
 }
+
+// 1 / square and its root, for a square of x² ± 1 that may have overflowed.
+template <class T>
+ADJOIN_INLINE T inverse_near_square(const T& square, const T& x) {
+  const T inverse = 1 / adjoin::select(adjoin::isinf(square), x, square);
+  return adjoin::select(adjoin::isinf(square), inverse * inverse, inverse);
+}
+
+template <class T>
+ADJOIN_INLINE T rsqrt_near_square(const T& square, const T& x) {
+  return adjoin::select(adjoin::isinf(square), 1 / adjoin::abs(x), adjoin::rsqrt(square));
+}
+
+// 1 / cosh²(x). The shorter 1 - tanh²(x) loses all its digits as tanh nears 1.
+template <class T>
+ADJOIN_INLINE T sech_squared(const T& x) {
+  const T decay = adjoin::exp(-2 * adjoin::abs(x));
+  return 4 * decay / ((1 + decay) * (1 + decay));
+}
+
+// Slopes that have rules of their own, since the derivative of their formula would cancel, overflow or underflow where
+// the true one does not. In `slope`, y is the formula's value, and the products are ordered to stay in range.
+#define ADJOIN_DETAIL_SLOPE(name, formula, slope)               \
+  template <class T>                                            \
+  ADJOIN_INLINE T name(const T& input) {                        \
+    const auto x = adjoin::primal(input);                       \
+    if constexpr (Differentiable<T>) {                          \
+      const auto y = detail::name(x);                           \
+      return adjoin::chain(y, adjoin::partial(input, (slope))); \
+    } else {                                                    \
+      return (formula);                                         \
+    }                                                           \
+  }
+
+// Policy: at -1 and 1, where the slope of asin is infinite, it is 0.
+ADJOIN_DETAIL_SLOPE(asin_slope, detail::rsqrt_or_zero((1 - x) * (1 + x)), (x * y) * (y * y))
+ADJOIN_DETAIL_SLOPE(atan_slope, detail::inverse_near_square(1 + x * x, x), -2 * (x * y) * y)
+ADJOIN_DETAIL_SLOPE(tanh_slope, detail::sech_squared(x), -2 * adjoin::tanh(x) * y)
+ADJOIN_DETAIL_SLOPE(asinh_slope, detail::rsqrt_near_square(1 + x * x, x), -(x* y) * (y * y))
+ADJOIN_DETAIL_SLOPE(acosh_slope, detail::rsqrt_near_square((x - 1) * (x + 1), x), -(x* y) * (y * y))
+ADJOIN_DETAIL_SLOPE(atanh_slope, 1 / ((1 - x) * (1 + x)), 2 * (x * y) * y)
+ADJOIN_DETAIL_SLOPE(gaussian, adjoin::exp(-x* x), -2 * (x * y))
+
+#undef ADJOIN_DETAIL_SLOPE
 
 // The asymptotic series from x + 10, reflected below 1/2. Being plain arithmetic, it can be differentiated in turn.
 template <class T>
@@ -58,14 +102,17 @@ ADJOIN_INLINE T digamma(const T& x) {
   using P = Plain<T>;
   const auto reflected = x < P(0.5);
   const T z = adjoin::select(reflected, 1 - x, x);
-  const T u = 1 / ((z + 10) * (z + 10));
+  const T inverse = 1 / (z + 10);
+  const T u = inverse * inverse;
   const T series =
       u * (P(1) / 12 -
            u * (P(1) / 120 - u * (P(1) / 252 - u * (P(1) / 240 - u * (P(1) / 132 - u * (P(691) / 32760 - u / 12))))));
-  T result = adjoin::log(z + 10) - P(0.5) / (z + 10) - series;
+  T result = adjoin::log(z + 10) - P(0.5) * inverse - series;
   adjoin::unrolled<10>([&](int k) ADJOIN_LAMBDA { result = result - 1 / (z + k); });
   const auto pi = P(std::numbers::pi);
-  return adjoin::select(reflected, result - pi / adjoin::tan(pi * x), result);
+  // Whole periods are taken off first, which is exact, or rounding π x would lose the distance to the nearest pole.
+  const T offset = x - adjoin::rint(adjoin::stop_gradient(x));
+  return adjoin::select(reflected, result - pi / adjoin::tan(pi * offset), result);
 }
 
 }  // namespace detail
@@ -127,12 +174,21 @@ ADJOIN_INLINE R cos(const R& x) {
   return adjoin::chain(both.cos, adjoin::partial(x, -both.sin));
 }
 
-/// Policy: the slope at 0 is 0.
+/// Policy: the slope at 0 is 0. A second derivative takes the side to which its direction points.
 template <Differentiable R>
-ADJOIN_INLINE R abs(const R& x) {
+ADJOIN_INLINE R abs(const R& input) {
   using P = detail::Plain<R>;
-  return adjoin::chain(adjoin::abs(x.value),
-                       adjoin::partial(x, detail::gate(x != 0, adjoin::select(x < 0, P(-1), P(1)))));
+  const auto& x = input.value;
+  if constexpr (detail::has_tangents<typename R::Primal>) {
+    const P side = adjoin::select(x == 0, detail::heading(x), adjoin::stop_gradient(x));
+    const P sign = adjoin::select(side < 0, P(-1), P(1));
+    // Adding 0 turns -0 into 0.
+    return adjoin::chain(adjoin::select(side == 0, adjoin::abs(x), sign * x + 0),
+                         adjoin::partial(input, detail::gate(side != 0, sign)));
+  } else {
+    return adjoin::chain(adjoin::abs(x),
+                         adjoin::partial(input, detail::gate(x != 0, adjoin::select(x < 0, P(-1), P(1)))));
+  }
 }
 
 template <int Exponent, Differentiable R>
@@ -146,6 +202,40 @@ ADJOIN_INLINE constexpr R power([[maybe_unused]] const R& x) {
   }
 }
 
+namespace detail {
+
+// factor * base^exponent, the form of every derivative of a power in its base. It is in range whenever the result is,
+// though the power alone may not be, and a factor of 0 gives 0.
+template <class F, class A, class B>
+ADJOIN_INLINE Outer<F, A, B> scaled_power(const F& factor, const A& base, const B& exponent) {
+  using R = Outer<F, A, B>;
+  if constexpr (Differentiable<R>) {
+    const auto c = detail::below<R>(factor);
+    const auto x = detail::below<R>(base);
+    const auto y = detail::below<R>(exponent);
+    const auto value = detail::scaled_power(c, x, y);
+    const auto by_base = adjoin::partial(base, detail::scaled_power(c * y, x, y - 1));
+    if constexpr (std::same_as<B, R>) {
+      return adjoin::chain(value, by_base, adjoin::partial(factor, detail::scaled_power(Plain<R>(1), x, y)),
+                           adjoin::partial(exponent, adjoin::select(x == 0 && y > 0, 0, value * adjoin::log(x))));
+    } else {
+      static_assert(!std::same_as<F, R>, "the factor is made of exponents");
+      return adjoin::chain(value, by_base);
+    }
+  } else {
+    const R whole = adjoin::pow(base, exponent);
+    const auto out_of_range = adjoin::isinf(whole) || adjoin::abs(whole) < PlainLimits<R>::min();
+    R result = factor * whole;
+    if (detail::rarely(out_of_range)) {
+      const R root = adjoin::pow(adjoin::abs(base), exponent / 2);
+      result = adjoin::select(out_of_range, factor * root * adjoin::copysign(root, whole), result);
+    }
+    return adjoin::select(factor == 0, 0, result);
+  }
+}
+
+}  // namespace detail
+
 /// A constant exponent takes no logarithm, so a negative base is fine.
 template <class A, class B>
   requires detail::Operands<A, B>
@@ -154,7 +244,7 @@ ADJOIN_INLINE detail::Outer<A, B> pow(const A& base, const B& exponent) {
   const auto x = detail::below<R>(base);
   const auto y = detail::below<R>(exponent);
   const auto value = adjoin::pow(x, y);
-  const auto by_base = adjoin::partial(base, adjoin::select(x == 0 && y == 0, 0, y * adjoin::pow(x, y - 1)));
+  const auto by_base = adjoin::partial(base, adjoin::select(x == 0 && y == 0, 0, detail::scaled_power(y, x, y - 1)));
   if constexpr (std::same_as<B, R>) {
     return adjoin::chain(value, by_base,
                          adjoin::partial(exponent, adjoin::select(x == 0 && y > 0, 0, value * adjoin::log(x))));
@@ -163,16 +253,27 @@ ADJOIN_INLINE detail::Outer<A, B> pow(const A& base, const B& exponent) {
   }
 }
 
-/// Policy: at the origin both slopes are 0.
+/// Policy: at the origin both slopes are 0. A second derivative takes the side to which its direction points.
 template <class A, class B>
   requires detail::Operands<A, B>
 ADJOIN_INLINE detail::Outer<A, B> hypot(const A& a, const B& b) {
   using R = detail::Outer<A, B>;
+  using Primal = typename R::Primal;
   const auto x = detail::below<R>(a);
   const auto y = detail::below<R>(b);
-  const auto length = adjoin::hypot(x, y);
-  return adjoin::chain(length, adjoin::partial(a, adjoin::select(length == 0, 0, x / length)),
-                       adjoin::partial(b, adjoin::select(length == 0, 0, y / length)));
+  Primal length = adjoin::hypot(x, y);
+  const auto at_origin = length == 0;
+  Vec<detail::Plain<R>, 2> side{};
+  if constexpr (detail::has_tangents<Primal>) {
+    if (detail::rarely(at_origin)) {
+      side = detail::heading(Vec<Primal, 2>{{x, y}});
+      const auto speed = adjoin::hypot(side[0], side[1]);
+      side = side / adjoin::select(speed == 0, 1, speed);
+    }
+    length = adjoin::select(at_origin, side[0] * x + side[1] * y + 0, length);
+  }
+  return adjoin::chain(length, adjoin::partial(a, adjoin::select(at_origin, side[0], x / length)),
+                       adjoin::partial(b, adjoin::select(at_origin, side[1], y / length)));
 }
 
 /// Policy: at the origin both slopes are 0.
@@ -222,29 +323,66 @@ ADJOIN_INLINE detail::Outer<A, B, C> fma(const A& a, const B& b, const C& c) {
                        adjoin::partial(c, detail::PlusOne{}));
 }
 
-// Policy: a tie shares the derivative evenly.
-#define ADJOIN_DETAIL_EXTREME(name, loses)                                                          \
-  template <class A, class B>                                                                       \
-    requires detail::Operands<A, B>                                                                 \
-  ADJOIN_INLINE detail::Outer<A, B> name(const A& a, const B& b) {                                  \
-    using R = detail::Outer<A, B>;                                                                  \
-    using P = detail::Plain<R>;                                                                     \
-    const auto x = detail::below<R>(a);                                                             \
-    const auto y = detail::below<R>(b);                                                             \
-    const P share = adjoin::select(x == y, P(0.5), P(1));                                           \
-    return adjoin::chain(adjoin::name(x, y), adjoin::partial(a, detail::gate(!(x loses y), share)), \
-                         adjoin::partial(b, detail::gate(!(y loses x), share)));                    \
+namespace detail {
+
+enum class Extreme { least, greatest };
+
+// The rule of `min` and `max`. Where `b_takes_ties` holds, a tie is not shared.
+template <Extreme Kind, class A, class B, class C>
+ADJOIN_INLINE auto extreme(const A& a, const B& b, [[maybe_unused]] const C& b_takes_ties) {
+  if constexpr (Operands<A, B>) {
+    using R = Outer<A, B>;
+    using P = Plain<R>;
+    const auto beats = [](const auto& first, const auto& second)
+                           ADJOIN_LAMBDA { return Kind == Extreme::greatest ? first > second : first < second; };
+    const auto x = detail::below<R>(a);
+    const auto y = detail::below<R>(b);
+    auto value = detail::extreme<Kind>(x, y, b_takes_ties);
+    auto a_wins = beats(x, y);
+    auto b_wins = beats(y, x);
+    auto tie = x == y;
+    if constexpr (has_tangents<decltype(value)>) {
+      const P lead = adjoin::select(tie, detail::heading(x - y), 0);
+      value = adjoin::select(beats(lead, 0), x, adjoin::select(beats(0, lead), y, value));
+      a_wins = a_wins || beats(lead, 0);
+      b_wins = b_wins || beats(0, lead);
+      tie = tie && !a_wins && !b_wins;
+    }
+    const auto taken = tie && static_cast<decltype(tie)>(b_takes_ties);
+    const P share = adjoin::select(tie && !taken, P(0.5), P(1));
+    return adjoin::chain(value, adjoin::partial(a, detail::gate(!(b_wins || taken), share)),
+                         adjoin::partial(b, detail::gate(!a_wins, share)));
+  } else if constexpr (Kind == Extreme::greatest) {
+    return adjoin::max(a, b);
+  } else {
+    return adjoin::min(a, b);
   }
+}
 
-ADJOIN_DETAIL_EXTREME(min, >)
-ADJOIN_DETAIL_EXTREME(max, <)
+}  // namespace detail
 
-#undef ADJOIN_DETAIL_EXTREME
+/// Policy: a tie shares the derivative evenly. A second derivative takes the side to which its direction points.
+template <class A, class B>
+  requires detail::Operands<A, B>
+ADJOIN_INLINE detail::Outer<A, B> min(const A& a, const B& b) {
+  return detail::extreme<detail::Extreme::least>(a, b, false);
+}
 
+/// Ties are as for `min`.
+template <class A, class B>
+  requires detail::Operands<A, B>
+ADJOIN_INLINE detail::Outer<A, B> max(const A& a, const B& b) {
+  return detail::extreme<detail::Extreme::greatest>(a, b, false);
+}
+
+/// Ties are as for `min`, except that between equal bounds the result does not depend on x at all.
 template <class T, class Low, class High>
   requires detail::Operands<T, Low, High>
 ADJOIN_INLINE auto clamp(const T& x, const Low& low, const High& high) {
-  return adjoin::min(adjoin::max(x, low), high);
+  // The bounds are compared as the rules see them, in the precision of the result.
+  using P = detail::Plain<detail::Outer<T, Low, High>>;
+  const auto pinned = static_cast<P>(adjoin::stop_gradient(low)) == static_cast<P>(adjoin::stop_gradient(high));
+  return adjoin::min(detail::extreme<detail::Extreme::greatest>(x, low, pinned), high);
 }
 
 /// weight * x, except that a weight of zero gives zero whatever x is: a term that is switched off stays off where it

@@ -5,6 +5,7 @@
 #include <adjoin/core/operators.hpp>
 #include <adjoin/core/scalar.hpp>
 #include <cmath>
+#include <limits>
 
 #if ADJOIN_BACKEND_HIP && defined(__HIP__)
 #include <hip/hip_runtime.h>
@@ -256,6 +257,30 @@ ADJOIN_INLINE constexpr T power([[maybe_unused]] T x) {
     return adjoin::power<Exponent / 2>(static_cast<T>(x * x));
   }
 }
+
+namespace detail {
+
+// The power of two that brings a size into [1, 2), or as near as a normal number can. Scaling by it rounds nothing.
+template <std::floating_point T>
+ADJOIN_INLINE T unit_scale(T size) {
+  using Limits = std::numeric_limits<T>;
+  const T bounded = adjoin::clamp(size, Limits::min(), 1 / Limits::min());
+  if constexpr (sizeof(T) > sizeof(std::uint64_t)) {
+    return adjoin::exp2(-adjoin::floor(adjoin::log2(bounded)));
+  } else {
+    using Bits = std::conditional_t<sizeof(T) == sizeof(std::uint32_t), std::uint32_t, std::uint64_t>;
+    constexpr Bits bias = Limits::max_exponent - 1;
+    constexpr int fraction_bits = Limits::digits - 1;
+    return detail::bit_cast<T>((2 * bias - (detail::bit_cast<Bits>(bounded) >> fraction_bits)) << fraction_bits);
+  }
+}
+
+template <Packed P>
+ADJOIN_INLINE P unit_scale(const P& size) {
+  return size.map([](auto lane) ADJOIN_LAMBDA { return detail::unit_scale(lane); });
+}
+
+}  // namespace detail
 
 /// The number of bits that are set.
 ADJOIN_INLINE int popcount(std::uint64_t bits) {

@@ -1,4 +1,5 @@
 // Every function and rule on the host's packs, lane by lane against the same on plain numbers.
+#include <adjoin/ad/scalars/geometry.hpp>
 #include <adjoin/ad/scalars/local_gradient.hpp>
 #include <adjoin/ad/scalars/rules.hpp>
 #include <adjoin/backends/machine/packs/pack.hpp>
@@ -54,6 +55,32 @@ TEST_CASE("rules and their policies hold in each lane, in forward and reverse mo
                         {value, by_x, by_y, by_x}, 1e-14);
     }
   }
+}
+
+TEST_CASE("each lane takes its own side of a kink") {
+  using Pack = detail::Pack<double, 2>;
+  // Near 0 this is x² + cos(√5 x) + cos(√2 x) + x² + 1.
+  const auto function = []<class R>(const R& x) {
+    return power<2>(adjoin::abs(x)) + adjoin::cos(norm(Vec{x, 2 * x})) + adjoin::cos(adjoin::hypot(x, x)) +
+           (adjoin::min(x, 0) + adjoin::max(x, 0)) * adjoin::max(x, std::numeric_limits<R>::lowest()) +
+           adjoin::clamp(x, 0, 0) + adjoin::pow(x, 0);
+  };
+  const auto [value, slope] = value_and_gradient(function, Dual<Pack>(0, Pack(Pack::Native{1, -2})));
+  test::check_close({slope.tangent[0].lanes[0], slope.tangent[0].lanes[1]}, {-3, 6}, 1e-14);
+}
+
+TEST_CASE("each lane has its own range") {
+  using Pack = detail::Pack<double, 2>;
+  CHECK(std::numeric_limits<Pack>::epsilon().lanes[1] == 0x1p-52);
+  const auto beside_one = [](double x) { return Dual<Pack>(Pack(Pack::Native{1, x}), 1); };
+  for (const double x : {1e-200, 1e200}) {
+    const Dual<Pack> length = norm(Vec{3 * beside_one(x), 4 * beside_one(x)});
+    test::check_close({length.value.lanes[0], length.value.lanes[1] / x, length.tangent[0].lanes[1]}, {5, 5, 5}, 1e-14);
+  }
+  test::check_close({adjoin::asinh(beside_one(1e200)).tangent[0].lanes[1] * 1e200,
+                     adjoin::tanh(beside_one(25)).tangent[0].lanes[1] * std::pow(std::cosh(25.0), 2),
+                     adjoin::pow(beside_one(0x1p-1000), -0x1p-5).tangent[0].lanes[0]},
+                    {1, 1, -0x1p-5}, 1e-14);
 }
 
 #else

@@ -152,6 +152,126 @@ TEST_CASE("singular points follow their policies") {
   CHECK(slopes([](auto x) { return 0 * sqrt(x) + x; }, 0)[1] == 1);
 }
 
+TEST_CASE("a clamp between equal bounds does not depend on its argument") {
+  using Slopes = std::vector<double>;
+  for (const double at : {1, 2, 3}) CHECK(slopes([](auto x) { return clamp(x, 2, 2); }, at) == Slopes{0, 0, 0});
+  CHECK(slopes([](auto x) { return clamp(x, x, x); }, 2) == Slopes{1, 1, 0});
+  CHECK(slopes([](auto x) { return clamp(2, x, x); }, 2) == Slopes{1, 1, 0});
+  CHECK(slopes([](auto x) { return clamp(x, 2, 3); }, 2) == Slopes{0.5, 0.5, 0});
+  CHECK(slopes([](auto x) { return clamp(x, 1, 2); }, 2) == Slopes{0.5, 0.5, 0});
+}
+
+// The Hessian's product with (s, t) at the origin, by a tape of duals and by nested duals.
+template <class Function>
+void check_product_at_origin(const Function& f, const Vec<Vec<double, 2>, 2>& hessian) {
+  using Inner = Dual<double>;
+  using Outer = Dual<Inner, 2>;
+  for (const auto& direction : {Vec{1.0, 0.0}, Vec{0.0, -1.0}, Vec{-3.0, 4.0}, Vec{2.0, 2.0}}) {
+    const Inner x(0, direction[0]);
+    const Inner y(0, direction[1]);
+    const auto [value, by_x, by_y] = value_and_gradient(f, x, y);
+    const Outer nested = f(Outer::variable(x, 0), Outer::variable(y, 1));
+    const std::vector expected{dot(hessian[0], direction), dot(hessian[1], direction)};
+    test::check_close({by_x.tangent[0], by_y.tangent[0]}, expected, 1e-14);
+    test::check_close({nested.tangent[0].tangent[0], nested.tangent[1].tangent[0]}, expected, 1e-14);
+  }
+}
+
+TEST_CASE("a smooth function that is written with kinks has its Hessian there") {
+  // log(1 + exp(-z)), whose curvature at 0 is 1/4.
+  const auto loss = [](auto z) { return adjoin::max(z, 0) - z + log1p(exp(-adjoin::abs(z))); };
+  check_product_at_origin([&](auto x, auto y) { return loss(x) + loss(2 * x) + loss(x - y); },
+                          {{{1.5, -0.25}, {-0.25, 0.25}}});
+  check_product_at_origin([](auto x, auto y) { return power<2>(adjoin::abs(x)) + y; }, {{{2, 0}, {0, 0}}});
+  check_product_at_origin([](auto x, auto y) { return adjoin::min(x, y) * adjoin::max(x, y); }, {{{0, 1}, {1, 0}}});
+  check_product_at_origin([](auto x, auto y) { return (clamp(x, 0, 1) + clamp(x, -1, 0)) * y; }, {{{0, 1}, {1, 0}}});
+  check_product_at_origin([](auto x, auto y) { return power<2>(norm(Vec{x, y})); }, {{{2, 0}, {0, 2}}});
+  check_product_at_origin([](auto x, auto y) { return cos(norm(Vec{x, y, x})); }, {{{-2, 0}, {0, -1}}});
+  check_product_at_origin([](auto x, auto y) { return cos(hypot(x, 2 * y)) + cos(hypot(0, x)); }, {{{-2, 0}, {0, -4}}});
+}
+
+struct LogisticLoss {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto loss, auto w) const {
+    const auto z = w[0] * static_cast<double>(item.index() + 1);
+    loss.add(adjoin::max(z, 0) - z + log1p(exp(-adjoin::abs(z))));
+  }
+};
+
+TEST_CASE("a program has its Hessian at a kink") {
+  auto w = zeros<double>(queue(), 1);
+  auto loss = zeros<double>(queue(), 1);
+  const auto program = [&](auto& q) { launch(q, LogisticLoss{}, 2, sum_into(loss), read_only(w)); };
+  test::check_close({hessian(queue(), program, loss, w)(0, 0)}, {1.25}, 1e-14);
+}
+
+struct LargestAndGuarded {
+  ADJOIN_KERNEL void operator()(WorkItem auto /*item*/, auto y, auto x) const {
+    using Limits = std::numeric_limits<real_t<decltype(x)>>;
+    auto largest = Limits::lowest();
+    for (int i = 0; i < 2; ++i) largest = adjoin::max(largest, x[i]);
+    y.store(0, largest);
+    y.store(1, log(x[2] + Limits::epsilon()));
+  }
+};
+
+TEST_CASE("scalars with derivatives have the limits of their plain real") {
+  using Limits = std::numeric_limits<Dual<Dual<float>, 2>>;
+  static_assert(Limits::is_specialized && Limits::digits == 24 && Limits::has_infinity);
+  static_assert(std::numeric_limits<const Dual<float>>::min() == 0x1p-126F);
+
+  const double slope = 1 / (double{1e-7F} + 0x1p-23);
+  const auto x = to_device(queue(), std::vector{-3.0F, -1.0F, 1e-7F});
+  auto dx = to_device(queue(), std::vector{2.0F, 5.0F, 1.0F});
+  auto y = zeros<float>(queue(), 2);
+  auto dy = zeros<float>(queue(), 2);
+  forward(queue(), LargestAndGuarded{}, 1, Duplicated{y, dy}, Duplicated{x, dx});
+  test::check_close(test::reals_of(y), {-1, -std::log(slope)}, 1e-6);
+  test::check_close(test::reals_of(dy), {5, slope}, 1e-6);
+  clear(queue(), dx);
+  fill(queue(), dy, 1.0F);
+  reverse(queue(), LargestAndGuarded{}, 1, Duplicated{y, dy}, Duplicated{x, dx});
+  test::check_close(test::reals_of(dx), {0, 1, slope}, 1e-6);
+}
+
+// Each result is divided by its size. The arms of the angle lie along (1, 0, 0) and (1, 1, 0).
+struct MeasureAtScale {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto results, auto scales) const {
+    const float s = scales[item.index()];
+    const auto [length, by_v] = value_and_gradient([](const auto& v) { return norm(v); }, Vec{3 * s, 4 * s});
+    const auto [theta, by_a, by_b, by_c] = value_and_gradient(
+        [](const auto&... p) { return angle(p...); }, Vec3<float>{s, 0, 0}, Vec3<float>{}, Vec3<float>{s, s, 0});
+    results.store(item.index(), {length / s, by_v[0], by_v[1], theta, by_a[1] * s, by_b[1] * s, by_c[0] * s});
+  }
+};
+
+TEST_CASE("lengths and angles in float hold for tiny and huge vectors") {
+  const auto scales = to_device(queue(), std::vector{1e-37F, 1e-24F, 1e-12F, 1e-10F, 1.0F, 1e11F, 1e37F});
+  Array<Vec<float, 7>> results(queue(), scales.size());
+  launch(queue(), MeasureAtScale{}, scales.size(), results, scales);
+  for (const auto& result : to_host(queue(), results))
+    test::check_close(test::reals_of(std::vector{result}), {5, 0.6, 0.8, std::numbers::pi / 4, -1, 0.5, -0.5}, 1e-6);
+}
+
+TEST_CASE("an angle can be differentiated forward on a tape, at any scale") {
+  for (const double s : {1e-100, 1.0, 1e100}) {
+    // The angle is atan(y / s), whose second derivative at y = s is -1 / (2 s²).
+    const auto theta = [s]<class R>(const R& y) { return angle(Vec3<R>{s, 0, 0}, Vec3<R>{0, 0, 0}, Vec3<R>{s, y, 0}); };
+    const auto [slope, curvature] =
+        value_and_gradient<1024>([&](const auto& y) { return std::get<1>(value_and_derivative(theta, y)); }, s);
+    test::check_close({slope * s, curvature * s * s}, {0.5, -0.5}, 1e-14);
+  }
+}
+
+TEST_CASE("an arm of length 0 gives no gradient, however far out it lies") {
+  for (const float far : {0.0F, 1.0F, 1e30F}) {
+    const Vec3<float> apex{far, 0, 0};
+    const auto [theta, a, b, c] =
+        value_and_gradient([](const auto&... p) { return angle(p...); }, Vec3<float>{far, 1, 0}, apex, apex);
+    CHECK(theta == 0);
+    CHECK(test::reals_of(std::vector{a, b, c}) == std::vector<double>(9, 0));
+  }
+}
+
 TEST_CASE("a dihedral of points that are collinear to rounding is 0, with no gradient") {
   for (int first = 1; first < 40; ++first) {
     const auto at = [&](int k) { return (first + k) * Vec{0.3, 0.7, 1.1}; };
