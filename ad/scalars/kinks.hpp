@@ -24,7 +24,8 @@ ADJOIN_INLINE Vec<Plain<T>, N> heading(const Vec<T, N>& v) {
   } else {
     auto found = detail::heading(detail::below<T>(v));
     if constexpr (requires { v[0].tangent; }) {
-      adjoin::unrolled<std::extent_v<decltype(T::tangent)>>([&](int k) ADJOIN_LAMBDA {
+      constexpr int directions = part_count<Part<1, T>>;
+      adjoin::unrolled<directions>([&](int k) ADJOIN_LAMBDA {
         auto still = found[0] == 0;
         adjoin::unrolled<N - 1>([&](int i) ADJOIN_LAMBDA { still = still && found[i + 1] == 0; });
         adjoin::unrolled<N>([&](int i) ADJOIN_LAMBDA {
