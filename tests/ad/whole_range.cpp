@@ -116,9 +116,10 @@ std::array<Wide, 2> polygammas(Wide x) {
   }
   Wide first = 0;
   Wide second = 0;
-  for (; x < 200; x += 1) {
+  while (x < 200) {
     first -= 1 / x;
     second += 1 / (x * x);
+    x += 1;
   }
   const Wide u = 1 / (x * x);
   return {first + std::log(x) - 1 / (2 * x) - u / 12 + u * u / 120 - u * u * u / 252,
