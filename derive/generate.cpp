@@ -205,7 +205,10 @@ Generated generate(Module& module) {
       if (name.empty())
         throw Declined{"the name of its type cannot be read at run time; declare it outside any function", {}};
       if (names.count(name) > 1)
-        throw Declined{"another kernel in the same function has the same name, or like it has none", {}};
+        throw Declined{
+            "its name does not tell it from another kernel in the same function; make it a struct with a name of its "
+            "own",
+            {}};
       adjoints += code + "\n";
       entries.push_back(text("entry_of<", adjoint, ">()"));
       (is_named_alike_everywhere(name) ? covered : in_doubt).insert(probe.fingerprint);

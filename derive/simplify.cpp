@@ -156,6 +156,7 @@ std::vector<std::string> isolate_probes(Module& module) {
     prepare_for_inlining(function);
   }
   split_sincos(module);
+  run_passes(module, text(inline_all, ",globaldce"));
   return probes;
 }
 
@@ -168,8 +169,7 @@ Probe inlined_probe(const Module& module, const std::string& symbol) {
   probe.function = probe.module->getFunction(symbol);
   probe.symbol = symbol;
   probe.on_gpu = is_for_gpu(module);
-  run_passes(*probe.module,
-             text("globaldce,", inline_all, ",globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
+  run_passes(*probe.module, text("globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
   return probe;
 }
 

@@ -5,10 +5,10 @@
 
 namespace adjoin::derive {
 
-// The names of the module's probes. All that they do not reach is deleted.
+// The names of the module's probes. Their calls are inlined, and all else is deleted.
 std::vector<std::string> isolate_probes(llvm::Module& module);
 
-// A probe in a module of its own, with all its calls inlined.
+// A probe in a module of its own.
 Probe inlined_probe(const llvm::Module& module, const std::string& symbol);
 
 // Unrolls short loops so that local arrays become scalars, and removes all that the adjoint does not depend on. It

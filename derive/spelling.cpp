@@ -119,8 +119,7 @@ void check_call(const CallInst& call) {
   if (callee == nullptr) decline(call, "it calls a function through a pointer");
   if (marker_of(&call) != Marker::none || isa<MemIntrinsic>(call) || !plain_name(*callee).empty()) return;
   const std::string name = demangle(callee->getName());
-  if (!callee->isDeclaration())
-    decline(call, text("it calls a recursive function, ", StringRef(name).split('(').first));
+  if (!callee->isDeclaration()) decline(call, text("it calls a recursive function, ", name));
   decline(call, text("it calls ", name, ", which the generator neither knows nor can see"));
 }
 

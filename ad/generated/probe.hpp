@@ -9,9 +9,9 @@ namespace adjoin::detail {
 // An item whose every query is a marker.
 template <class Form>
 class ProbedItem : public Item<Form> {
-  static constexpr int rank = Form::rank;
-
  public:
+  using Item<Form>::rank;
+
   ADJOIN_INLINE ProbedItem()
       : Item<Form>({grid(), marker::item_query(marker::group_index, 0), ask<Index>(marker::group_indices)},
                    ask<int>(marker::local_indices), static_cast<int>(marker::item_query(marker::local_index, 0))) {}

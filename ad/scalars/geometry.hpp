@@ -221,10 +221,10 @@ ADJOIN_INLINE Vec<T, N> normalize(const Vec<T, N>& v) {
   return detail::polar(v).unit;
 }
 
-/// |a - b|. Policy: the gradient at coincident points is 0, and so is the second derivative.
+/// |a - b|. Policy: the gradient at coincident points is 0. A second derivative is as for `norm`.
 template <RealNumber A, RealNumber B, int N>
 ADJOIN_INLINE auto distance(const Vec<A, N>& a, const Vec<B, N>& b) {
-  return detail::norm_flat_at_zero(a - b);
+  return adjoin::norm(a - b);
 }
 
 /// The angle at b between a and c, in [0, π], accurate near both ends. Policy: where the points are collinear to

@@ -2,6 +2,7 @@
 #include <adjoin/ad.hpp>
 
 #include "../support.hpp"
+#include "engines.hpp"
 
 namespace adjoin {
 namespace {
@@ -26,6 +27,11 @@ TEST_CASE("a declared tape that overflows gives the size needed") {
   auto d_x = zeros<double>(queue(), 1);
   auto d_y = to_device<double>(queue(), {1});
   reverse(queue(), Power{}, 1, Duplicated{y, d_y}, Duplicated{x, d_x}, 101);
+  if (test::has_generator) {
+    // A generated adjoint has no tape, and takes no notice of its capacity.
+    CHECK(to_host(queue(), d_x)[0] == 101);
+    return;
+  }
   check_throws<DerivativeError>([] { queue().synchronize(); }, {"Power", "200 entries", "has 16"});
   CHECK(std::isnan(to_host(queue(), d_x)[0]));
 }

@@ -2,6 +2,7 @@
 #include <adjoin/ad.hpp>
 
 #include "../support.hpp"
+#include "engines.hpp"
 
 namespace adjoin {
 namespace {
@@ -38,26 +39,31 @@ TEST_CASE("a loop region of any length needs the tape of one iteration") {
             Duplicated{to_device(queue(), x), d_x}, Duplicated{1.5, d_scale});
     queue().synchronize();
   };
-  gradient(false);
   auto at = x;
   at.push_back(1.5);
-  auto actual = reals_of(d_x);
-  actual.push_back(reals_of(d_scale)[0]);
-  check_close(actual,
-              test::finite_differences(
-                  [](const auto& v) {
-                    double sum = 0;
-                    for (std::size_t i = 0; i + 1 < v.size(); ++i) {
-                      for (std::size_t j = 0; j < i; ++j) {
-                        const double d = v.back() * v[i] - v[j];
-                        sum += d > 1 ? 0 : (d < 0 ? d * d * v.back() * v[i] : std::exp(d));
-                      }
-                    }
-                    return sum;
-                  },
-                  at, 1e-7),
-              1e-5);
+  const auto check_gradient = [&](bool escapes) {
+    clear(queue(), d_x);
+    clear(queue(), d_scale);
+    gradient(escapes);
+    auto actual = reals_of(d_x);
+    actual.push_back(reals_of(d_scale)[0]);
+    const auto total = [&](const std::vector<double>& v) {
+      double sum = 0;
+      for (std::size_t i = 0; i + 1 < v.size(); ++i) {
+        double d = v.back() * v[i];
+        for (std::size_t j = 0; j < i; ++j) {
+          d = (escapes ? d : v.back() * v[i]) - v[j];
+          sum += d > 1 ? 0 : (d < 0 ? d * d * v.back() * v[i] : std::exp(d));
+        }
+      }
+      return sum;
+    };
+    check_close(actual, test::finite_differences(total, at, 1e-7), 1e-5);
+  };
+  check_gradient(false);
 
+  // To the generator a region is a plain loop, which may hand on whatever it likes.
+  if (test::has_generator) return check_gradient(true);
   test::check_throws<DerivativeError>([&] { gradient(true); }, {"independent_loop"});
   CHECK(std::isnan(reals_of(d_x)[1]));
 }
@@ -95,6 +101,11 @@ TEST_CASE("a loop region may not read an array that the kernel writes") {
   auto d_x = zeros<double>(queue(), 1);
   for (const bool before : {false, true}) {
     reverse(queue(), ReadThenUpdate{}, 1, Duplicated{sum_into(energy), 1.0}, Duplicated{own(x), d_x}, before);
+    if (test::has_generator) {
+      // To the generator it is a plain loop. The add keeps the seed that the first call has left.
+      CHECK(reals_of(d_x)[0] == (before ? 4 : 2));
+      continue;
+    }
     test::check_throws<DerivativeError>([] { queue().synchronize(); }, {"argument 2", "independent_loop"});
   }
 }

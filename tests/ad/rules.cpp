@@ -186,6 +186,7 @@ TEST_CASE("a smooth function that is written with kinks has its Hessian there") 
   check_product_at_origin([](auto x, auto y) { return adjoin::min(x, y) * adjoin::max(x, y); }, {{{0, 1}, {1, 0}}});
   check_product_at_origin([](auto x, auto y) { return (clamp(x, 0, 1) + clamp(x, -1, 0)) * y; }, {{{0, 1}, {1, 0}}});
   check_product_at_origin([](auto x, auto y) { return power<2>(norm(Vec{x, y})); }, {{{2, 0}, {0, 2}}});
+  check_product_at_origin([](auto x, auto y) { return power<2>(distance(Vec{x}, Vec{y})); }, {{{2, -2}, {-2, 2}}});
   check_product_at_origin([](auto x, auto y) { return cos(norm(Vec{x, y, x})); }, {{{-2, 0}, {0, -1}}});
   check_product_at_origin([](auto x, auto y) { return cos(hypot(x, 2 * y)) + cos(hypot(0, x)); }, {{{-2, 0}, {0, -4}}});
 }

@@ -47,6 +47,17 @@ TEST_CASE("a straight angle across the box has its curvature") {
               {0, 0, 1, -2}, 1e-14);
 }
 
+TEST_CASE("a bond whose atoms coincide has its curvature once") {
+  using Real = Dual<double>;
+  const auto x = to_device<Vec3<Real>>(queue(), {{0, Real(0, 1), 0}, {0, 0, 0}});
+  auto energy = zeros<Real>(queue(), 1);
+  auto gradient = zeros<Vec3<Real>>(queue(), 2);
+  add_terms(queue(), energy, Duplicated{x, gradient}, to_device<HarmonicBond<double>>(queue(), {{0, 3}}),
+            to_device<Vec<int, 2>>(queue(), {{0, 1}}));
+  const auto rows = to_host(queue(), gradient);
+  check_close({rows[0][1].value, rows[0][1].tangent[0], rows[1][1].tangent[0]}, {0, 3, -3}, 1e-14);
+}
+
 TEST_CASE("an excluded pair may coincide") {
   const auto results = evaluate<double>({{1, 1, 1}, {1, 1, 1}}, Vec{0, 1}, PairException<double>{0, 1, 0});
   CHECK(results == std::vector<double>{0, INFINITY, 0, INFINITY, 0, 0, 0, 0, 0, 0});

@@ -14,10 +14,24 @@ if(ADJOIN_BACKEND_CUDA)
   set(no_kokkos -DMORE_LANGUAGES=CUDA)
 endif()
 
+get_property(generator GLOBAL PROPERTY ADJOIN_DETAIL_LAUNCHER)
+if(generator)
+  list(APPEND common -DADJOIN_REQUIRE_GENERATED_ADJOINTS=ON -DADJOIN_LLVM_CONFIG=${ADJOIN_LLVM_CONFIG}
+       -DADJOIN_DERIVE_PROGRAM=${ADJOIN_DERIVE_PROGRAM})
+else()
+  list(APPEND common -DADJOIN_GENERATE_ADJOINTS=OFF)
+endif()
+
+# One of the ways builds with Make, which follows dependencies in a way of its own.
+find_program(ADJOIN_MAKE make)
 function(adjoin_consumer_test way)
+  set(tool ${CMAKE_GENERATOR})
+  if(way STREQUAL find_package AND ADJOIN_MAKE)
+    set(tool "Unix Makefiles")
+  endif()
   list(JOIN ARGN "|" options)
   adjoin_add_test(package.${way} package COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
-                  -DGIT=${GIT_EXECUTABLE} -DGENERATOR=${CMAKE_GENERATOR} -DOPTIONS=${options} -P ${CMAKE_CURRENT_SOURCE_DIR}/consume.cmake)
+                  -DGIT=${GIT_EXECUTABLE} -DGENERATOR=${tool} -DOPTIONS=${options} -P ${CMAKE_CURRENT_SOURCE_DIR}/consume.cmake)
 endfunction()
 
 adjoin_consumer_test(add_subdirectory ${common} ${own_kokkos} -DBUILD_SHARED_LIBS=ON)

@@ -21,7 +21,7 @@ ADJOIN_INLINE void join(const Images<Plain>& images, Points<Real, Arity>& points
 template <class Real, int Arity>
 ADJOIN_INLINE Real coordinate_of(const Points<Real, Arity>& p) {
   if constexpr (Arity == 2)
-    return adjoin::distance(p[0], p[1]);
+    return adjoin::detail::norm_flat_at_zero(p[0] - p[1]);  // `curvature_at_kink` adds the Hessian at 0.
   else if constexpr (Arity == 3)
     return adjoin::angle(p[0], p[1], p[2]);
   else

@@ -1,4 +1,4 @@
 // A derivative inside a plugin.
 #include "slope.hpp"
 
-extern "C" double slope_of_cube(double at) { return slope_of_power<3>(at); }
+extern "C" double slope_of_cube(double at) { return slope_of(Power<3>{}, at); }

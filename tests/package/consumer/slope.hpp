@@ -12,12 +12,20 @@ struct Power {
   }
 };
 
-template <int Exponent>
-double slope_of_power(double at) {
+template <class Kernel>
+adjoin::ReverseEngine engine_of(const Kernel& kernel) {
+  using namespace adjoin;
+  Queue queue;
+  auto cell = zeros<double>(queue, 1);
+  return reverse_engine(queue, kernel, 1, Duplicated{sum_into(cell), 1.0}, Duplicated{cell, cell});
+}
+
+template <class Kernel>
+double slope_of(const Kernel& kernel, double at) {
   using namespace adjoin;
   Queue queue;
   auto sum = zeros<double>(queue, 1);
   auto slope = zeros<double>(queue, 1);
-  reverse(queue, Power<Exponent>{}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{to_device(queue, {at}), slope});
+  reverse(queue, kernel, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{to_device(queue, {at}), slope});
   return to_host(queue, slope)[0];
 }

@@ -1,0 +1,54 @@
+// What the generator cannot handle goes to the tape, and kernels of one name keep their own adjoints.
+#include <adjoin/ad.hpp>
+
+#include "../support.hpp"
+#include "slope.hpp"
+
+namespace adjoin::test {
+namespace {
+
+ADJOIN_FUNCTION int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+
+struct Recursive {
+  int n;
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto sum, auto x) const { sum.add(fibonacci(n) * x[0]); }
+};
+
+struct WritesElsewhere {
+  int* calls;
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto sum, auto x) const {
+    *calls = 1;
+    sum.add(5 * x[0]);
+  }
+};
+
+// namesake.cpp has another of this name.
+struct Namesake {
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto sum, auto x) const { sum.add(x[0] * x[0]); }
+};
+
+TEST_CASE("a kernel that is declined has its derivative from the tape") {
+  CHECK(slope_at(3, Recursive{10}) == Slope{55, ReverseEngine::tape});
+  auto calls = zeros<int>(queue(), 1);
+  CHECK(slope_at(3, WritesElsewhere{calls.data()}) == Slope{5, ReverseEngine::tape});
+}
+
+TEST_CASE("kernels of one name in two files") {
+  CHECK(slope_at(3, Namesake{}) == Slope{6, ReverseEngine::generated});
+  CHECK(slope_of_other_namesake(3) == Slope{27, ReverseEngine::generated});
+}
+
+#if ADJOIN_BACKEND_OPENMP
+Slope slope_of_only_lambda(double factor) {
+  return slope_at(3, [factor](auto /*item*/, auto sum, auto x) { sum.add(factor * x[0]); });
+}
+
+TEST_CASE("a lambda has a generated adjoint unless it could be mistaken for another") {
+  CHECK(slope_of_only_lambda(7) == Slope{7, ReverseEngine::generated});
+  CHECK(slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(2 * x[0]); }) == Slope{2, ReverseEngine::tape});
+  CHECK(slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(4 * x[0]); }) == Slope{4, ReverseEngine::tape});
+}
+#endif
+
+}  // namespace
+}  // namespace adjoin::test

@@ -1,0 +1,11 @@
+# Compiles TARGET afresh, and checks what the build says and whether it fails.
+file(REMOVE ${OBJECT})
+execute_process(COMMAND ${CMAKE_COMMAND} --build ${BUILD} --target ${TARGET} OUTPUT_VARIABLE output ERROR_VARIABLE output RESULT_VARIABLE status)
+if(NOT output MATCHES "${PATTERN}")
+  message(FATAL_ERROR "The build did not say '${PATTERN}':\n${output}")
+endif()
+if(FAILS AND (status EQUAL 0 OR EXISTS ${OBJECT}))
+  message(FATAL_ERROR "The build did not fail:\n${output}")
+elseif(NOT FAILS AND NOT (status EQUAL 0 AND EXISTS ${OBJECT}))
+  message(FATAL_ERROR "The build failed:\n${output}")
+endif()
