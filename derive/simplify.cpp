@@ -24,6 +24,9 @@ constexpr unsigned most_unrolled_instructions = 12000;
 constexpr unsigned most_unrolled_iterations = 64;
 constexpr int most_rounds = 12;
 
+constexpr unsigned most_batched_instructions = 320;
+constexpr unsigned most_batched_iterations = 8;
+
 void run_passes(Module& module, const std::string& passes) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   LLVMErrorRef error = LLVMRunPasses(wrap(&module), passes.c_str(), nullptr, options);
@@ -86,17 +89,21 @@ bool should_unroll(Loop& loop, ScalarEvolution& evolution) {
   return trips * size <= (gains ? most_unrolled_instructions : (loop.isInnermost() ? small_loop : 0));
 }
 
+void set_unrolling(Loop& loop, StringRef choice, unsigned count = 0) {
+  LLVMContext& context = loop.getHeader()->getContext();
+  SmallVector<Metadata*> words{MDString::get(context, choice)};
+  if (count != 0) words.push_back(ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), count)));
+  MDNode* const identity = MDNode::getDistinct(context, {nullptr, MDNode::get(context, words)});
+  identity->replaceOperandWith(0, identity);
+  loop.setLoopID(identity);
+}
+
 // Inner loops go first, since a loop's size is known only after them. Says whether it chose any.
 bool choose_loops(Loop& loop, ScalarEvolution& evolution) {
   bool inside = false;
   for (Loop* const inner : loop) inside = choose_loops(*inner, evolution) || inside;
   const bool chosen = !inside && should_unroll(loop, evolution);
-  LLVMContext& context = loop.getHeader()->getContext();
-  MDNode* const choice =
-      MDNode::get(context, MDString::get(context, chosen ? "llvm.loop.unroll.full" : "llvm.loop.unroll.disable"));
-  MDNode* const identity = MDNode::getDistinct(context, {nullptr, choice});
-  identity->replaceOperandWith(0, identity);
-  loop.setLoopID(identity);
+  set_unrolling(loop, chosen ? "llvm.loop.unroll.full" : "llvm.loop.unroll.disable");
   return inside || chosen;
 }
 
@@ -108,6 +115,30 @@ bool unroll_some(Probe& probe) {
   }
   if (chosen) run_passes(*probe.module, text("function(loop(loop-unroll-full),simplifycfg,", combine, ",sroa)"));
   return chosen;
+}
+
+// A GPU's compiler unrolls a short loop so that several loads are under way at once, but it cannot do that to an
+// adjoint, with its atomics. Unrolled here, the loop also finds longer runs of adjacent cells to add to. Loops that
+// write to local arrays were measured to lose by it.
+void batch_short_loops(Probe& probe) {
+  {
+    Analyses analyses(*probe.function);
+    for (Loop* const loop : analyses.loops.getLoopsInPreorder()) {
+      const BasicBlock& body = *loop->getHeader();
+      const bool reads_input = any_of(body, [](const Instruction& call) { return marker_of(&call) == Marker::input; });
+      const bool writes = any_of(body, [](const Instruction& write) { return address_written_by(write) != nullptr; });
+      const unsigned count = std::min(llvm::bit_floor(most_batched_instructions / static_cast<unsigned>(body.size())),
+                                      most_batched_iterations);
+      if (loop->getNumBlocks() == 1 && reads_input && !writes && count > 1 &&
+          analyses.evolution.hasLoopInvariantBackedgeTakenCount(loop)) {
+        set_unrolling(*loop, "llvm.loop.unroll.count", count);
+      } else {
+        set_unrolling(*loop, "llvm.loop.unroll.disable");
+      }
+    }
+  }
+  run_passes(*probe.module, "function(loop-unroll<O2;no-peeling>)");
+  tidy(probe);
 }
 
 // A GPU's compiler takes every call to be one that threads must reach together. No call that the generator accepts is.
@@ -188,6 +219,7 @@ void simplify(Probe& probe) {
   tidy(probe);
   separate_arrays(probe);
   tidy(probe);
+  if (probe.on_gpu) batch_short_loops(probe);
 
   // What follows undoes some of LLVM's preferred forms, so nothing combines instructions after it.
   fold_linear_program(*probe.function);

@@ -262,7 +262,18 @@ std::string Spelling::on_reals(const Instruction& operation, bool pinned) const 
   if (!pinned) return plain;
   if (operation.getOpcode() == Instruction::FDiv) return text("detail::rounded(", plain, ")");
   if (operation.getOpcode() == Instruction::FMul) return text("detail::unfused_product(", first, ", ", second, ")");
-  return text("detail::unfused_sum(", first, operation.getOpcode() == Instruction::FSub ? ", -" : ", ", second, ")");
+  const char* const sign = operation.getOpcode() == Instruction::FSub ? "-" : "";
+  // A GPU's compiler fuses a product into a sum in the kernel itself, so the same is done here, but in every copy
+  // alike.
+  for (const unsigned side : {0, 1}) {
+    const auto* const product = dyn_cast<Instruction>(operation.getOperand(side));
+    if (!probe_.on_gpu || product == nullptr || product->getOpcode() != Instruction::FMul ||
+        product->getParent() != operation.getParent())
+      continue;
+    return text("detail::multiply_add(", side == 1 ? sign : "", name(product->getOperand(0)), ", ",
+                name(product->getOperand(1)), ", ", side == 0 ? sign + second : first, ")");
+  }
+  return text("detail::unfused_sum(", first, ", ", sign, second, ")");
 }
 
 std::string Spelling::comparison(const CmpInst& comparison) const {

@@ -1,7 +1,11 @@
 # The generator's own tests. Those in ad/ run on it too.
 
 set(ADJOIN_TEST_FIRST_PROGRAM 0 CACHE STRING "The seed of the first random source program")
-set(ADJOIN_TEST_PROGRAM_COUNT 16 CACHE STRING "How many random source programs to test")
+set(count 16)
+if(NOT ADJOIN_BACKEND_OPENMP)
+  set(count 6)  # Their tapes take a GPU's compiler many seconds each.
+endif()
+set(ADJOIN_TEST_PROGRAM_COUNT ${count} CACHE STRING "How many random source programs to test")
 add_custom_command(OUTPUT programs.hpp DEPENDS write_programs.py VERBATIM
                    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_programs.py programs.hpp ${ADJOIN_TEST_FIRST_PROGRAM}
                            ${ADJOIN_TEST_PROGRAM_COUNT})
