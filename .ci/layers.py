@@ -65,6 +65,13 @@ def faults_of_layers() -> Iterator[str]:
     yield from circles(folders)
 
 
+def faults_of_generator() -> Iterator[str]:
+    for path in sorted((ROOT / "derive").glob("*.?pp")):
+        for header in included(path):
+            if header.parent != path.parent and name_of(header) != "ad/generated/markers.hpp":
+                yield f"{name_of(path)} includes {name_of(header)}"
+
+
 def faults_of_benchmarks() -> Iterator[str]:
     modules = {path.stem: path.read_text() for path in (ROOT / "bench").glob("*.py")}
     imports = re.compile(r"^\s*(?:from|import) (\w+)", re.MULTILINE)
@@ -72,4 +79,4 @@ def faults_of_benchmarks() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join([*faults_of_layers(), *faults_of_benchmarks()]) or None)
+    sys.exit("\n".join([*faults_of_layers(), *faults_of_generator(), *faults_of_benchmarks()]) or None)

@@ -6,8 +6,6 @@
 using namespace adjoin;
 
 struct Diffuse {
-  static constexpr int tape_capacity = 64;
-
   ADJOIN_KERNEL void operator()(auto item, auto next, auto u, auto rate) const {
     const Index i = item.index();
     const Index n = u.size();

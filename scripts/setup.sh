@@ -146,3 +146,4 @@ configure_openmp() {
 
 build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
   libeigen3-dev libfftw3-dev libopenmpi-dev openmpi-bin)
+generator_packages=(clang-22 llvm-22-dev libomp-22-dev)

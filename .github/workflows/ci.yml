@@ -14,7 +14,7 @@ jobs:
     name: ${{ matrix.steps }}
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:

@@ -45,3 +45,7 @@ set(reason "adjoin: the adjoint of Opaque is left to the tape, because it calls 
 adjoin_message_test(noted "messages.cpp:12: note: ${reason}" OFF)
 adjoin_message_test(required "messages.cpp:12: error: ${reason}" ON)
 adjoin_message_test(unreadable "note: adjoin: .* because clang cannot compile it: .*messages.cpp:5.*only for the compiler" OFF)
+
+get_property(derive GLOBAL PROPERTY ADJOIN_DETAIL_DERIVE)
+add_test(NAME ad.launcher COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/launcher.py ${derive})
+set_tests_properties(ad.launcher PROPERTIES LABELS "ad;compile")
