@@ -108,3 +108,16 @@
 #else
 #define ADJOIN_DETAIL_SIMPLIFY_FIRST ADJOIN_INLINE
 #endif
+
+// clang's CUDA headers have `pow` and its like for any two types whose `numeric_limits` are specialised, and prefer
+// those to ours. This member of such a specialisation is still true, but fails their test, which joins two with &&.
+#if defined(__clang__) && defined(__CUDA__)
+#define ADJOIN_DETAIL_NOT_FOR_CUDA_MATH                 \
+  static constexpr struct Specialised {                 \
+    constexpr operator bool() const { return true; }    \
+    friend void operator&&(Specialised, bool) = delete; \
+    friend void operator&&(bool, Specialised) = delete; \
+  } is_specialized{};
+#else
+#define ADJOIN_DETAIL_NOT_FOR_CUDA_MATH
+#endif

@@ -25,7 +25,8 @@ class Decomposer {
     if (depth > deepest || !split(parts, value, depth + 1) || !fits(parts, factor)) parts = {{{value, 1}}, 0};
     sum.constant += parts.constant * factor;
     for (const auto& [atom, count] : parts.terms) {
-      if ((sum.terms[atom] += count * factor) == 0) sum.terms.erase(atom);
+      sum.terms[atom] += count * factor;
+      if (sum.terms[atom] == 0) sum.terms.erase(atom);
     }
   }
 

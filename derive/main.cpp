@@ -20,6 +20,8 @@
 #include <llvm/Support/Program.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <filesystem>
+
 #include "command.hpp"
 #include "generate.hpp"
 #include "probe.hpp"
@@ -41,7 +43,7 @@ std::string contents_of(const std::string& path) {
 int run(const Words& words, const std::string& log = {}, unsigned seconds = 0) {
   const ErrorOr<std::string> program = sys::findProgramByName(words.front());
   const std::optional<StringRef> output = log.empty() ? std::nullopt : std::optional<StringRef>(log);
-  if (output) static_cast<void>(sys::fs::remove(log));
+  if (output && sys::fs::remove(log)) return 1;
   std::string failure = "it was not found";
   const int status = program ? sys::ExecuteAndWait(*program, std::vector<StringRef>(words.begin(), words.end()),
                                                    std::nullopt, {std::nullopt, output, output}, seconds, 0, &failure)
@@ -92,7 +94,10 @@ class Launcher {
       : self_(std::move(self)),
         clang_(std::move(clang)),
         compiler_(std::move(compiler)),
-        command_(parse_compile_command(compiler_)) {}
+        command_(parse_compile_command(compiler_)) {
+    // Another launcher may start by setting a variable, as it could in a shell.
+    if (StringRef(compiler_.front()).split('/').first.contains('=')) compiler_.insert(compiler_.begin(), "env");
+  }
 
   int compile() {
     if (command_.source.empty()) return run(compiler_);
@@ -100,7 +105,10 @@ class Launcher {
     header_ = text(folder, command_.object, ".adjoints.hpp");
     log_ = command_.object + ".adjoints.log";
     const FileRemover remove_log(log_);
-    static_cast<void>(sys::fs::remove(header_));
+    if (const std::error_code error = sys::fs::remove(header_)) {
+      errs() << header_ << ": error: adjoin: the old adjoints cannot be removed: " << error.message() << "\n";
+      return 1;
+    }
     write_adjoints();
 
     // The compiler speaks first. If the file has an error of its own, that is all that its author needs to hear.
@@ -112,7 +120,7 @@ class Launcher {
              << ": adjoin: " << reason << "\n";
     }
     if (!command_.is_strict || declined_.empty()) return 0;
-    static_cast<void>(sys::fs::remove(command_.object));
+    const FileRemover remove_object(command_.object);
     return 1;
   }
 
@@ -144,7 +152,15 @@ class Launcher {
     }
   }
 
+  // The header is among the object's dependencies. Were it newer than the start of this step, Ninja would take the
+  // object to be out of date. That is all that a failure here can cause.
+  void backdate_header() const {
+    std::error_code ignored;
+    std::filesystem::last_write_time(header_, std::filesystem::last_write_time(command_.source, ignored), ignored);
+  }
+
   bool compile_with_adjoints() {
+    backdate_header();
     // The folder goes apart from the name, since not every launcher keeps a macro with a blank in it.
     const Words more{text("-I", sys::path::parent_path(header_)),
                      text("-DADJOIN_DETAIL_ADJOINTS=\"", sys::path::filename(header_), "\"")};

@@ -156,7 +156,7 @@ void prepare_for_inlining(Function& function) {
 }
 
 bool is_for_gpu(const Module& module) {
-  const Triple triple(module.getTargetTriple());
+  const Triple& triple = Triple(module.getTargetTriple());
   return triple.isNVPTX() || triple.isAMDGPU();
 }
 
@@ -184,6 +184,11 @@ std::vector<std::string> isolate_probes(Module& module) {
     if (function.isIntrinsic()) continue;
     if (!plain_name(function).empty() || is_sincos(function)) function.deleteBody();
     if (!plain_name(function).empty()) declare_pure(function);
+    // A GPU's headers do not say that a failed assertion ends the kernel.
+    if (function.getName() == "__assertfail" || function.getName() == "__assert_fail") {
+      function.deleteBody();
+      function.setDoesNotReturn();
+    }
     prepare_for_inlining(function);
   }
   split_sincos(module);

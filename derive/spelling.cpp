@@ -258,7 +258,7 @@ std::string Spelling::on_reals(const Instruction& operation, bool pinned) const 
   if (operation.getOpcode() == Instruction::FNeg) return "-" + first;
   const std::string second = name(operation.getOperand(1));
   if (operation.getOpcode() == Instruction::FRem) return text("adjoin::fmod(", first, ", ", second, ")");
-  const std::string plain = text(first, sign_of(operation.getOpcode()), second);
+  std::string plain = text(first, sign_of(operation.getOpcode()), second);
   if (!pinned) return plain;
   if (operation.getOpcode() == Instruction::FDiv) return text("detail::rounded(", plain, ")");
   if (operation.getOpcode() == Instruction::FMul) return text("detail::unfused_product(", first, ", ", second, ")");

@@ -18,7 +18,8 @@ struct Tokens {
   Tokens() = default;
   ADJOIN_INLINE constexpr explicit Tokens(std::nullptr_t) : all{} {}
   ADJOIN_INLINE constexpr Tokens(const Tokens& other) { *this = other; }
-  ADJOIN_INLINE constexpr Tokens& operator=(const Tokens& other) {
+  ADJOIN_INLINE constexpr Tokens& operator=(const Tokens& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+
     adjoin::unrolled<count>([&](int k) ADJOIN_LAMBDA { all[k] = other.all[k]; });
     return *this;
   }
@@ -97,10 +98,8 @@ struct Calculus<Marked<Real>> {
   ADJOIN_INLINE static void add(Sum& sum, const Sum& input, const Gate<S>& gate) {
     Sum term(nullptr);
     add(term, input, gate.slope);
-    adjoin::unrolled<Sum::count>([&](int k) ADJOIN_LAMBDA {
-      const marker::Token open = term.all[k];
-      sum.all[k] = marker::join(sum.all[k], gate.open ? open : nullptr);
-    });
+    adjoin::unrolled<Sum::count>(
+        [&](int k) ADJOIN_LAMBDA { sum.all[k] = marker::join(sum.all[k], gate.open ? term.all[k] : nullptr); });
   }
 
   template <class... Partials>

@@ -54,7 +54,7 @@ constexpr std::uint64_t hash_of_bare_name() {
   int at = 0;
   while (text[at] != '=') ++at;
   std::uint64_t hash = 0;
-  for (int depth = 0; text[++at] != '\0' && (depth > 0 || (text[at] != ';' && text[at] != ']'));) {
+  for (int depth = 0; text[at] != '\0' && (depth > 0 || (text[at] != ';' && text[at] != ']')); ++at) {
     const char letter = text[at];
     if (letter == '<' || letter == '(' || letter == '[') ++depth;
     if (depth == 0)

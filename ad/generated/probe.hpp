@@ -69,7 +69,11 @@ ADJOIN_INLINE auto probe_of(const Argument& argument, ProbeState& state, int pos
 template <class Real, bool KeepSums, class Primal, class Shadow>
 ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeState& state, int position, int array) {
   const ProbedShadow<Shadow> shadow{argument.shadow, array + detail::count_arrays<Primal>()};
-  if constexpr (IsArray<Shadow>) shadow.describe(traits_of<CoreOf<Primal>>);
+  if constexpr (IsArray<Shadow>) {
+    // The tangents of read-only seeds are left alone too.
+    using Seed = typename decltype(detail::bare_span(argument.shadow))::Element;
+    shadow.describe(traits_of<CoreOf<Primal>> | (std::is_const_v<Seed> ? marker::is_read_only : 0));
+  }
   if constexpr (IsSum<Primal>) {
     const auto total = detail::probed_total<KeepSums>(argument.primal, array);
     using Total = std::remove_const_t<decltype(total)>;
@@ -150,7 +154,7 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
     };
     [&](auto&&... probes) ADJOIN_LAMBDA {
       static_cast<void>(call.kernel(item, detail::view_in(probes)...));
-      marker::note_repeated_store((detail::may_have_stored_twice(probes) | ...));
+      marker::note_repeated_store((detail::may_have_stored_twice(probes) || ...));
     }(detail::probe_of<Real, KeepSums>(detail::slot<I>(call.arguments), state, I, first_array(I))...);
 
     if (state.fault != no_fault) {

@@ -51,7 +51,7 @@ struct ProbedShadow {
     } else {
       using Element = typename decltype(detail::span_in(shadow))::Element;
       marker::describe_shadow(array, sizeof(Plain<typename Shape<std::remove_const_t<Element>>::Real>),
-                              alignof(Element), traits | (std::is_const_v<Element> ? marker::is_read_only : 0));
+                              alignof(Element), traits);
     }
   }
 

@@ -36,14 +36,15 @@ struct WriteOrder {
 
   ADJOIN_INLINE void note(Index offset, bool replaces) {
     const Index least = replaces ? 1 : 0;
-    rises &= !has_written | (offset - last >= least);
-    falls &= !has_written | (offset - last <= -least);
+    const Index step = offset - last;
+    rises = rises && (!has_written || step >= least);
+    falls = falls && (!has_written || step <= -least);
     last = offset;
     has_written = true;
-    has_stored |= replaces;
+    has_stored = has_stored || replaces;
   }
 
-  ADJOIN_INLINE bool may_have_stored_twice() const { return has_stored & !rises & !falls; }
+  ADJOIN_INLINE bool may_have_stored_twice() const { return has_stored && !rises && !falls; }
 };
 
 // The values of one array, which no other item writes.

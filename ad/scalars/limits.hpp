@@ -27,6 +27,6 @@ struct std::numeric_limits<R> : adjoin::detail::PlainLimits<R> {
   ADJOIN_DETAIL_LIMIT(quiet_NaN)
   ADJOIN_DETAIL_LIMIT(signaling_NaN)
   ADJOIN_DETAIL_LIMIT(denorm_min)
-
+  ADJOIN_DETAIL_NOT_FOR_CUDA_MATH
 #undef ADJOIN_DETAIL_LIMIT
 };

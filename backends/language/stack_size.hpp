@@ -15,7 +15,7 @@ ADJOIN_INLINE bool may_be_constant([[maybe_unused]] int value, [[maybe_unused]] 
   adjoin::unrolled<length>([&](int k) ADJOIN_LAMBDA { table[k] = unknown + k; });
   return table[value % length] >= 0;
 #else
-  return __builtin_constant_p(value);
+  return __builtin_constant_p(value) != 0;
 #endif
 }
 

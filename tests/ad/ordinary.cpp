@@ -140,6 +140,31 @@ TEST_CASE("adaptive steps, switches, members, random draws and the item's geomet
                     random::Generator(7).next());
 }
 
+// The functions are found as a user's calls are, and the pointers to the two buffers change places.
+struct PingPong {
+  ADJOIN_KERNEL void operator()(auto item, auto y, auto x, auto colours, int length) const {
+    using Real = real_t<decltype(x)>;
+    const auto [red, green, blue] = colours[item.index()];
+    std::array<Real, 4> first;
+    std::array<Real, 4> second;
+    Real* now = first.data();
+    Real* next = second.data();
+    for (int k = 0; k < length; ++k) now[k] = pow(x[k], x[item.index()]) + std::numeric_limits<Real>::epsilon();
+    for (int step = 0; step < blue; ++step) {
+      for (int k = 0; k < length; ++k)
+        next[k] = atan2(now[k], now[(k + 1) % length]) * hypot(now[k], red / 256.0) + green;
+      next = std::exchange(now, next);
+    }
+    y.store(item.index(), now[item.index() % length]);
+  }
+};
+
+TEST_CASE("pointers to local arrays, functions of two numbers, and pixels of three bytes") {
+  using Pixel = Vec<std::uint8_t, 3>;
+  check_gradient_of(PingPong{}, 3, 3, random_reals(3, 10, 0.5, 2),
+                    to_device<Pixel>(queue(), {{200, 1, 3}, {7, 0, 0}, {255, 2, 2}}), 3);
+}
+
 struct StoresAgain {
   ADJOIN_KERNEL void operator()(auto item, auto y, auto x, auto places) const {
     const Index i = item.index();

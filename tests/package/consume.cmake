@@ -49,12 +49,17 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${work}/build -G $
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DFACTOR=1 ${options})
 build_and_test()
 
-# The adjoint must follow a change of a header, and one of a flag.
+# The adjoint must follow a change of a header, and one of a flag. Without one, nothing is built again.
 if(WAY STREQUAL find_package)
   file(WRITE ${work}/build/factor.hpp "constexpr int factor_in_header = 3;\n")
   build_and_test()
   run(${CMAKE_COMMAND} ${work}/build -DFACTOR=7)
   build_and_test()
+else()
+  run(${CMAKE_COMMAND} --build ${work}/build)
+  if(output MATCHES "Building")
+    message(FATAL_ERROR "A second build had work to do:\n${output}")
+  endif()
 endif()
 
 file(STRINGS ${work}/build/compile_commands.json commands REGEX "\"command\".*consumer/main.cpp")
