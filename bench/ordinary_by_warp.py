@@ -66,7 +66,9 @@ def point(x: Floats, i: int) -> wp.vec3:
 def edges(x: Floats, corners: Integers, e: int) -> wp.mat33:
     origin = point(x, corners[4 * e])
     return wp.matrix_from_cols(
-        point(x, corners[4 * e + 1]) - origin, point(x, corners[4 * e + 2]) - origin, point(x, corners[4 * e + 3]) - origin
+        point(x, corners[4 * e + 1]) - origin,
+        point(x, corners[4 * e + 2]) - origin,
+        point(x, corners[4 * e + 3]) - origin,
     )
 
 
@@ -135,7 +137,11 @@ def bloch(out: Floats, b1: Floats, position: Floats, steps: int) -> None:
         beta = wp.vec2(by * s, -bx * s)
         turned = 2.0 * mz * times(conj(alpha), beta) + times(times(conj(alpha), conj(alpha)), m)
         turned = turned - times(times(beta, beta), conj(m))
-        mz = ((wp.dot(alpha, alpha) - wp.dot(beta, beta)) * mz - 2.0 * times(times(alpha, beta), conj(m))[0]) * e1 + 1.0 - e1
+        mz = (
+            ((wp.dot(alpha, alpha) - wp.dot(beta, beta)) * mz - 2.0 * times(times(alpha, beta), conj(m))[0]) * e1
+            + 1.0
+            - e1
+        )
         m = turned * e2
     out[3 * i] = m[0]
     out[3 * i + 1] = m[1]

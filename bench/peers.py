@@ -103,4 +103,11 @@ def ordinary(folder: Path, on_gpu: bool) -> Iterator[Result]:
         yield from ordinary_by_warp.adjoints(folder)
 
 
-PEERS = {"ordinary": ordinary, "scatter": scatter, "torsions": torsions, "adjoints": adjoints, "random": random, "molecular": molecular}
+PEERS = {
+    "ordinary": ordinary,
+    "scatter": scatter,
+    "torsions": torsions,
+    "adjoints": adjoints,
+    "random": random,
+    "molecular": molecular,
+}

@@ -34,11 +34,30 @@ class Launcher(unittest.TestCase):
 
     def test_flags_of_each_compiler(self):
         (self.folder / "more.rsp").write_text('-I"with a blank" -isystem=/system -DINSIDE=1')
-        flags = [WANTED, "-O3", "--options-file", "more.rsp", "-Xcompiler=-fPIC,-funsigned-char", "-arch=sm_90", "-Werror"]
+        flags = [
+            WANTED,
+            "-O3",
+            "--options-file",
+            "more.rsp",
+            "-Xcompiler=-fPIC,-funsigned-char",
+            "-arch=sm_90",
+            "-Werror",
+        ]
         flags += ["-U", "GONE", "-std=c++23", "-MT", "-Dtarget", "-o", "a.o", "-c", "a.cpp"]
         self.assertEqual(self.run_with(flags).returncode, 0)
         self.assertEqual(self.words_of("compiler"), flags)
-        kept = ["-I", "with a blank", "-isystem", "/system", "-D", "INSIDE=1", "-funsigned-char", "-U", "GONE", "-std=c++23"]
+        kept = [
+            "-I",
+            "with a blank",
+            "-isystem",
+            "/system",
+            "-D",
+            "INSIDE=1",
+            "-funsigned-char",
+            "-U",
+            "GONE",
+            "-std=c++23",
+        ]
         self.assertEqual(self.words_of("clang")[-len(kept) - 3 :], [*kept, "-M", "-MG", "a.cpp"])
 
     def test_a_crash_of_clang_leaves_the_file_to_the_tape(self):
@@ -53,11 +72,31 @@ class Launcher(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (3, "wrong\n"))
 
     def test_any_command_reaches_the_compiler(self):
-        pieces = ["", " ", ",", "=", "@", "'", '"', "-", "-o", "-c", "-I", "-D", "-include", "-isystem", "-Xcompiler", "x"]
+        pieces = [
+            "",
+            " ",
+            ",",
+            "=",
+            "@",
+            "'",
+            '"',
+            "-",
+            "-o",
+            "-c",
+            "-I",
+            "-D",
+            "-include",
+            "-isystem",
+            "-Xcompiler",
+            "x",
+        ]
         pieces += ["--options-file", "-Xclang", "-O", "--sysroot", WANTED, "é"]
         generator = random.Random(1)
         for _ in range(100):
-            flags = ["".join(generator.choices(pieces, k=generator.choice([1, 1, 2]))) for _ in range(generator.randrange(1, 12))]
+            flags = [
+                "".join(generator.choices(pieces, k=generator.choice([1, 1, 2])))
+                for _ in range(generator.randrange(1, 12))
+            ]
             flags = generator.choice([[], [WANTED, "-o", "a.o", "-c", "a.cpp"]]) + flags
             with self.subTest(flags=flags):
                 self.assertEqual(self.run_with(flags, compiler="exit 7").returncode, 7)

@@ -95,7 +95,8 @@ class Program:
         ]
         if self.uses_array:
             choices.append(
-                lambda: f"{{ R b[3] = {{}}; b[{self.index(3)}] = {self.value()}; {self.place()} += b[{self.index(3)}]; }}"
+                lambda: f"{{ R b[3] = {{}}; b[{self.index(3)}] = {self.value()}; "
+                f"{self.place()} += b[{self.index(3)}]; }}"
             )
         if self.labels:
             exits = ["break", "continue", "return", f"goto {self.random.choice(self.labels)}"]
@@ -132,7 +133,8 @@ def main(header, first, count):
     programs = "".join(Program(seed).source(seed) for seed in seeds)
     names = ", ".join(f"Program{seed}" for seed in seeds)
     Path(header).write_text(
-        f"#pragma once\n#include <adjoin/ad.hpp>\n#include <tuple>\n// NOLINTBEGIN\nnamespace adjoin::test {{{programs}\n"
+        f"#pragma once\n#include <adjoin/ad.hpp>\n#include <tuple>\n// NOLINTBEGIN\n"
+        f"namespace adjoin::test {{{programs}\n"
         f"using Programs = std::tuple<{names}>;\n}}\n// NOLINTEND\n"
     )
 
