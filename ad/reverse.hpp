@@ -106,8 +106,11 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
     using Call = Payload<KeepSums, Rank, Kernel, Arguments...>;
     [[maybe_unused]] const GeneratedAdjoint* const adjoint = detail::adjoint_of<AdjointsOfFile, Call>();
     if constexpr (AdjointsOfFile::count > 0 && IsItemKernel<Kernel, Rank, Arguments...>) {
-      if (adjoint != nullptr)
-        return detail::run_generated<KeepSums>(queue, *adjoint, kernel, range, control, arguments...);
+      if (adjoint != nullptr) {
+        std::vector<native::Handle> copies;
+        return detail::run_generated<KeepSums>(queue, *adjoint, kernel, range, control,
+                                               detail::with_distinct_seeds(queue, arguments, copies)...);
+      }
     }
     if constexpr (is_covered<AdjointsOfFile, Call>) {
       detail::throw_adjoint_missing(label);

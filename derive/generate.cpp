@@ -138,9 +138,10 @@ std::string adjoint_of(Probe& probe, const std::string& name) {
   ReversePostOrderTraversal<const Function*> order(probe.function);
   if (containsIrreducibleCFG<const BasicBlock*>(order, analyses.loops))
     throw Declined{"it jumps into the middle of a loop", {}};
-  analyses.add_repeat_counts();
+
   const Memory memory(probe, analyses);
   if (probe.on_gpu) join_loads(*probe.function, memory);
+  analyses.add_repeat_counts();
   const Spelling spelling(probe, memory);
   const Accumulation accumulation = plan_accumulation(probe, analyses);
   const ReplayPlan replays = plan_replays(probe, analyses, memory, accumulation);

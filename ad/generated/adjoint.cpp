@@ -181,6 +181,18 @@ const GeneratedAdjoint* find_adjoint(std::span<const GeneratedAdjoint> adjoints,
   return std::ranges::count_if(adjoints, matches) == 1 ? &*std::ranges::find_if(adjoints, matches) : nullptr;
 }
 
+bool may_overlap_itself(Extents extents, Extents strides) {
+  for (std::size_t d = 0; d < extents.size(); ++d) {
+    Index reach_of_finer = 0;
+    for (std::size_t other = 0; other < extents.size(); ++other) {
+      if (other != d && std::abs(strides[other]) <= std::abs(strides[d]))
+        reach_of_finer += std::abs(strides[other]) * (extents[other] - 1);
+    }
+    if (extents[d] > 1 && std::abs(strides[d]) <= reach_of_finer) return true;
+  }
+  return false;
+}
+
 void throw_adjoint_missing(const std::string& label) {
   throw DerivativeError(fmt::format(
       "{}: the adjoint generator did not see this call, though it saw others like it. Code that only some compilers "

@@ -108,6 +108,9 @@ void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, AdjointCall call
 inline constexpr int stored_twice = 1;
 inline constexpr Index words_per_mark = 8;
 
+// Whether two indices may lead to one element. It also says so of some layouts whose elements only interleave.
+bool may_overlap_itself(Extents extents, Extents strides);
+
 template <class T, class Layout>
 ArraySlot slot_of(const BasicSpan<T, Layout>& span) {
   using Element = std::remove_const_t<T>;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <adjoin/ad/generated/adjoint.hpp>
+#include <adjoin/ad/generated/broadcast_seeds.hpp>
 #include <adjoin/ad/generated/payload.hpp>
 #include <adjoin/ad/reverse/reverse_arguments.hpp>
 

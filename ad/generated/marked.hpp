@@ -78,7 +78,10 @@ struct Calculus<Marked<Real>> {
   using Sum = Tokens<Real>;
 
   ADJOIN_INLINE static bool vanishes(const R& x) {
-    return marker::is_constant(x.tokens.all[0]) && detail::vanishes(x.value);
+    bool is_constant = true;
+    adjoin::unrolled<Sum::count>(
+        [&](int k) ADJOIN_LAMBDA { is_constant = is_constant && marker::is_constant(x.tokens.all[k]); });
+    return is_constant && detail::vanishes(x.value);
   }
 
   ADJOIN_INLINE static void add(Sum& sum, const Sum& input, PlusOne /*slope*/) {

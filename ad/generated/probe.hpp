@@ -119,6 +119,12 @@ template <class Argument>
 concept Probeable = IsArray<Argument> || IsSum<Argument> || is_a<Argument, Duplicated> ||
                     std::same_as<Argument, ViewOf<Argument, GroupForm<false, 1, 0>>>;
 
+// Compilers differ in what a lambda captures and in what order, so clang's idea of its bytes cannot be trusted.
+template <class T>
+consteval bool may_hold_captures() {
+  return !std::is_empty_v<T> && std::string_view(__PRETTY_FUNCTION__).find("(lambda at ") != std::string_view::npos;
+}
+
 // Calls the kernel as `launch` would, only so that the generator can say where it stands in the source.
 template <class Form, class... Arguments, class Kernel>
 ADJOIN_INLINE void decline(const char* reason, const Kernel& kernel) {
@@ -141,6 +147,10 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
   adjoin::unrolled<Rank>([](int d) ADJOIN_LAMBDA { marker::describe_dimension(Form::fixed_shape()[d]); });
   if constexpr (!IsItemKernel<Kernel, Rank, Arguments...>) {
     detail::decline<FormOf<Kernel, Rank, true>, Arguments...>("it is a workgroup kernel", call.kernel);
+  } else if constexpr (detail::may_hold_captures<Kernel>() || (detail::may_hold_captures<Arguments>() || ...)) {
+    detail::decline<Form, Arguments...>(
+        "compilers lay out the captures of a lambda in different ways; make it a struct, or pass them as arguments",
+        call.kernel);
   } else if constexpr (!(Probeable<Arguments> && ...)) {
     detail::decline<Form, Arguments...>("one of its arguments has a binding of its own", call.kernel);
   } else if constexpr (!std::same_as<Plain<Real>, float> && !std::same_as<Plain<Real>, double>) {

@@ -178,6 +178,17 @@ TEST_CASE("a later store takes a read-only seed from an earlier write") {
   for (int call = 0; call < 2; ++call) check_gradient_of(StoresAgain{}, 3, 9, {0.5, 1.5, 2}, places);
 }
 
+TEST_CASE("one read-only seed may stand for all") {
+  const auto places = to_device<int>(queue(), {0, 1, 2, 2, 2, 0, 2, 0});
+  const auto one = to_device<double>(queue(), {1});
+  auto y = zeros<double>(queue(), 6);
+  auto d_x = zeros<double>(queue(), 2);
+  reverse(queue(), StoresAgain{}, 2, Duplicated{y, StridedSpan<const double>(one.data(), {6}, {0})},
+          Duplicated{to_device<double>(queue(), {1, 2}), d_x}, places);
+  // The first item leaves x² + x³ + x⁵, and the second x + x⁴ + x⁵.
+  check_close(reals_of(d_x), {2 + 3 + 5, 1 + 32 + 80}, 1e-12);
+}
+
 // Gauss-Seidel sweeps along a row, with a counter in an array without derivatives.
 struct Relax {
   ADJOIN_KERNEL void operator()(auto item, auto u, auto sweeps) const {
@@ -325,6 +336,25 @@ TEST_CASE("forward over reverse through a loop and a local array, in two directi
     for (int k = 0; k < 8; ++k) expected[2 * i + k % 2] += row[k / 2] * directions[k];
   }
   check_close(reals_of(products), expected, 1e-6);
+}
+
+// The tangent of sin along x[1] is x[1] cos(x[0]). The loop's length is one half of an aligned pair.
+struct InnerTangent {
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto sum, auto x, auto bounds) const {
+    const auto [first, last] = bounds[0];
+    for (int k = 0; k <= last; ++k)
+      sum.add(adjoin::sin(Dual<real_t<decltype(x)>>(x[first + k], x[first + k + 1])).tangent[0]);
+  }
+};
+
+TEST_CASE("a tangent of the kernel's own that is zero still has a Hessian") {
+  auto sum = zeros<double>(queue(), 1);
+  auto product = zeros<double>(queue(), 2);
+  reverse(queue(), InnerTangent{}, 1, Duplicated{sum_into(sum), 1.0},
+          Duplicated{Duplicated{to_device<double>(queue(), {1, 0}), to_device<double>(queue(), {1, 0})},
+                     tangents_only(product)},
+          to_device<Vec<int, 2>>(queue(), {{0, 0}}));
+  check_close(reals_of(product), {0, -std::sin(1.0)}, 1e-12);
 }
 
 struct Neighbor {

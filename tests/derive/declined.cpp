@@ -39,12 +39,21 @@ TEST_CASE("kernels of one name in two files") {
 }
 
 #if ADJOIN_BACKEND_OPENMP
-Slope slope_of_only_lambda(double factor) {
-  return slope_at(3, [factor](auto /*item*/, auto sum, auto x) { sum.add(factor * x[0]); });
+Slope slope_of_only_lambda() {
+  return slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(7 * x[0]); });
 }
 
-TEST_CASE("a lambda has a generated adjoint unless it could be mistaken for another") {
-  CHECK(slope_of_only_lambda(7) == Slope{7, ReverseEngine::generated});
+// g++ and clang lay out such captures differently.
+Slope slope_with_captures(int factor) {
+  const int count = 8;
+  return slope_at(3, [=](auto item, auto sum, auto x) {
+    for (int k = 0; k < count; ++k) sum.add(x[0] * factor * (item.index() * count + 1));
+  });
+}
+
+TEST_CASE("a lambda has a generated adjoint unless it has captures or could be mistaken for another") {
+  CHECK(slope_of_only_lambda() == Slope{7, ReverseEngine::generated});
+  CHECK(slope_with_captures(5) == Slope{40, ReverseEngine::tape});
   CHECK(slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(2 * x[0]); }) == Slope{2, ReverseEngine::tape});
   CHECK(slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(4 * x[0]); }) == Slope{4, ReverseEngine::tape});
 }
