@@ -119,6 +119,12 @@ template <class Argument>
 concept Probeable = IsArray<Argument> || IsSum<Argument> || is_a<Argument, Duplicated> ||
                     std::same_as<Argument, ViewOf<Argument, GroupForm<false, 1, 0>>>;
 
+template <int Rank, class Argument>
+inline constexpr bool overwrites_whole_elements = true;
+template <int Rank, class Primal, class Shadow>
+inline constexpr bool overwrites_whole_elements<Rank, Duplicated<Primal, Overwritten<Shadow>>> =
+    decltype(detail::bare_span(std::declval<Shadow>()))::rank == Rank;
+
 // Compilers differ in what a lambda captures and in what order, so clang's idea of its bytes cannot be trusted.
 template <class T>
 consteval bool may_hold_captures() {
@@ -145,6 +151,8 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
   marker::describe_call(marker::protocol_version, fingerprint_of<Call>, sizeof(Plain<Real>), sizeof(Call),
                         alignof(Call), (detail::count_arrays<Arguments>() + ...), Form::width, groups_in_turn<Kernel>);
   adjoin::unrolled<Rank>([](int d) ADJOIN_LAMBDA { marker::describe_dimension(Form::fixed_shape()[d]); });
+  static_assert((overwrites_whole_elements<Rank, Arguments> && ...),
+                "adjoin: the array must have the rank of the range");
   if constexpr (!IsItemKernel<Kernel, Rank, Arguments...>) {
     detail::decline<FormOf<Kernel, Rank, true>, Arguments...>("it is a workgroup kernel", call.kernel);
   } else if constexpr (detail::may_hold_captures<Kernel>() || (detail::may_hold_captures<Arguments>() || ...)) {

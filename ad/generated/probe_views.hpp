@@ -142,7 +142,6 @@ struct ArrayProbe {
   // An overwritten element gets its adjoint, which may be zero, whether the item reads it or not.
   ADJOIN_INLINE void begin() {
     if constexpr (overwritten) {
-      if (rank != state->rank) marker::decline("an array with an overwritten shadow must have the rank of the range");
       Indices<rank> own;
       adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { own[d] = state->item[d]; });
       own_element = detail::marked_input<Real>(values[detail::as_position(own)], shadow, own);
