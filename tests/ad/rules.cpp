@@ -217,7 +217,8 @@ struct LargestAndGuarded {
 
 TEST_CASE("scalars with derivatives have the limits of their plain real") {
   using Limits = std::numeric_limits<Dual<Dual<float>, 2>>;
-  static_assert(Limits::is_specialized && Limits::digits == 24 && Limits::has_infinity);
+  static_assert(Limits::is_specialized);
+  static_assert(Limits::digits == 24 && Limits::has_infinity);
   static_assert(std::numeric_limits<const Dual<float>>::min() == 0x1p-126F);
 
   const double slope = 1 / (double{1e-7F} + 0x1p-23);
