@@ -92,10 +92,10 @@ struct AdaptiveStep {
   ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const {
     using Real = real_t<decltype(x)>;
     const Real rate = x[item.index()];
-    Complex<Real> z(1, 0);
+    Complex<Real> z{1, 0};
     Real step = 0.5;
     for (Real time = 0; time < 1;) {
-      const Complex<Real> slope = Complex<Real>(-rate, 2) * z;
+      const Complex<Real> slope = Complex<Real>{-rate, 2} * z;
       const Real error = step * step * adjoin::hypot(slope.re, slope.im);
       if (error > 0.05) {
         step /= 2;
