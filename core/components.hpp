@@ -228,13 +228,21 @@ template <class T>
   requires(!Composite<T>) && requires { typename T::Value; }
 struct RealOf<T> : RealOf<typename T::Value> {};
 
+// The type with which to declare a variable that takes a T and either of the operands that gave it.
+template <class T>
+struct DeclaredAs {
+  using Type = T;
+};
+
 template <class First, class... Rest>
 struct CommonReal {
   using Type = First;
 };
 template <class First, class Second, class... Rest>
 struct CommonReal<First, Second, Rest...>
-    : CommonReal<decltype(std::declval<First>() + std::declval<Second>()), Rest...> {};
+    : CommonReal<typename DeclaredAs<decltype(std::declval<First>() + std::declval<Second>())>::Type, Rest...> {};
+template <RealNumber Same, class... Rest>
+struct CommonReal<Same, Same, Rest...> : CommonReal<Same, Rest...> {};
 
 struct Assign {
   template <class To, class From>

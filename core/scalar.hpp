@@ -32,6 +32,10 @@ concept Packed = is_pack<T>;
 template <class T>
 inline constexpr bool is_real = std::floating_point<T> || is_pack<T>;
 
+// A scalar with derivatives of another precision than its value; see ad/scalars/mixed.hpp.
+template <class T>
+inline constexpr bool is_mixed = false;
+
 template <class>
 inline constexpr bool never = false;
 
@@ -69,8 +73,8 @@ concept RealNumber = detail::is_real<T>;
 template <class T>
 concept Scalar = Arithmetic<T> || RealNumber<T>;
 
-// The scalar with which the adjoint generator reads a kernel stands in for one that is trivially copyable, and is not.
-/// A type that may be copied to a device byte for byte.
+/// A type that may be copied to a device byte for byte. The scalar with which the adjoint generator reads a kernel is
+/// not trivially copyable, but stands in for one that is.
 template <class T>
 concept Storable =
     std::is_trivially_copyable_v<T> || (ADJOIN_DETAIL_DERIVING == 1 && std::is_trivially_destructible_v<T>);

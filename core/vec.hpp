@@ -26,6 +26,16 @@ struct alignas(detail::natural_alignment(sizeof(T) * N, alignof(T))) Vec {
   ADJOIN_INLINE constexpr T& operator[](Index i) { return components[i]; }
   ADJOIN_INLINE constexpr const T& operator[](Index i) const { return components[i]; }
 
+  // Scalars with the same derivatives in two precisions convert, and so do their vectors.
+  template <RealNumber U>
+    requires(!std::same_as<T, U> && (detail::is_mixed<T> || detail::is_mixed<U>) && std::is_class_v<T> &&
+             std::is_class_v<U> && std::is_assignable_v<U&, T>)
+  ADJOIN_INLINE constexpr operator Vec<U, N>() const {
+    Vec<U, N> other{};
+    adjoin::unrolled<N>([&](int i) ADJOIN_LAMBDA { other[i] = components[i]; });
+    return other;
+  }
+
   template <std::size_t I>
   ADJOIN_INLINE constexpr T& get() {
     return components[I];

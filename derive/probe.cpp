@@ -134,6 +134,7 @@ Cell cell_of(const Instruction& call) {
 
 void read_description(Probe& probe) {
   std::string refusal;
+  bool has_double_slope = false;
   std::vector<Instruction*> descriptions;
   for (Instruction& instruction : instructions(*probe.function)) {
     if (probe.place.empty()) probe.place = kernel_place_of(instruction);
@@ -150,11 +151,14 @@ void read_description(Probe& probe) {
     } else if (StringRef reason; marker == Marker::decline) {
       refusal = getConstantStringInfo(instruction.getOperand(0), reason) ? reason : "the library says so";
     } else {
+      // A kernel of floats that computes in doubles here and there needs the range of doubles for its adjoints.
+      if (marker == Marker::times && instruction.getOperand(1)->getType()->isDoubleTy()) has_double_slope = true;
       continue;
     }
     descriptions.push_back(&instruction);
   }
   if (!refusal.empty()) throw Declined{refusal, {}};
+  if (has_double_slope) probe.real_bytes = sizeof(double);
   for (Instruction* const description : descriptions) description->eraseFromParent();
   for (const Array& array : probe.arrays) {
     if (array.real_bytes != 0 && array.real_bytes != sizeof(float) && array.real_bytes != sizeof(double))

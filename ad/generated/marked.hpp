@@ -77,6 +77,9 @@ struct Calculus<Marked<Real>> {
   using R = Marked<Real>;
   using Sum = Tokens<Real>;
 
+  // If any slope of a kernel is a double, the generator makes all its adjoints doubles.
+  static constexpr bool widens_adjoints = std::same_as<Real, float>;
+
   ADJOIN_INLINE static bool vanishes(const R& x) {
     bool is_constant = true;
     adjoin::unrolled<Sum::count>(
@@ -91,7 +94,8 @@ struct Calculus<Marked<Real>> {
 
   template <Scalar S>
   ADJOIN_INLINE static void add(Sum& sum, const Sum& input, const S& slope) {
-    detail::add_scaled(sum.all, input.all, static_cast<Real>(slope));
+    constexpr bool is_wide = widens_adjoints && std::floating_point<S> && sizeof(S) > sizeof(float);
+    detail::add_scaled(sum.all, input.all, static_cast<std::conditional_t<is_wide, double, Real>>(slope));
   }
   template <class S>
   ADJOIN_INLINE static void add(Sum& sum, const Sum& input, const Factor<S>& slope) {
@@ -117,6 +121,6 @@ struct Calculus<Marked<Real>> {
 
 // A scalar, vector or struct whose reals are marked.
 template <class Value, class Real>
-using MarkedValue = Rebind<Value, Marked<Real>>;
+using MarkedValue = Carried<Value, Marked<Real>>;
 
 }  // namespace adjoin::detail

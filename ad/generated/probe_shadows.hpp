@@ -82,7 +82,7 @@ struct ProbedShadow {
       const Index start = span.layout().offset(at) * Index{sizeof(Element)};
       const auto visit_scalar = [&]<class S>([[maybe_unused]] S& scalar,
                                              [[maybe_unused]] const auto& cells) ADJOIN_LAMBDA {
-        if constexpr (is_a<std::remove_const_t<S>, Marked>) {
+        if constexpr (is_a<Carrier<std::remove_const_t<S>>, Marked>) {
           int k = first;
           detail::for_each_plain(
               [&](const auto& cell) ADJOIN_LAMBDA {

@@ -250,7 +250,7 @@ struct ProbedSum {
  private:
   template <class S, class Part>
   ADJOIN_INLINE static void seed_scalar([[maybe_unused]] const S& scalar, [[maybe_unused]] const Part& part) {
-    if constexpr (is_a<S, Marked>) {
+    if constexpr (is_a<Carrier<S>, Marked>) {
       int k = 0;
       const auto whole = static_cast<Real>(part);
       detail::for_each_plain([&](auto plain) { marker::seed_value(scalar.tokens.all[k++], plain); }, whole);

@@ -46,8 +46,8 @@ ADJOIN_INLINE void move_bytes(char* to, const char* from, Index count) {
 }
 
 // A zero adjoint passes nothing on, so that an infinite slope on a path that was not used cannot become NaN.
-template <class To, class Real>
-ADJOIN_INLINE void pass_back(To& to, Real adjoint, Real slope) {
+template <class To, class Real, class Slope>
+ADJOIN_INLINE void pass_back(To& to, Real adjoint, Slope slope) {
   to = adjoint == 0 ? to : to + adjoint * slope;
 }
 

@@ -62,6 +62,11 @@ class SumOnlyAtomic {
   At at_;
 };
 
+// What reading an element gives. It is const so that assigning to it does not compile, except where that would keep it
+// out of `c ? a : b`; see mixed.hpp.
+template <class Value>
+using ReadAs = std::conditional_t<is_mixed<Value>, Value, const Value>;
+
 // The parts of an array's interface that follow from `extents`, `operator[]` and `add`.
 template <class Derived, int Rank>
 struct DerivedArray {

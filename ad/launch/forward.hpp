@@ -159,6 +159,16 @@ using Wider = std::conditional_t<(Nesting<A>::depth == Nesting<B>::depth ? sizeo
                                                                          : Nesting<B>::depth > Nesting<A>::depth),
                                  B, A>;
 
+// The same nest of duals over another plain real.
+template <class Real, class To>
+struct WithPlain {
+  using Type = To;
+};
+template <class T, int N, class To>
+struct WithPlain<Dual<T, N>, To> {
+  using Type = Dual<typename WithPlain<T, To>::Type, N>;
+};
+
 // The widest scalar of the duplicated arguments that are not sums.
 template <class Real, class... Arguments>
 struct TangentScalar {
@@ -171,15 +181,15 @@ template <class Real, class Primal, class Shadow, class... Rest>
 struct TangentScalar<Real, Duplicated<Primal, Shadow>, Rest...>
     : TangentScalar<Wider<Real, RealIn<Duplicated<Primal, Shadow>>>, Rest...> {};
 
-// Presents an array of lower precision in the launch's widest scalar, because a kernel cannot mix different dual types.
+// Presents an array of another precision with the launch's carrier, because a kernel cannot mix different dual types.
 template <class View, class Real>
-struct WidenedArray : DerivedArray<WidenedArray<View, Real>, View::rank> {
+struct CarriedArray : DerivedArray<CarriedArray<View, Real>, View::rank> {
   using At = Position<View::rank>;
-  using Value = Rebind<typename View::Value, Real>;
+  using Value = Carried<typename View::Value, Real>;
   View view;
 
   ADJOIN_INLINE auto extents() const { return view.extents(); }
-  ADJOIN_INLINE const Value operator[](const At& at) const { return adjoin::convert<Value>(view[at]); }
+  ADJOIN_INLINE ReadAs<Value> operator[](const At& at) const { return adjoin::convert<Value>(view[at]); }
 
   template <class V = Value>
   ADJOIN_INLINE void store(const At& at, const V& value) const {
@@ -192,21 +202,22 @@ struct WidenedArray : DerivedArray<WidenedArray<View, Real>, View::rank> {
 };
 
 template <class Argument, class Real>
-struct Widened {
+struct WithCarrier {
   Argument argument;
 };
 
 template <class Argument, class Real>
-struct Binding<Widened<Argument, Real>> : Binding<Argument> {
-  Binding(const Widened<Argument, Real>& widened, Request& request) : Binding<Argument>(widened.argument, request) {}
+struct Binding<WithCarrier<Argument, Real>> : Binding<Argument> {
+  Binding(const WithCarrier<Argument, Real>& wrapper, Request& request)
+      : Binding<Argument>(wrapper.argument, request) {}
 
   template <class Form>
   ADJOIN_INLINE auto view(typename Binding<Argument>::State& state, const Context<Form>& context) const {
     using View = ViewOf<Argument, Form>;
-    if constexpr (IsArray<Argument>)
-      return WidenedArray<View, Real>{{}, Binding<Argument>::view(state, context)};
+    if constexpr (IsArray<Argument> || is_a<Argument, Local>)
+      return CarriedArray<View, Real>{{}, Binding<Argument>::view(state, context)};
     else
-      return adjoin::convert<Rebind<View, Real>>(Binding<Argument>::view(state, context));
+      return adjoin::convert<Carried<View, Real>>(Binding<Argument>::view(state, context));
   }
 };
 
@@ -217,13 +228,22 @@ Argument with_scalar(const Argument& argument) {
 
 template <class Real, class Primal, class Shadow>
   requires(!IsSum<Primal> && sizeof(Plain<RealIn<Duplicated<Primal, Shadow>>>) < sizeof(Plain<Real>))
-Widened<Duplicated<Primal, Shadow>, Real> with_scalar(const Duplicated<Primal, Shadow>& argument) {
+WithCarrier<Duplicated<Primal, Shadow>, Real> with_scalar(const Duplicated<Primal, Shadow>& argument) {
   return {argument};
 }
 
 template <class Real, class T, class Layout>
-Local<Rebind<T, Real>, Layout> with_scalar(const Local<T, Layout>& local) {
-  return {local.layout};
+auto with_scalar(const Local<T, Layout>& local) {
+  if constexpr (RealNumber<typename Shape<T>::Real> && Differentiable<Real>) {
+    using Element = Rebind<T, typename WithPlain<Real, Plain<typename Shape<T>::Real>>::Type>;
+    const Local<Element, Layout> stored{local.layout};
+    if constexpr (std::same_as<Element, Rebind<T, Real>>)
+      return stored;
+    else
+      return WithCarrier<Local<Element, Layout>, Real>{stored};
+  } else {
+    return local;
+  }
 }
 
 // An output of dual numbers that keeps their tangents and drops their values, for `tangents_only`.
@@ -248,10 +268,11 @@ struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
 
 /// The tangents of a dual number, or of a vector or struct of them, with one direction.
 template <class T>
-  requires std::same_as<real_t<T>, Dual<typename real_t<T>::Primal>>
+  requires detail::SameCarrier<real_t<T>, Dual<typename detail::Carrier<real_t<T>>::Primal>>
 ADJOIN_INLINE auto tangent(const T& duals) {
-  using Plain = decltype(adjoin::primal(duals));
-  return detail::DualCodec<Plain, Plain>::tangents_of(duals);
+  using Carried = detail::Rebind<T, detail::Carrier<real_t<T>>>;
+  using Plain = decltype(adjoin::primal(std::declval<Carried>()));
+  return detail::DualCodec<Plain, Plain>::tangents_of(adjoin::convert<Carried>(duals));
 }
 
 /// As the shadow of an input in forward over reverse: keeps the Hessian product, and spares the work of the gradient.

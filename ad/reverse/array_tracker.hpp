@@ -28,7 +28,7 @@ class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank> {
   ADJOIN_INLINE explicit TrackedArray(Tracker& tracker) : tracker_(&tracker) {}
 
   ADJOIN_INLINE auto extents() const { return tracker_->extents(); }
-  ADJOIN_INLINE const Value operator[](const At& at) const { return tracker_->read(at); }
+  ADJOIN_INLINE ReadAs<Value> operator[](const At& at) const { return tracker_->read(at); }
 
   template <class V = Value>
   ADJOIN_INLINE void store(const At& at, const V& value) const {
@@ -149,7 +149,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
     if constexpr (active) {
       recording.has_output = true;
       detail::for_each_taped<Tape>(
-          [&](int k, const Active<Tape>& scalar, auto& plain) ADJOIN_LAMBDA {
+          [&](int k, const auto& scalar, auto& plain) ADJOIN_LAMBDA {
             recording.tape.check(scalar);
             entry.nodes[k] = scalar.node;
             Assign{}(plain, scalar.value);

@@ -109,16 +109,6 @@ auto reverse_argument(const Duplicated<Primal, Shadow>& argument, std::string_vi
   }
 }
 
-// A dual of floats among doubles becomes a dual of doubles.
-template <class Real, class To>
-struct WithPlain {
-  using Type = To;
-};
-template <class T, int N, class To>
-struct WithPlain<Dual<T, N>, To> {
-  using Type = Dual<typename WithPlain<T, To>::Type, N>;
-};
-
 template <class A, class B>
 using Widest = typename WithPlain<Wider<A, B>, Wider<Plain<A>, Plain<B>>>::Type;
 

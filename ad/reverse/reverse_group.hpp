@@ -7,22 +7,22 @@
 namespace adjoin::detail {
 
 // A value on its way to another lane, with the place to which that lane sends its adjoint.
-template <class Real>
+template <class Value, class Real>
 struct Exported {
-  using Primal = Real;
-  Real value;
+  using Primal = Value;
+  Value value;
   Real* adjoint;
 };
 
-template <class Real>
-inline constexpr bool is_real<Exported<Real>> = true;
+template <class Value, class Real>
+inline constexpr bool is_real<Exported<Value, Real>> = true;
 
-// A new node, whose adjoint goes to one that other threads add to as well.
-template <class Tape>
-ADJOIN_INLINE Active<Tape> shared_input(Tape& tape, const typename Tape::Real& value, typename Tape::Real* adjoint) {
+// Gives a scalar a new node, whose adjoint goes to one that other threads add to as well.
+template <class S, class Tape, class Value>
+ADJOIN_INLINE void share_input(S& scalar, const Value& value, typename Tape::Real* adjoint, Tape& tape) {
   const int node = tape.template add_nodes<1>();
   tape.link(tape.adjoints_from(node), adjoint, EdgeKind::shared);
-  return {value, node, tape};
+  detail::place(scalar, value, node, tape);
 }
 
 template <class Form, class Tape>
@@ -33,7 +33,10 @@ struct TapedLanes : Lanes<Form> {
 
   // Values change tapes only on a GPU.
   template <class T>
-  static constexpr bool travels = on_gpu && detail::scalars_in<T, Active<Tape>>() > 0;
+  static constexpr bool travels = on_gpu && inputs_in<T, Active<Tape>> > 0;
+
+  template <class T>
+  using Sent = Rebind<T, Exported<typename Shape<T>::Real::Primal, Real>>;
 
   ADJOIN_INLINE void set_in_phase(bool inside) const { recording->in_phase = inside; }
 
@@ -45,13 +48,14 @@ struct TapedLanes : Lanes<Form> {
 
   // The other lane gets a node of its own, since its atomic adds must not meet this lane's plain ones.
   template <class T>
-  ADJOIN_INLINE Rebind<T, Exported<Real>> exported(const T& value) const {
+  ADJOIN_INLINE Sent<T> exported(const T& value) const {
     Tape& tape = recording->tape;
-    Rebind<T, Exported<Real>> result{};
+    Sent<T> result{};
     detail::for_each_taped<Tape>(
-        [&](int /*k*/, const Active<Tape>& scalar, Exported<Real>& to) ADJOIN_LAMBDA {
+        [&](int /*k*/, const auto& scalar, auto& to) ADJOIN_LAMBDA {
+          const Active<Tape> carrier = scalar;
           const int node = tape.template add_nodes<1>();
-          tape.add_edge(node, scalar.node, PlusOne{});
+          tape.add_edge(node, carrier.node, PlusOne{});
           to = {scalar.value, tape.adjoints_from(node)};
         },
         [](const auto& field, auto& to) ADJOIN_LAMBDA { to = field; }, value, result);
@@ -59,11 +63,11 @@ struct TapedLanes : Lanes<Form> {
   }
 
   template <class T>
-  ADJOIN_INLINE T imported(const Rebind<T, Exported<Real>>& value) const {
+  ADJOIN_INLINE T imported(const Sent<T>& value) const {
     T result{};
     detail::for_each_taped<Tape>(
-        [&](int /*k*/, Active<Tape>& to, const Exported<Real>& from)
-            ADJOIN_LAMBDA { to = detail::shared_input(recording->tape, from.value, from.adjoint); },
+        [&](int /*k*/, auto& to, const auto& from)
+            ADJOIN_LAMBDA { detail::share_input(to, from.value, from.adjoint, recording->tape); },
         Assign{}, result, value);
     return result;
   }
@@ -72,7 +76,7 @@ struct TapedLanes : Lanes<Form> {
   ADJOIN_INLINE Values shuffle(int count, const Values& values, const Source& source) const {
     using T = std::remove_cvref_t<decltype(values.at(0))>;
     if constexpr (travels<T>) {
-      const typename Base::template Values<Rebind<T, Exported<Real>>> sent(count, exported(values.at(0)));
+      const typename Base::template Values<Sent<T>> sent(count, exported(values.at(0)));
       recording->tape.link(nullptr, nullptr, EdgeKind::barrier);
       return {count, imported<T>(Base::shuffle(count, sent, source).at(0))};
     } else {
@@ -83,7 +87,7 @@ struct TapedLanes : Lanes<Form> {
   template <class T>
   struct TapedBoard {
     TapedLanes lanes;
-    typename Base::template Board<Rebind<T, Exported<Real>>> board;
+    typename Base::template Board<Sent<T>> board;
 
     ADJOIN_INLINE void put(int slot, const T& value) { board.put(slot, lanes.exported(value)); }
     ADJOIN_INLINE T get(int slot) const { return lanes.template imported<T>(board.get(slot)); }
@@ -124,8 +128,8 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
     Value value{};
     const Stored stored = views.first[at];
     detail::for_each_taped<Tape>(
-        [&](int k, Active<Tape>& scalar, const auto& plain)
-            ADJOIN_LAMBDA { scalar = detail::shared_input(tape, plain, views.second.address(at)->components + k); },
+        [&](int k, auto& scalar, const auto& plain)
+            ADJOIN_LAMBDA { detail::share_input(scalar, plain, views.second.address(at)->components + k, tape); },
         Assign{}, value, stored);
     return value;
   }

@@ -41,7 +41,7 @@ struct Calculus<Active<Tape>> {
 
   // Adding a constant has a slope of 1, so the result can share its input's node and the tape does not grow.
   template <class A, class B, class Slope>
-    requires(!std::same_as<typename Shape<B>::Real, R>) && std::same_as<A, R>
+    requires(!SameCarrier<typename Shape<B>::Real, R>) && SameCarrier<A, R>
   ADJOIN_INLINE static R combine(const typename R::Primal& value, const Partial<A, PlusOne>& first,
                                  const Partial<B, Slope>& /*constant*/) {
     R result = first.input;
@@ -72,10 +72,10 @@ struct Calculus<Active<Tape>> {
 
 // A scalar, vector or struct whose reals are on a tape.
 template <class Value, class Tape>
-using Taped = Rebind<Value, Active<Tape>>;
+using Taped = Carried<Value, Active<Tape>>;
 
 template <class Value, class Tape>
-inline constexpr int taped_scalars = detail::scalars_in<Taped<Value, Tape>, Active<Tape>>();
+inline constexpr int taped_scalars = inputs_in<Taped<Value, Tape>, Active<Tape>>;
 
 // Calls `visit(k, active scalar, plain scalar)` for the k-th real of a value, and `other` for its other fields.
 template <class Tape, class Visit, class Other, class TapedValue, class Value>
@@ -83,7 +83,7 @@ ADJOIN_INLINE void for_each_taped(const Visit& visit, const Other& other, TapedV
   int count = 0;
   detail::for_each_scalar(
       [&]<class Scalar>(Scalar& active, auto& plain) ADJOIN_LAMBDA {
-        if constexpr (std::same_as<std::remove_const_t<Scalar>, Active<Tape>>) {
+        if constexpr (SameCarrier<Scalar, Active<Tape>>) {
           visit(count++, active, plain);
         } else {
           other(active, plain);
@@ -97,14 +97,21 @@ struct Ignore {
   ADJOIN_INLINE void operator()(const T&... /*values*/) const {}
 };
 
+// Makes a scalar stand for a node, with a value that may have another precision than the tape.
+template <class S, class Tape, class Value>
+ADJOIN_INLINE void place(S& scalar, const Value& value, int node, Tape& tape) {
+  const auto own = static_cast<typename S::Primal>(value);
+  scalar = Active<Tape>(static_cast<typename Tape::Real>(own), node, tape);
+  scalar.value = own;
+}
+
 // A taped copy of `value`, whose k-th real belongs to the node `node_of(k)`.
 template <class Tape, class Value, class NodeOf>
 ADJOIN_INLINE Taped<Value, Tape> put_on(Tape& tape, const Value& value, const NodeOf& node_of) {
   Taped<Value, Tape> taped{};
-  detail::for_each_taped<Tape>(
-      [&](int k, Active<Tape>& active, const auto& plain)
-          ADJOIN_LAMBDA { active = {static_cast<typename Tape::Real>(plain), node_of(k), tape}; },
-      Assign{}, taped, value);
+  detail::for_each_taped<Tape>([&](int k, auto& active, const auto& plain)
+                                   ADJOIN_LAMBDA { detail::place(active, plain, node_of(k), tape); },
+                               Assign{}, taped, value);
   return taped;
 }
 

@@ -1,8 +1,8 @@
 // Arithmetic, comparison and selection of scalars that carry derivatives.
 #pragma once
 
-#include <adjoin/ad/scalars/chain.hpp>
 #include <adjoin/ad/scalars/limits.hpp>
+#include <adjoin/ad/scalars/mixed.hpp>
 
 namespace adjoin {
 namespace detail {
@@ -55,7 +55,7 @@ ADJOIN_INLINE constexpr auto operator/(const A& a, const B& b) {
   const auto y = detail::below<R>(b);
   const auto quotient = detail::below<R>(a) / y;
   const auto inverse = 1 / y;
-  if constexpr (std::same_as<B, R> && Differentiable<typename R::Primal>) {
+  if constexpr (detail::SameCarrier<B, R> && Differentiable<typename R::Primal>) {
     // The derivative of `inverse` is 1 / y², which leaves the range long before the quotient's second derivative does.
     return adjoin::chain(quotient, adjoin::partial(a, inverse), adjoin::partial(b, -quotient / y));
   } else {

@@ -5,7 +5,8 @@
 // - `Dual` (dual.hpp) and `Perturbed` (perturbed.hpp) multiply their tangents by the slopes at once: forward mode.
 // - `Active` (active.hpp) records the slopes as edges of a `Tape` (tape.hpp), to be swept later: reverse mode.
 //
-// Scalars nest, as in `Dual<Dual<float>>`, which gives higher derivatives; `Nesting` counts the levels.
+// Scalars nest, as in `Dual<Dual<float>>`, which gives higher derivatives; `Nesting` counts the levels. Where floats
+// and doubles meet, `Mixed` (mixed.hpp) gives any of them a value of another precision.
 //
 // Read `chain` at the end of this file first, then `operator*` in arithmetic.hpp, and then `ForwardCalculus` in
 // dual.hpp. The rules themselves are in rules.hpp and geometry.hpp.
@@ -19,6 +20,9 @@ namespace adjoin {
 /// A scalar that carries derivatives: a `Dual`, or what a kernel computes with under `reverse`.
 template <class T>
 concept Differentiable = RealNumber<T> && !std::floating_point<T> && !detail::Packed<T>;
+
+template <class R, class P, bool Declared>
+struct Mixed;
 
 namespace detail {
 
@@ -40,7 +44,52 @@ using Plain = typename Nesting<T>::Plain;
 template <class T, class Than>
 concept Shallower = Scalar<T> && (Nesting<T>::depth < Nesting<Than>::depth);
 
-// The scalar type of a result is that of the most deeply nested operand. The other operands are constants to it.
+// The scalar in which the derivatives of a T travel, which is T itself unless it is `Mixed`.
+template <class T>
+struct CarrierOf {
+  using Type = T;
+};
+template <class R, class P, bool Declared>
+struct CarrierOf<Mixed<R, P, Declared>> {
+  using Type = R;
+};
+
+template <class T>
+using Carrier = typename CarrierOf<T>::Type;
+
+template <class T, class R>
+concept SameCarrier = std::same_as<Carrier<std::remove_const_t<T>>, Carrier<R>>;
+
+template <class T>
+concept DeclaredMixed = is_mixed<T> && std::derived_from<T, Carrier<T>>;
+
+// The scalar that has the derivatives of R and a value of the precision P. A pack keeps its own precision.
+template <class R, class P, bool Declared>
+struct InPrecisionOf {
+  using Type = R;
+};
+template <std::floating_point R, std::floating_point P, bool Declared>
+struct InPrecisionOf<R, P, Declared> {
+  using Type = P;
+};
+template <Differentiable R, std::floating_point P, bool Declared>
+  requires std::floating_point<Plain<R>>
+struct InPrecisionOf<R, P, Declared> {
+  using Type = std::conditional_t<std::same_as<Plain<Carrier<R>>, P>, Carrier<R>, Mixed<Carrier<R>, P, Declared>>;
+};
+
+template <class R, class P, bool Declared = true>
+using InPrecision = typename InPrecisionOf<R, P, Declared>::Type;
+
+// A stored scalar, vector or struct as a kernel sees it: in its own precision, with the derivatives of R.
+template <class Value, class R>
+using Carried = Rebind<Value, InPrecision<R, Plain<typename Shape<Value>::Real>>>;
+
+// The precision in which C++ would combine the plain numbers behind these scalars.
+template <class... T>
+using CommonPrecision = std::common_type_t<std::conditional_t<std::floating_point<Plain<T>>, Plain<T>, int>...>;
+
+// The derivatives of a result are those of the most deeply nested operand. The other operands are constants to it.
 template <class First, class... Rest>
 struct Outermost {
   using Type = First;
@@ -55,13 +104,14 @@ struct Outermost<First, Second, Rest...>
 };
 
 template <class... T>
-using Outer = typename Outermost<typename Shape<T>::Real...>::Type;
+using Outer = InPrecision<typename Outermost<Carrier<typename Shape<T>::Real>...>::Type,
+                          CommonPrecision<typename Shape<T>::Real...>, (DeclaredMixed<typename Shape<T>::Real> || ...)>;
 
 template <class... T>
 concept AnyDifferentiable = (Differentiable<typename Shape<T>::Real> || ...);
 
-// An operand with the derivatives of R stripped off, which is what the rule for a result of type R computes with. A
-// built-in number is converted to R's precision, so that a literal cannot promote float to double.
+// An operand with the derivatives of R stripped off, which is what the rule for a result of type R computes with. It is
+// converted to R's precision.
 template <class R, class X>
 ADJOIN_INLINE constexpr auto below(const X& x) {
   if constexpr (is_vec<X>) {
@@ -69,10 +119,12 @@ ADJOIN_INLINE constexpr auto below(const X& x) {
                        Upto<X::size()>{});
   } else if constexpr (std::same_as<X, R>) {
     return x.value;
+  } else if constexpr (SameCarrier<X, R>) {
+    return static_cast<typename R::Primal>(x.value);
   } else if constexpr (Arithmetic<X>) {
     return static_cast<Plain<R>>(x);
   } else {
-    return x;
+    return static_cast<InPrecision<X, Plain<R>, DeclaredMixed<R>>>(x);
   }
 }
 
@@ -112,16 +164,21 @@ struct Partial {
   Slope slope;
 };
 
-// Calls `visit(scalar, slope)` for each scalar input of type R.
+// The number of scalars in an X that have the derivatives of R.
+template <class X, class R>
+inline constexpr int inputs_in =
+    SameCarrier<typename Shape<X>::Real, R> ? detail::scalars_in<X, typename Shape<X>::Real>() : 0;
+
+// Calls `visit(scalar, slope)` for each of them.
 template <class R, class Visit, class X, class Slope>
 ADJOIN_INLINE constexpr void for_each_input([[maybe_unused]] const Visit& visit,
                                             [[maybe_unused]] const Partial<X, Slope>& partial) {
-  if constexpr (std::same_as<X, R>) {
+  if constexpr (SameCarrier<X, R>) {
     visit(partial.input, partial.slope);
-  } else if constexpr (std::same_as<typename Shape<X>::Real, R>) {
+  } else if constexpr (SameCarrier<typename Shape<X>::Real, R>) {
     detail::for_each_scalar(
         [&]<class Part>(const Part& input, [[maybe_unused]] const auto& slope) ADJOIN_LAMBDA {
-          if constexpr (std::same_as<Part, R>) visit(input, slope);
+          if constexpr (SameCarrier<Part, R>) visit(input, slope);
         },
         partial.input, partial.slope);
   }
@@ -215,7 +272,7 @@ ADJOIN_INLINE constexpr auto partial(const X& input, const Slope& slope) {
 template <Scalar Value, class... X, class... Slopes>
 ADJOIN_INLINE constexpr auto chain(const Value& value, [[maybe_unused]] const detail::Partial<X, Slopes>&... partials) {
   if constexpr (detail::AnyDifferentiable<X...>) {
-    using R = detail::Outer<X...>;
+    using R = detail::Outer<detail::Outer<X...>, detail::Plain<Value>>;
     static_assert(detail::Shallower<Value, R>, "adjoin: chain takes a value computed from primal(x), not from x");
     return detail::Calculus<R>::combine(static_cast<typename R::Primal>(value), partials...);
   } else {

@@ -40,6 +40,17 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
     adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { tangent[k] = static_cast<T>(other.tangent[k]); });
   }
 
+  template <class U, class P, bool Declared>
+    requires(detail::Nesting<U>::depth == detail::Nesting<T>::depth && !std::same_as<U, T> &&
+             Mixed<Dual<U, N>, P, Declared>::is_scaled)
+  ADJOIN_INLINE explicit constexpr Dual(const Mixed<Dual<U, N>, P, Declared>& other)
+      : value(static_cast<T>(other.value)), tangent{} {
+    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
+      const U& unit = other.derivatives.unit.tangent[k];
+      if (!detail::vanishes(unit)) tangent[k] = static_cast<T>(other.derivatives.scale * unit);
+    });
+  }
+
   /// The input whose derivative is tangent `direction`.
   ADJOIN_INLINE static constexpr Dual variable(const T& at, int direction = 0) {
     Dual result = at;

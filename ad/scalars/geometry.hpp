@@ -124,7 +124,7 @@ ADJOIN_INLINE bool is_collinear(P normal, P apex, P first_arm, P second_arm) {
 template <class T>
 inline constexpr bool has_tape = false;
 template <Differentiable T>
-inline constexpr bool has_tape<T> = requires(T x) { x.tape; } || has_tape<typename T::Primal>;
+inline constexpr bool has_tape<T> = requires(Carrier<T> x) { x.tape; } || has_tape<typename T::Primal>;
 
 // A chain of N arms, each in a unit of its own, which changes no angle between them. Second derivatives pass through
 // the seventh power of a length, so arms that are far from 1 are brought near it.

@@ -24,7 +24,7 @@ ADJOIN_INLINE Vec<Plain<T>, N> heading(const Vec<T, N>& v) {
   } else {
     auto found = detail::heading(detail::below<T>(v));
     if constexpr (requires { v[0].tangent; }) {
-      constexpr int directions = part_count<Part<1, T>>;
+      constexpr int directions = part_count<Part<1, Carrier<T>>>;
       adjoin::unrolled<directions>([&](int k) ADJOIN_LAMBDA {
         auto still = found[0] == 0;
         adjoin::unrolled<N - 1>([&](int i) ADJOIN_LAMBDA { still = still && found[i + 1] == 0; });

@@ -57,7 +57,8 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_fun
   using Result = std::tuple<Real, Rebind<Values, Real>...>;
   return detail::with_local_tape<Real, Capacity, Tag>([&](Tape& tape) ADJOIN_LAMBDA {
     const int first[] = {tape.template add_nodes<taped_scalars<Values, Tape>>()...};
-    const Active<Tape> result = detail::call_apart(function, detail::as_inputs(tape, values, first[I])...);
+    const Active<Tape> result = detail::call_apart(
+        function, detail::as_inputs(tape, adjoin::convert<Rebind<Values, Real>>(values), first[I])...);
     fits = !tape.overflowed();
     if (!fits) return Result{result.value, detail::not_a_number<Rebind<Values, Real>>()...};
     tape.seed(result.node, 1);
@@ -79,7 +80,7 @@ ADJOIN_INLINE std::tuple<Real, Real> value_and_derivative(const Function& functi
 /// no cost. It must get every value that has derivatives through `x`.
 template <class Function, RealNumber Real>
 ADJOIN_INLINE Real in_one_step(const Function& function, const Real& x) {
-  if constexpr (requires { x.tape; }) {
+  if constexpr (requires(detail::Carrier<Real> carrier) { carrier.tape; }) {
     const auto [value, slope] = adjoin::value_and_derivative(function, x.value);
     return adjoin::chain(value, adjoin::partial(x, slope));
   } else {

@@ -44,7 +44,7 @@ template <int Capacity = 32, class IfTrue, class IfFalse, class... Inputs>
   requires RealNumber<real_t<Inputs...>>
 ADJOIN_INLINE auto branch(bool condition, const IfTrue& if_true, const IfFalse& if_false, const Inputs&... inputs) {
   using R = real_t<Inputs...>;
-  if constexpr (detail::is_active<R>) {
+  if constexpr (detail::is_active<R> && !(detail::is_mixed<real_t<Inputs>> || ...)) {
     return detail::taped_branch<Capacity, R>(condition, if_true, if_false, detail::Upto<sizeof...(Inputs)>{},
                                              inputs...);
   } else {

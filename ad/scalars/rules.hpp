@@ -215,11 +215,11 @@ ADJOIN_INLINE Outer<F, A, B> scaled_power(const F& factor, const A& base, const 
     const auto y = detail::below<R>(exponent);
     const auto value = detail::scaled_power(c, x, y);
     const auto by_base = adjoin::partial(base, detail::scaled_power(c * y, x, y - 1));
-    if constexpr (std::same_as<B, R>) {
+    if constexpr (SameCarrier<B, R>) {
       return adjoin::chain(value, by_base, adjoin::partial(factor, detail::scaled_power(Plain<R>(1), x, y)),
                            adjoin::partial(exponent, adjoin::select(x == 0 && y > 0, 0, value * adjoin::log(x))));
     } else {
-      static_assert(!std::same_as<F, R>, "the factor is made of exponents");
+      static_assert(!SameCarrier<F, R>, "the factor is made of exponents");
       return adjoin::chain(value, by_base);
     }
   } else {
@@ -245,7 +245,7 @@ ADJOIN_INLINE detail::Outer<A, B> pow(const A& base, const B& exponent) {
   const auto y = detail::below<R>(exponent);
   const auto value = adjoin::pow(x, y);
   const auto by_base = adjoin::partial(base, adjoin::select(x == 0 && y == 0, 0, detail::scaled_power(y, x, y - 1)));
-  if constexpr (std::same_as<B, R>) {
+  if constexpr (detail::SameCarrier<B, R>) {
     return adjoin::chain(value, by_base,
                          adjoin::partial(exponent, adjoin::select(x == 0 && y > 0, 0, value * adjoin::log(x))));
   } else {

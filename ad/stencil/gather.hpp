@@ -129,10 +129,13 @@ struct GatherStencils : NamedAfter<Kernel> {
     // Where one stretch has ended early, the next may too.
     const bool is_broken = first[axis] % share > 2 * margin;
     Index count = 0;
-    for (int unsound = 0; unsound == 0 && count < most - margin;) {
+    // With the test of `unsound` in its condition, g++ 12 may compile this loop into one that never ends.
+    while (count < most - margin) {
+      int unsound = 0;
       const Index next = adjoin::min(count + (count == 0 && is_broken ? 16 : 256), most - margin);
       for (Index k = count; k < next; ++k) unsound += static_cast<int>(!is_sound(k));
-      if (unsound == 0) count = next;
+      if (unsound != 0) break;
+      count = next;
     }
     while (count < most && is_sound(count)) ++count;
     return count;

@@ -65,7 +65,7 @@ struct Watcher<Shadowed<Role::scalar, Stored, Shadow>, Run> : Watcher<Both<Store
 template <class Primal, class Shadow, class Run>
 struct Watcher<Shadowed<Role::sum, Primal, Shadow>, Run> : Watcher<Both<Primal, Shadow>, Run> {
   static constexpr bool active = !std::same_as<Shadow, NoShadow>;
-  using Value = std::conditional_t<active, Rebind<typename Primal::Value, typename Run::Real>, typename Primal::Value>;
+  using Value = std::conditional_t<active, Carried<typename Primal::Value, typename Run::Real>, typename Primal::Value>;
   Run& run;
 
   template <class... Unused>
@@ -95,7 +95,7 @@ struct Watcher<Shadowed<R, Primal, Shadow>, Run> {
   static constexpr bool writable = !std::is_const_v<typename Primal::Element>;
   using Real = typename Run::Real;
   using Step = Indices<rank>;
-  using Value = std::conditional_t<active, Rebind<typename Primal::Value, Real>, typename Primal::Value>;
+  using Value = std::conditional_t<active, Carried<typename Primal::Value, Real>, typename Primal::Value>;
 
   // All that the item has written to one element.
   struct Write {

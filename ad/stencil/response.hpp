@@ -77,12 +77,12 @@ namespace detail {
 
 // A value as a constant of the run.
 template <class Real, class Value>
-ADJOIN_INLINE Rebind<Value, Real> unmoved(const Value& value) {
-  Rebind<Value, Real> result{};
+ADJOIN_INLINE Carried<Value, Real> unmoved(const Value& value) {
+  Carried<Value, Real> result{};
   detail::for_each_scalar(
       []<class S>(S& to, const auto& from) ADJOIN_LAMBDA {
-        if constexpr (std::same_as<S, Real>)
-          to = static_cast<typename Real::Primal>(from);
+        if constexpr (SameCarrier<S, Real>)
+          to = static_cast<typename S::Primal>(from);
         else
           to = from;
       },
@@ -92,11 +92,11 @@ ADJOIN_INLINE Rebind<Value, Real> unmoved(const Value& value) {
 
 // If the value is the element that is gathering, its reals take the slopes from `first` on.
 template <class Real, class Value>
-ADJOIN_INLINE Rebind<Value, Real> moved_if(bool is_target, const Value& value, int first) {
+ADJOIN_INLINE Carried<Value, Real> moved_if(bool is_target, const Value& value, int first) {
   auto result = detail::unmoved<Real>(value);
   detail::for_each_scalar(
       [&]<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
-        if constexpr (std::same_as<S, Real>) {
+        if constexpr (SameCarrier<S, Real>) {
           scalar.slopes[first] = 1;
           scalar.moves[first++] = is_target;
         }
@@ -128,7 +128,7 @@ struct Owed {
   ADJOIN_INLINE void add(const Value& value, const Seed& seed) {
     detail::for_each_scalar(
         [&]<class S>([[maybe_unused]] const S& scalar, [[maybe_unused]] const auto& part) ADJOIN_LAMBDA {
-          if constexpr (std::same_as<S, Response<T, N>>) {
+          if constexpr (SameCarrier<S, Response<T, N>>) {
             const auto weight = static_cast<T>(part);
             adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
               const T slope = scalar.slopes[k];
