@@ -6,8 +6,11 @@ namespace adjoin::detail {
 
 std::span<const Fault> derivative_faults() {
   static constexpr std::array faults{
-      fault<DerivativeError>("an item needs a tape of {0} entries, and has {1}; raise the kernel's tape_capacity, or "
-                             "remove it to let the tape grow"),
+      fault<DerivativeError>("an item needs a tape of {0} entries, and has {1}; set the kernel's tape_capacity to {0}. "
+                             "A capacity above 256 "
+                             "works, but lies on each thread's stack. For a much longer tape remove tape_capacity, so "
+                             "that the tape grows; "
+                             "it cannot grow in an independent_loop, so write a plain loop, nor for a stencil"),
       fault<DerivativeError>("argument {0} is written, and shares its memory or its shadow with another argument; pass "
                              "an array that is updated in place only once"),
       fault<DerivativeError>("argument {0} is read, so its shadow receives adjoints and cannot be read-only"),

@@ -80,14 +80,21 @@ ADJOIN_INLINE void with_trackers(Room& room, std::uint64_t aliased, const Body& 
                             room.template take<typename Tracker<Views, Tape>::Write, entries_per_access>().data())...);
 }
 
+// The capacity that is enough for the tape as it stands, and for every iteration that has overflowed and been rewound.
+template <class Tape>
+ADJOIN_INLINE int capacity_needed(const Tracking<Tape>& recording) {
+  const int of_iterations = recording.fault == tape_overflow ? recording.faulty_argument : 0;
+  return detail::round_up(adjoin::max(of_iterations, recording.tape.needed()), entries_per_access);
+}
+
 // Reports why there is no derivative, and leaves NaN where there would have been one.
 template <int Unrolled, class Tape, class... Trackers>
 ADJOIN_INLINE void give_up(const ReverseControl& control, const Tracking<Tape>& recording, Trackers&... trackers) {
-  if (recording.fault != no_fault) {
+  if (recording.fault != no_fault && recording.fault != tape_overflow) {
     control.reporter[recording.fault].report(recording.faulty_argument, recording.tape.capacity());
-  } else if (recording.tape.overflowed()) {
-    control.reporter[tape_overflow].report(detail::round_up(recording.tape.needed(), entries_per_access),
-                                           recording.tape.capacity());
+  } else if (recording.fault == tape_overflow || recording.tape.overflowed()) {
+    ReporterAccess::report_greatest(control.reporter[tape_overflow], detail::capacity_needed(recording),
+                                    recording.tape.capacity());
   } else {
     control.reporter[stale_value].report();
   }
@@ -111,10 +118,11 @@ ADJOIN_INLINE void sweep_each_iteration(Index first, Index end, const Body& body
   for (Index k = first; k < end; ++k) {
     recording.has_output = false;
     body(k);
-    if (recording.has_output && is_valid) {
+    if (recording.has_output) {
+      // Iterations are measured even after an earlier overflow, so that the error's size is enough for them too.
       if (tape.overflowed()) {
-        recording.refuse(tape_overflow, detail::round_up(tape.needed(), entries_per_access) - 1);
-      } else {
+        recording.refuse(tape_overflow, detail::capacity_needed(recording) - 1);
+      } else if (is_valid) {
         (marked.first->template seed<Unrolled>(marked.second), ...);
         tape.template sweep<Unrolled>(mark);
         (marked.first->template deliver<Unrolled>(marked.second), ...);

@@ -20,6 +20,8 @@ ADJOIN_INLINE void report_fault(FaultChannel* channel, const Fault* fault, const
 }
 #endif
 
+struct ReporterAccess;
+
 }  // namespace detail
 
 /// A kernel argument through which items report faults. `Queue::synchronize` throws the first one.
@@ -44,12 +46,26 @@ class Reporter {
   }
 
  private:
+  friend struct detail::ReporterAccess;
   detail::FaultChannel* channel_;
   const char* source_;
   const Fault* faults_;
 };
 
 namespace detail {
+
+struct ReporterAccess {
+  // Like `report`, but the message gives the greatest `first` of all items. Later launches of other kernels may report
+  // before the host looks, so only the source that came first is counted.
+  ADJOIN_INLINE static void report_greatest(const Reporter& reporter, int first, Index second) {
+    GreatestReport& greatest = reporter.channel_->greatest;
+    const auto source = reinterpret_cast<std::uintptr_t>(reporter.source_);
+    std::uintptr_t counted = 0;
+    if (AtomicRef(&greatest.source).compare_exchange(counted, source)) greatest.fault = reporter.faults_;
+    if (counted == 0 || counted == source) AtomicRef(&greatest.number).max(first);
+    reporter.report(first, second);
+  }
+};
 
 // The greatest of the numbers that items give it, such as the memory that they found they need. The host copies it back
 // only if some item has raised it.

@@ -3,6 +3,7 @@
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/core/scalar.hpp>
+#include <cstdint>
 #include <string>
 
 namespace adjoin {
@@ -32,12 +33,20 @@ struct FaultRecord {
   bool mark_raised;
 };
 
+// The greatest first number that one source has reported with one fault. It replaces the number of the first report.
+struct GreatestReport {
+  std::uintptr_t source;
+  const Fault* fault;
+  int number;
+};
+
 // In device memory. The first item to claim it writes the record.
 struct FaultChannel {
   alignas(16) std::byte sink[1024];  // Takes the atomics that a failed check turns away.
   unsigned claimed;
   int high_water_mark;
   FaultRecord* record;
+  GreatestReport greatest;
 };
 
 }  // namespace detail

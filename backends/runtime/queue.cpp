@@ -50,7 +50,7 @@ struct Queue::State {
   ~State() {
     try {
       detail::runtime::fence(*stream);
-      if (record().first.fault != nullptr) throw Error(describe(record().first));
+      if (record().first.fault != nullptr) throw Error(describe(first_report()));
     } catch (const std::exception& error) {
       std::fprintf(stderr, "adjoin: a queue was destroyed with an error that nobody had seen: %s\n", error.what());
     }
@@ -58,9 +58,22 @@ struct Queue::State {
 
   [[nodiscard]] detail::FaultRecord& record() const { return *static_cast<detail::FaultRecord*>(record_memory.get()); }
 
+  // The stream must be idle.
+  [[nodiscard]] detail::FaultRecord::Report first_report() const {
+    detail::GreatestReport greatest{};
+    detail::runtime::copy(*stream, &greatest, &static_cast<detail::FaultChannel*>(channel_memory.get())->greatest,
+                          sizeof(greatest), detail::runtime::Direction::to_host);
+    detail::runtime::fence(*stream);
+    auto report = record().first;
+    if (greatest.fault == report.fault && greatest.source == reinterpret_cast<std::uintptr_t>(report.source))
+      report.numbers[0] = greatest.number;
+    return report;
+  }
+
   void reset_faults() const {
     record() = {};
-    const detail::FaultChannel channel{.sink = {}, .claimed = 0, .high_water_mark = 0, .record = &record()};
+    const detail::FaultChannel channel{
+        .sink = {}, .claimed = 0, .high_water_mark = 0, .record = &record(), .greatest = {}};
     detail::runtime::copy(*stream, channel_memory.get(), &channel, sizeof(channel),
                           detail::runtime::Direction::to_device);
     detail::runtime::fence(*stream);
@@ -79,8 +92,8 @@ Queue::Queue(std::shared_ptr<detail::runtime::Stream> stream) : state_(std::make
 
 void Queue::synchronize() {
   detail::runtime::fence(*state_->stream);
-  const auto record = state_->record().first;
-  if (record.fault == nullptr) return;
+  if (state_->record().first.fault == nullptr) return;
+  const auto record = state_->first_report();
   state_->reset_faults();
   record.fault->raise(describe(record));
 }

@@ -85,6 +85,63 @@ TEST_CASE("an item whose loop was swept is not run again with those that overflo
   CHECK(reals_of(d_x) == std::vector<double>{3000, 1200});
 }
 
+// Sums powers of x[0]: one before two loops, two in each loop, and one after them. An item's row has their exponents.
+template <int Capacity>
+struct Powers {
+  static constexpr int tape_capacity = Capacity;
+
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto x, auto exponents) const {
+    const auto base = x[0];
+    const auto add_power = [&](Index column) {
+      auto product = base;
+      for (int k = 1; k < exponents(item.index(), column); ++k) product = product * base;
+      sum.add(product);
+    };
+    add_power(0);
+    independent_loop(item, 1, 3, add_power);
+    independent_loop(item, 3, 5, add_power);
+    add_power(5);
+  }
+};
+
+TEST_CASE("an overflow gives a size that is enough for every item and every iteration") {
+  if (test::has_generator) SKIP("a generated adjoint has no tape");
+  constexpr Index items = 3;
+  constexpr Index columns = 6;
+  const auto x = to_device<double>(queue(), {1});
+  auto sum = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 1);
+  const auto run = [&](const auto& kernel, const std::vector<int>& exponents) {
+    const auto table = to_device(queue(), exponents, items, columns);
+    clear(queue(), d_x);
+    reverse(queue(), kernel, items, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, table);
+    queue().synchronize();
+  };
+  // A product takes two entries. The longest power stands at each place in turn, and shorter ones overflow too.
+  for (Index longest = 0; longest < items * columns; ++longest) {
+    for (const bool first_overflows : {false, true}) {
+      CAPTURE(longest, first_overflows);
+      std::vector<int> exponents(items * columns, 13);
+      for (Index row = 0; row < items; ++row) exponents[row * columns] = first_overflows ? 13 : 1;
+      exponents[longest] = 41;
+      // The first power stays on the tape under each of the others.
+      const bool adds_to_another = longest % columns == 0 || first_overflows;
+      const char* const size = adds_to_another ? "tape of 104 entries" : "tape of 80 entries";
+      test::check_throws<DerivativeError>([&] { run(Powers<16>{}, exponents); }, {size, "has 16"});
+      adds_to_another ? run(Powers<104>{}, exponents) : run(Powers<80>{}, exponents);
+      CHECK(reals_of(d_x)[0] == std::accumulate(exponents.begin(), exponents.end(), 0));
+    }
+  }
+
+  // The size belongs to the kernel that the error names, though a later one needs more.
+  const auto table = [&](int exponent) { return to_device(queue(), std::vector{1, exponent, 1, 1, 1, 1}, 1, columns); };
+  const auto shorter = table(13);
+  const auto longer = table(201);
+  reverse(queue(), Powers<16>{}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, shorter);
+  reverse(queue(), Powers<80>{}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, longer);
+  test::check_throws<DerivativeError>([] { queue().synchronize(); }, {"tape of 24 entries", "has 16"});
+}
+
 struct ReadThenUpdate {
   static constexpr int tape_capacity = 16;
 
