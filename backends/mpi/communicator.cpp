@@ -2,13 +2,17 @@
 #include <fmt/core.h>
 #include <mpi.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <adjoin/backends/mpi/communicator.hpp>
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <list>
+#include <mutex>
 
 #if ADJOIN_BACKEND_OPENMP
 #include <omp.h>
@@ -44,6 +48,38 @@ bool is_finalised() {
   return finalised != 0;
 }
 
+// Spans calls to MPI, and warns once if the thread level that MPI granted does not allow them. An exception could not
+// be put to the vote from such a thread, so it would leave the other ranks waiting.
+class ThreadLevelCheck {
+ public:
+  ThreadLevelCheck() {
+    int level = MPI_THREAD_SINGLE;
+    int is_main = 0;
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    const bool overlaps = callers++ > 0;
+    if (overlaps && level < MPI_THREAD_MULTIPLE) warn("two threads at once", "MPI_THREAD_MULTIPLE");
+    if (is_main == 0 && level < MPI_THREAD_SERIALIZED)
+      warn("a thread that did not initialise it", "MPI_THREAD_SERIALIZED");
+  }
+
+  ThreadLevelCheck(const ThreadLevelCheck&) = delete;
+  ThreadLevelCheck& operator=(const ThreadLevelCheck&) = delete;
+  ~ThreadLevelCheck() { --callers; }
+
+ private:
+  static void warn(const char* caller, const char* level) {
+    if (warned.exchange(true)) return;
+    std::fprintf(stderr,
+                 "adjoin: warning: MPI is called from %s, which needs %s, and MPI has granted less; ask for that level "
+                 "with MPI_Init_thread\n",
+                 caller, level);
+  }
+
+  static inline std::atomic<int> callers = 0;
+  static inline std::atomic<bool> warned = false;
+};
+
 // Keeps MPI initialised, and completes the last votes of this rank's communicators before MPI is finalised.
 class Session {
  public:
@@ -64,7 +100,7 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   ~Session() {
-    if (is_finalised()) return;
+    if (!is_usable()) return;
     MPI_Comm_delete_attr(MPI_COMM_SELF, key_);
     if (started_elsewhere_ == 0) MPI_Finalize();
   }
@@ -75,7 +111,11 @@ class Session {
     return session;
   }
 
+  // A forked child shares its parent's connections, so it must neither vote nor finalise when it exits.
+  [[nodiscard]] bool is_usable() const { return getpid() == process_ && !is_finalised(); }
+
   void leave(MPI_Comm comm, int rank) {
+    const std::scoped_lock lock(leaving_);
     reap();
     Farewell& farewell = farewells_.emplace_back(Farewell{comm, {.left = rank}, MPI_REQUEST_NULL});
     cast(farewell.vote, comm, farewell.request);
@@ -97,8 +137,10 @@ class Session {
     });
   }
 
+  pid_t process_ = getpid();
   int started_elsewhere_ = 0;
   int key_ = MPI_KEYVAL_INVALID;
+  std::mutex leaving_;
   std::list<Farewell> farewells_;
 };
 
@@ -135,6 +177,7 @@ std::string disagreement(const Vote& vote) {
 
 template <class Real>
 void sum_in_place(std::span<Real> values, MPI_Datatype type, MPI_Comm comm) {
+  const ThreadLevelCheck check;
   for (Index first = 0; first < std::ssize(values); first += most_in_a_message) {
     const auto count = static_cast<int>(std::min(std::ssize(values) - first, most_in_a_message));
     MPI_Allreduce(MPI_IN_PLACE, &values[first], count, type, MPI_SUM, comm);
@@ -150,6 +193,7 @@ int world_handle() {
 
 struct Communicator::State {
   explicit State(int handle) {
+    const ThreadLevelCheck check;
     if (MPI_Comm_f2c(handle) == MPI_COMM_NULL) throw ArgumentError("adjoin::mpi: the communicator is MPI_COMM_NULL");
     MPI_Comm_dup(MPI_Comm_f2c(handle), &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
@@ -169,7 +213,8 @@ struct Communicator::State {
   State& operator=(const State&) = delete;
 
   ~State() {
-    if (is_finalised()) return;
+    if (!session->is_usable()) return;
+    const ThreadLevelCheck check;
     if (left == nobody)
       session->leave(comm, rank);
     else
@@ -239,6 +284,7 @@ void Collectives::agree(const Signature& signature, const std::function<void()>&
   const auto fail = [&](const std::exception_ptr& error) { std::rethrow_exception(state.known_to_all = error); };
   const auto refuse = [&](const std::string& message) { fail(std::make_exception_ptr(RankError(message))); };
 
+  const ThreadLevelCheck check;
   Vote vote{failure ? state.rank : nobody,
             state.left,
             {static_cast<Index>(signature.call), signature.count, signature.element_bytes, signature.plan}};
@@ -268,6 +314,7 @@ void Collectives::sum(std::span<float> values) const { sum_in_place(values, MPI_
 void Collectives::sum(std::span<double> values) const { sum_in_place(values, MPI_DOUBLE, state_->comm); }
 
 std::vector<Index> Collectives::all_to_all(std::span<const Index> one_for_each) const {
+  const ThreadLevelCheck check;
   std::vector<Index> received(state_->size);
   MPI_Alltoall(one_for_each.data(), 1, MPI_INT64_T, received.data(), 1, MPI_INT64_T, state_->comm);
   return received;
@@ -276,6 +323,7 @@ std::vector<Index> Collectives::all_to_all(std::span<const Index> one_for_each) 
 void Collectives::exchange(void* received, const Portions& from, const void* sent, const Portions& to,
                            Index row_bytes) const {
   if (row_bytes == 0) return;
+  const ThreadLevelCheck check;
   // MPI may take two null buffers for one that is passed twice.
   std::array<std::byte, 2> unused{};
   MPI_Datatype row = MPI_DATATYPE_NULL;

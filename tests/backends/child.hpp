@@ -1,0 +1,28 @@
+// Runs a part of a test in a forked child.
+#pragma once
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+
+namespace adjoin::test {
+
+// Whether the check holds in a child, which must also get through its static destructors.
+inline bool holds_in_child(const std::function<bool()>& check) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    // A child that hangs would otherwise outlive the test.
+    constexpr unsigned patience_in_seconds = 120;
+    alarm(patience_in_seconds);
+    // An exception must not unwind into the child's copy of the test runner.
+    std::exit([&]() noexcept { return check(); }() ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
+  int status = 0;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+}  // namespace adjoin::test
