@@ -35,7 +35,10 @@ function(adjoin_test_program name label library)
 endfunction()
 
 adjoin_test_program(core core adjoin::adjoin core/half.cpp backends/ranges.cpp backends/phases.cpp backends/collectives.cpp
-                    backends/algorithms.cpp backends/stages.cpp backends/host_api.cpp backends/bad_input.cpp backends/kokkos.cpp)
+                    backends/algorithms.cpp backends/stages.cpp backends/host_api.cpp backends/bad_input.cpp backends/kokkos.cpp
+                    backends/threads.cpp)
+adjoin_add_test(core.first_in_threads core COMMAND test_core "[first_in_threads]")
+adjoin_add_test(core.first_in_region core COMMAND test_core "[first_in_region]")
 adjoin_test_program(bounds core adjoin::adjoin backends/bounds.cpp)
 target_compile_definitions(test_bounds PRIVATE ADJOIN_BOUNDS_CHECK=1)
 adjoin_test_program(atomics atomics adjoin::adjoin atomics/integers.cpp atomics/reals.cpp atomics/cases.cpp atomics/contended.cpp)
@@ -61,7 +64,8 @@ endif()
 adjoin_test_program(random random adjoin::adjoin random/answers.cpp random/statistics.cpp random/dropout.cpp)
 adjoin_test_program(hostile random adjoin::adjoin random/hostile_before.cpp random/hostile_after.cpp)
 if(ADJOIN_BUILD_MOLECULAR)
-  adjoin_test_program(molecular molecular adjoin::molecular molecular/terms.cpp molecular/pairs.cpp molecular/field.cpp molecular/in_programs.cpp)
+  adjoin_test_program(molecular molecular adjoin::molecular molecular/terms.cpp molecular/pairs.cpp molecular/field.cpp molecular/in_programs.cpp
+                      molecular/forked.cpp)
 endif()
 if(ADJOIN_BUILD_APP)
   foreach(part IN ITEMS references bad_files)

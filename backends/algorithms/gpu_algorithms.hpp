@@ -22,7 +22,7 @@ namespace adjoin::detail::algorithms {
 template <class Call>
 void with_scratch(Queue& queue, const char* action, const Call& call) {
   auto* const stream = static_cast<gpu::StreamHandle>(queue.native_stream());
-  gpu::select(queue.device());
+  const gpu::DeviceScope scope(queue.device());
   std::size_t bytes = 0;
   gpu::check(call(nullptr, bytes, stream), action);
   gpu::check(call(QueueAccess::workspace(queue, Workspace::algorithm, static_cast<Index>(bytes) + 1), bytes, stream),

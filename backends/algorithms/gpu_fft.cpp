@@ -27,18 +27,18 @@ void check(ADJOIN_DETAIL_FFT(Result) status, const char* action) {
   throw DeviceError(std::string("the FFT library failed at ") + action + ": " + cause);
 }
 
-std::shared_ptr<void> make_plan(Vec3<int> size, int count, ADJOIN_DETAIL_FFT(Type) type) {
+std::shared_ptr<void> make_plan(int device, Vec3<int> size, int count, ADJOIN_DETAIL_FFT(Type) type) {
+  const gpu::DeviceScope scope(device);
   Plan plan{};
   check(ADJOIN_DETAIL_FFT(PlanMany)(&plan, 3, size.components, nullptr, 1, 0, nullptr, 1, 0, type, count), "planning");
-  return {new Plan(plan), [](Plan* done) {
-            static_cast<void>(ADJOIN_DETAIL_FFT(Destroy)(*done));
+  return {new Plan(plan), [device](Plan* done) {
+            gpu::release_on(device, [&] { static_cast<void>(ADJOIN_DETAIL_FFT(Destroy)(*done)); });
             delete done;
           }};
 }
 
 Plan on_queue(const std::shared_ptr<void>& owner, const Queue& queue) {
   const Plan plan = *static_cast<Plan*>(owner.get());
-  gpu::select(queue.device());
   check(ADJOIN_DETAIL_FFT(SetStream)(plan, static_cast<gpu::StreamHandle>(queue.native_stream())), "choosing a stream");
   return plan;
 }
@@ -51,13 +51,15 @@ auto* as_complex(Vec<double, 2>* data) { return reinterpret_cast<ADJOIN_DETAIL_F
 template <std::floating_point T>
 void RealFft<T>::plan(Queue& queue, Vec3<int> size, int count, bool /*reproducible*/) {
   constexpr bool single = std::same_as<T, float>;
-  gpu::select(queue.device());
-  forward_ = make_plan(size, count, single ? ADJOIN_DETAIL_FFT_CONSTANT(R2C) : ADJOIN_DETAIL_FFT_CONSTANT(D2Z));
-  backward_ = make_plan(size, count, single ? ADJOIN_DETAIL_FFT_CONSTANT(C2R) : ADJOIN_DETAIL_FFT_CONSTANT(Z2D));
+  forward_ = make_plan(queue.device(), size, count,
+                       single ? ADJOIN_DETAIL_FFT_CONSTANT(R2C) : ADJOIN_DETAIL_FFT_CONSTANT(D2Z));
+  backward_ = make_plan(queue.device(), size, count,
+                        single ? ADJOIN_DETAIL_FFT_CONSTANT(C2R) : ADJOIN_DETAIL_FFT_CONSTANT(Z2D));
 }
 
 template <std::floating_point T>
 void RealFft<T>::forward(Queue& queue) {
+  const gpu::DeviceScope scope(queue.device());
   const Plan plan = on_queue(forward_, queue);
   if constexpr (std::same_as<T, float>)
     check(ADJOIN_DETAIL_FFT(ExecR2C)(plan, grids_.data(), as_complex(spectra_.data())), "a transform");
@@ -67,6 +69,7 @@ void RealFft<T>::forward(Queue& queue) {
 
 template <std::floating_point T>
 void RealFft<T>::backward(Queue& queue) {
+  const gpu::DeviceScope scope(queue.device());
   const Plan plan = on_queue(backward_, queue);
   if constexpr (std::same_as<T, float>)
     check(ADJOIN_DETAIL_FFT(ExecC2R)(plan, as_complex(spectra_.data()), grids_.data()), "a transform");

@@ -1,7 +1,10 @@
 // Transforms by FFTW.
 #include <fftw3.h>
+#include <omp.h>
+#include <pthread.h>
 
 #include <adjoin/backends/algorithms/fft.hpp>
+#include <adjoin/backends/machine/fork.hpp>
 #include <mutex>
 
 namespace adjoin::detail {
@@ -29,14 +32,31 @@ struct Fftw;
 ADJOIN_DETAIL_FFTW(float, fftwf)
 ADJOIN_DETAIL_FFTW(double, fftw)
 
-// FFTW makes and destroys plans on one thread at a time.
+// FFTW makes and destroys plans on one thread at a time. Its own lock, `fftw_make_planner_thread_safe`, does nothing in
+// its OpenMP library, so the application's calls cannot be kept out.
 std::mutex planner;
+
+// A fork waits for the planner, or the child could inherit it locked and half updated.
+std::unique_lock<std::mutex> lock_planner() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { planner.lock(); }, [] { planner.unlock(); }, [] { planner.unlock(); });
+  return std::unique_lock(planner);
+}
+
+// A plan opens its own parallel regions, which in a forked child must not ask for the parent's threads.
+template <class T>
+void execute(const std::shared_ptr<void>& plan) {
+  const int levels = omp_get_max_active_levels();
+  if (is_forked_child()) omp_set_max_active_levels(0);
+  Fftw<T>::execute(static_cast<typename Fftw<T>::Plan>(plan.get()));
+  if (is_forked_child()) omp_set_max_active_levels(levels);
+}
 
 template <class T>
 std::shared_ptr<void> owned(typename Fftw<T>::Plan plan) {
   if (plan == nullptr) return nullptr;
   return {plan, [](typename Fftw<T>::Plan done) {
-            const std::scoped_lock lock(planner);
+            const auto lock = lock_planner();
             Fftw<T>::destroy(done);
           }};
 }
@@ -50,7 +70,7 @@ void RealFft<T>::plan(Queue& queue, Vec3<int> size, int count, bool reproducible
   auto* const spectra = reinterpret_cast<typename Api::Complex*>(spectra_.data());
   const auto points = static_cast<int>(grids_.size() / count);
   const auto modes = static_cast<int>(spectra_.size() / count);
-  std::unique_lock lock(planner);
+  auto lock = lock_planner();
   if (Api::init_threads() == 0) throw DeviceError("FFTW could not start its threads");
   const int threads_before = Api::threads();
   Api::set_threads(reproducible ? 1 : queue.info().compute_units);
@@ -67,12 +87,12 @@ void RealFft<T>::plan(Queue& queue, Vec3<int> size, int count, bool reproducible
 
 template <std::floating_point T>
 void RealFft<T>::forward(Queue& /*queue*/) {
-  Fftw<T>::execute(static_cast<typename Fftw<T>::Plan>(forward_.get()));
+  execute<T>(forward_);
 }
 
 template <std::floating_point T>
 void RealFft<T>::backward(Queue& /*queue*/) {
-  Fftw<T>::execute(static_cast<typename Fftw<T>::Plan>(backward_.get()));
+  execute<T>(backward_);
 }
 
 template class RealFft<float>;

@@ -9,6 +9,7 @@
 namespace adjoin {
 
 void detail::require_device(int device) {
+  native::require_usable();
   const int count = device_count();
   if (device >= 0 && device < count) return;
   throw NoDeviceError(fmt::format("{} device {} was asked for, and this machine has {}{}", build_info().backend, device,

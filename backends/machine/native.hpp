@@ -16,6 +16,9 @@ namespace native {
 // A stream, an event or an allocation, released with its last owner.
 using Handle = std::shared_ptr<void>;
 
+// Throws DeviceError if this process cannot use the devices, as a forked child cannot use a GPU.
+void require_usable();
+
 int device_count();
 std::string why_no_device();  // The driver's own words, as the end of a sentence.
 DeviceInfo describe(int device);
@@ -30,8 +33,9 @@ void wait_on_stream(void* stream, void* event);
 void wait_on_host(void* event);
 bool is_done(void* event);
 
-// Returns null if the memory cannot be allocated.
-Handle allocate_pinned(std::size_t bytes);
+// Returns null if the memory cannot be allocated. The host sees a running kernel's writes to it, except on an AMD GPU
+// if it `holds_reals`: the float adds there need memory that is coherent only once the host has waited.
+Handle allocate_pinned(std::size_t bytes, bool holds_reals = false);
 
 void clear(void* stream, void* data, std::size_t bytes);
 

@@ -1,6 +1,7 @@
 // The state of a queue: its stream, its workspaces and its channel for faults.
 #include <fmt/format.h>
 
+#include <adjoin/backends/machine/fork.hpp>
 #include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/backends/runtime/queue.hpp>
 #include <array>
@@ -39,6 +40,7 @@ struct Queue::State {
         info(device_info(stream->device)),
         record_memory(detail::allocate_pinned(sizeof(detail::FaultRecord))),
         channel_memory(detail::allocate(*stream, sizeof(detail::FaultChannel))) {
+    detail::watch_for_forks();
     if (!on_gpu) info.compute_units = stream->concurrency;
     reset_faults();
   }
@@ -48,6 +50,7 @@ struct Queue::State {
 
   // A destructor cannot throw, and a fault must not pass unseen.
   ~State() {
+    if (on_gpu && detail::is_forked_child()) return;
     try {
       detail::runtime::fence(*stream);
       if (record().first.fault != nullptr) throw Error(describe(first_report()));

@@ -1,9 +1,40 @@
 // Devices, streams, events and pinned memory on CUDA and HIP.
 #include <adjoin/backends/machine/gpu/vendor.hpp>
 #include <adjoin/backends/machine/native.hpp>
+#include <adjoin/backends/machine/table.hpp>
 #include <adjoin/core/error.hpp>
 
+#if ADJOIN_BACKEND_CUDA
+#include <cuda.h>
+#endif
+
 namespace adjoin::detail {
+namespace {
+
+// Returns -1 if it cannot be asked.
+int current_device() {
+  int device = 0;
+  return !is_forked_child() && gpu::succeeded(ADJOIN_DETAIL_GPU(GetDevice)(&device)) ? device : -1;
+}
+
+// Whether selecting the device would create a context on it. Only CUDA's driver can say, and it is not linked.
+bool lacks_context([[maybe_unused]] int device) {
+#if ADJOIN_BACKEND_CUDA
+  static const auto get_state = [] {
+    constexpr unsigned version = 12000;
+    void* entry = nullptr;
+    gpu::succeeded(cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &entry, version, cudaEnableDefault));
+    return reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(entry);
+  }();
+  unsigned flags = 0;
+  int active = 0;
+  return get_state != nullptr && get_state(device, &flags, &active) == CUDA_SUCCESS && active == 0;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
 
 bool gpu::succeeded(Status status) {
   if (status == ADJOIN_DETAIL_GPU(Success)) return true;
@@ -17,6 +48,27 @@ void gpu::check(Status status, const char* action) {
   }
 }
 
+void gpu::require_not_forked() {
+  if (!is_forked_child()) return;
+  throw DeviceError(
+      "a process that was forked after its parent made a queue cannot use a GPU; fork before the first "
+      "queue, or start the child with exec");
+}
+
+gpu::DeviceScope::DeviceScope() noexcept : callers_(current_device()) {}
+
+gpu::DeviceScope::DeviceScope(int device) : DeviceScope() {
+  require_not_forked();
+  check(ADJOIN_DETAIL_GPU(SetDevice)(device), "selecting the device");
+}
+
+// A thread that has chosen no device is on device 0. If nothing uses that device, going back would cost a context
+// there, with its memory, for every rank of a node.
+gpu::DeviceScope::~DeviceScope() {
+  if (callers_ < 0 || current_device() == callers_ || lacks_context(callers_)) return;
+  succeeded(ADJOIN_DETAIL_GPU(SetDevice)(callers_));
+}
+
 namespace native {
 namespace {
 
@@ -28,6 +80,8 @@ gpu::StreamHandle as_stream(void* stream) { return static_cast<gpu::StreamHandle
 gpu::EventHandle as_event(void* event) { return static_cast<gpu::EventHandle>(event); }
 
 }  // namespace
+
+void require_usable() { gpu::require_not_forked(); }
 
 int device_count() {
   int count = 0;
@@ -60,7 +114,7 @@ DeviceInfo describe(int device) {
 }
 
 Index free_bytes(int device) {
-  gpu::select(device);
+  const gpu::DeviceScope scope(device);
   std::size_t available = 0;
   std::size_t total = 0;
   gpu::check(ADJOIN_DETAIL_GPU(MemGetInfo)(&available, &total), "querying the device's memory");
@@ -68,57 +122,79 @@ Index free_bytes(int device) {
 }
 
 Handle create_stream(int device, int priority) {
-  gpu::select(device);
+  const gpu::DeviceScope scope(device);
   int least = 0;
   int greatest = 0;
   gpu::check(ADJOIN_DETAIL_GPU(DeviceGetStreamPriorityRange)(&least, &greatest), "querying stream priorities");
-  const int level = priority == 0 ? (least + greatest) / 2 : (priority > 0 ? greatest : least);
+  // The default priority is 0, which on CUDA is also the least.
+  const int level = priority == 0 ? 0 : (priority > 0 ? greatest : least);
   gpu::StreamHandle stream = nullptr;
   gpu::check(ADJOIN_DETAIL_GPU(StreamCreateWithPriority)(&stream, ADJOIN_DETAIL_GPU(StreamNonBlocking), level),
              "creating a stream");
-  return {stream, [](void* done) { gpu::succeeded(ADJOIN_DETAIL_GPU(StreamDestroy)(as_stream(done))); }};
+  return {stream, [device](void* done) {
+            gpu::release_on(device, [&] { gpu::succeeded(ADJOIN_DETAIL_GPU(StreamDestroy)(as_stream(done))); });
+          }};
 }
 
 Handle create_event(int device) {
-  gpu::select(device);
+  const gpu::DeviceScope scope(device);
+#if ADJOIN_BACKEND_CUDA
+  constexpr unsigned flags = cudaEventDisableTiming;
+#else
+  // Without the release, a host that has waited for the event may not see writes to coarse-grained pinned memory.
+  constexpr unsigned flags = hipEventDisableTiming | hipEventReleaseToSystem;
+#endif
   gpu::EventHandle event = nullptr;
-  gpu::check(ADJOIN_DETAIL_GPU(EventCreateWithFlags)(&event, ADJOIN_DETAIL_GPU(EventDisableTiming)),
-             "creating an event");
-  return {event, [](void* done) { gpu::succeeded(ADJOIN_DETAIL_GPU(EventDestroy)(as_event(done))); }};
+  gpu::check(ADJOIN_DETAIL_GPU(EventCreateWithFlags)(&event, flags), "creating an event");
+  return {event, [](void* done) {
+            if (!is_forked_child()) gpu::succeeded(ADJOIN_DETAIL_GPU(EventDestroy)(as_event(done)));
+          }};
 }
 
 void record(void* event, void* stream) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(EventRecord)(as_event(event), as_stream(stream)), "recording an event");
 }
 
 void wait_on_stream(void* stream, void* event) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(StreamWaitEvent)(as_stream(stream), as_event(event), 0), "waiting for an event");
 }
 
 void wait_on_host(void* event) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(EventSynchronize)(as_event(event)), "waiting for an event");
 }
 
 bool is_done(void* event) {
+  gpu::require_not_forked();
   const gpu::Status status = ADJOIN_DETAIL_GPU(EventQuery)(as_event(event));
   if (status == ADJOIN_DETAIL_GPU(ErrorNotReady)) return gpu::succeeded(status);
   gpu::check(status, "querying an event");
   return true;
 }
 
-Handle allocate_pinned(std::size_t bytes) {
+Handle allocate_pinned(std::size_t bytes, [[maybe_unused]] bool holds_reals) {
+  gpu::require_not_forked();
   void* data = nullptr;
 #if ADJOIN_BACKEND_CUDA
   if (!gpu::succeeded(cudaHostAlloc(&data, bytes, cudaHostAllocPortable | cudaHostAllocMapped))) return nullptr;
-  return {data, [](void* done) { gpu::succeeded(cudaFreeHost(done)); }};
+  return {data, [](void* done) {
+            if (!is_forked_child()) gpu::succeeded(cudaFreeHost(done));
+          }};
 #else
-  constexpr unsigned flags = hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent;
+  const bool coarse_grained = holds_reals && has_native_float_add<float>(build_target, Scope::device);
+  const unsigned flags =
+      hipHostMallocPortable | hipHostMallocMapped | (coarse_grained ? hipHostMallocNonCoherent : hipHostMallocCoherent);
   if (!gpu::succeeded(hipHostMalloc(&data, bytes, flags))) return nullptr;
-  return {data, [](void* done) { gpu::succeeded(hipHostFree(done)); }};
+  return {data, [](void* done) {
+            if (!is_forked_child()) gpu::succeeded(hipHostFree(done));
+          }};
 #endif
 }
 
 void clear(void* stream, void* data, std::size_t bytes) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(MemsetAsync)(data, 0, bytes, as_stream(stream)), "clearing memory");
 }
 

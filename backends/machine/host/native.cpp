@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <adjoin/backends/machine/fork.hpp>
 #include <adjoin/backends/machine/native.hpp>
 #include <algorithm>
 #include <cstring>
@@ -28,6 +29,8 @@ std::string processor_name() {
 Index physical_bytes() { return Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 }  // namespace
+
+void require_usable() {}
 
 int device_count() { return 1; }
 
@@ -54,7 +57,7 @@ void wait_on_stream(void* /*stream*/, void* /*event*/) {}
 void wait_on_host(void* /*event*/) {}
 bool is_done(void* /*event*/) { return true; }
 
-Handle allocate_pinned(std::size_t bytes) {
+Handle allocate_pinned(std::size_t bytes, bool /*holds_reals*/) {
   void* data = ::operator new(bytes, cache_line, std::nothrow);
   if (data == nullptr) return nullptr;
   return {data, [](void* done) { ::operator delete(done, cache_line); }};
@@ -62,7 +65,7 @@ Handle allocate_pinned(std::size_t bytes) {
 
 void clear(void* /*stream*/, void* data, std::size_t bytes) {
   constexpr std::size_t chunk = std::size_t{1} << 18;
-  if (bytes <= chunk) {
+  if (bytes <= chunk || is_forked_child()) {
     std::memset(data, 0, bytes);
     return;
   }

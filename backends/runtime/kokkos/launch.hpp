@@ -3,6 +3,7 @@
 
 #include <adjoin/backends/runtime/kokkos/stream.hpp>
 #include <adjoin/backends/runtime/schedule.hpp>
+#include <mutex>
 #include <string>
 
 namespace adjoin::detail::runtime {
@@ -44,6 +45,24 @@ struct Team {
   }
 };
 
+// Kokkos keeps each kernel's attributes in a map that it fills without a lock, once for each device.
+template <class Body>
+std::mutex& mutex_of() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+// Calls into Kokkos under the kernel's lock, and restores the caller's device. Throws DeviceError if Kokkos or the
+// driver refuses; Kokkos itself asks the driver only in its debug builds.
+void call_checked(const Stream& stream, const char* action, std::mutex& kernel, const void* closure,
+                  void (*call)(const void* closure));
+
+template <class Body, class Closure>
+void with_kernel(const Stream& stream, const char* action, const Closure& closure) {
+  runtime::call_checked(stream, action, runtime::mutex_of<Body>(), &closure,
+                        [](const void* erased) { (*static_cast<const Closure*>(erased))(); });
+}
+
 // The hint keeps large closures out of constant memory, through which a launch would block the host.
 template <int MaxThreads, class Body>
 void run_workers(const Stream& stream, const std::string& label, const Schedule& schedule, const Body& body) {
@@ -51,12 +70,17 @@ void run_workers(const Stream& stream, const std::string& label, const Schedule&
   if constexpr (Body::uses_local_memory) {
     policy.set_scratch_size(0, Kokkos::PerTeam(schedule.local_bytes + local_alignment));
   }
-  Kokkos::parallel_for(label, policy, Team<Body>{body, schedule.local_bytes});
+  runtime::with_kernel<Body>(stream, label.c_str(),
+                             [&] { Kokkos::parallel_for(label, policy, Team<Body>{body, schedule.local_bytes}); });
 }
 
 template <int MaxThreads, class Body>
 int max_threads(const Stream& stream, const Body& body) {
-  return TeamPolicy<MaxThreads>(space_of(stream), 1, 1).team_size_max(Team<Body>{body, 0}, Kokkos::ParallelForTag{});
+  const TeamPolicy<MaxThreads> policy(space_of(stream), 1, 1);
+  int limit = 0;
+  runtime::with_kernel<Body>(stream, "loading a kernel",
+                             [&] { limit = policy.team_size_max(Team<Body>{body, 0}, Kokkos::ParallelForTag{}); });
+  return limit;
 }
 
 #endif

@@ -1,6 +1,7 @@
 // Runs the workers of a launch straight on OpenMP, CUDA or HIP.
 #pragma once
 
+#include <adjoin/backends/machine/fork.hpp>
 #include <adjoin/backends/machine/runtime.hpp>
 #include <adjoin/backends/runtime/schedule.hpp>
 #include <string>
@@ -16,7 +17,7 @@ namespace adjoin::detail::runtime {
 template <int MaxThreads, class Body>
 void run_workers(const Stream& stream, const std::string& /*label*/, const Schedule& schedule, const Body& body) {
   const int workers = schedule.workers;
-#pragma omp parallel for schedule(static) num_threads(stream.concurrency) if (workers > 1)
+#pragma omp parallel for schedule(static) num_threads(stream.concurrency) if (workers > 1 && !is_forked_child())
   for (int worker = 0; worker < workers; ++worker) body.run(worker, nullptr);
 }
 
@@ -55,7 +56,7 @@ const void* entry() {
 template <int MaxThreads, class Body>
 void run_workers(const Stream& stream, const std::string& label, const Schedule& schedule, Body body) {
   void* arguments[] = {std::addressof(body)};
-  gpu::select(stream.device);
+  const gpu::DeviceScope scope(stream.device);
   gpu::check(ADJOIN_DETAIL_GPU(LaunchKernel)(runtime::entry<MaxThreads, Body>(), dim3(schedule.workers),
                                              dim3(1, schedule.threads), arguments, schedule.local_bytes,
                                              static_cast<gpu::StreamHandle>(stream.native)),
@@ -65,7 +66,7 @@ void run_workers(const Stream& stream, const std::string& label, const Schedule&
 template <int MaxThreads, class Body>
 int max_threads(const Stream& stream, const Body& /*body*/) {
   ADJOIN_DETAIL_GPU(FuncAttributes) attributes{};
-  gpu::select(stream.device);
+  const gpu::DeviceScope scope(stream.device);
   gpu::check(ADJOIN_DETAIL_GPU(FuncGetAttributes)(&attributes, runtime::entry<MaxThreads, Body>()), "loading a kernel");
   return attributes.maxThreadsPerBlock;
 }

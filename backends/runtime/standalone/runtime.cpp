@@ -41,19 +41,23 @@ std::shared_ptr<Stream> open(int device, int priority) {
 }
 
 native::Handle allocate(const Stream& stream, std::size_t bytes) {
-  gpu::select(stream.device);
+  const gpu::DeviceScope scope(stream.device);
   void* data = nullptr;
   if (!gpu::succeeded(ADJOIN_DETAIL_GPU(Malloc)(&data, bytes))) return nullptr;
-  return {data, [](void* done) { gpu::succeeded(ADJOIN_DETAIL_GPU(Free)(done)); }};
+  return {data, [device = stream.device](void* done) {
+            gpu::release_on(device, [&] { gpu::succeeded(ADJOIN_DETAIL_GPU(Free)(done)); });
+          }};
 }
 
 void copy(const Stream& stream, void* to, const void* from, std::size_t bytes, Direction /*direction*/) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(MemcpyAsync)(to, from, bytes, ADJOIN_DETAIL_GPU(MemcpyDefault),
                                             static_cast<gpu::StreamHandle>(stream.native)),
              "copying memory");
 }
 
 void fence(const Stream& stream) {
+  gpu::require_not_forked();
   gpu::check(ADJOIN_DETAIL_GPU(StreamSynchronize)(static_cast<gpu::StreamHandle>(stream.native)), "a kernel or copy");
 }
 
