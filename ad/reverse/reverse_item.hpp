@@ -93,8 +93,9 @@ ADJOIN_INLINE void give_up(const ReverseControl& control, const Tracking<Tape>& 
   if (recording.fault != no_fault && recording.fault != tape_overflow) {
     control.reporter[recording.fault].report(recording.faulty_argument, recording.tape.capacity());
   } else if (recording.fault == tape_overflow || recording.tape.overflowed()) {
-    ReporterAccess::report_greatest(control.reporter[tape_overflow], detail::capacity_needed(recording),
-                                    recording.tape.capacity());
+    const int needed = detail::capacity_needed(recording);
+    ReporterAccess::note_greatest(control.reporter[tape_overflow], needed);
+    control.reporter[tape_overflow].report(needed, recording.tape.capacity());
   } else {
     control.reporter[stale_value].report();
   }
@@ -167,7 +168,12 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
     (trackers.finish(false), ...);
     return;
   }
-  if (tape.overflowed() && control.may_grow && !recording.has_delivered) return control.needed.raise(tape.needed());
+  if (tape.overflowed() && control.may_grow && !recording.has_delivered) {
+    // If another item's loop overflows, the error asks for a tape_capacity, and this item must then fit in it too.
+    if constexpr (!std::same_as<Room, ArenaRoom>)
+      ReporterAccess::note_greatest(control.reporter[tape_overflow], detail::capacity_needed(recording));
+    return control.needed.raise(tape.needed());
+  }
   if (Room::unrolled == 0 && tape.needed() <= control.done_up_to) return;
   if (tape.overflowed() || tape.used_stale_value() || recording.fault != no_fault)
     return detail::give_up<Room::unrolled>(control, recording, trackers...);

@@ -55,15 +55,14 @@ class Reporter {
 namespace detail {
 
 struct ReporterAccess {
-  // Like `report`, but the message gives the greatest `first` of all items. Later launches of other kernels may report
-  // before the host looks, so only the source that came first is counted.
-  ADJOIN_INLINE static void report_greatest(const Reporter& reporter, int first, Index second) {
+  // Reports nothing, but if any item reports this fault, the message's first number is the greatest that was noted.
+  // Later launches of other kernels may note theirs before the host looks, so only the first source is counted.
+  ADJOIN_INLINE static void note_greatest(const Reporter& reporter, int number) {
     GreatestReport& greatest = reporter.channel_->greatest;
     const auto source = reinterpret_cast<std::uintptr_t>(reporter.source_);
     std::uintptr_t counted = 0;
     if (AtomicRef(&greatest.source).compare_exchange(counted, source)) greatest.fault = reporter.faults_;
-    if (counted == 0 || counted == source) AtomicRef(&greatest.number).max(first);
-    reporter.report(first, second);
+    if (counted == 0 || counted == source) AtomicRef(&greatest.number).max(number);
   }
 };
 

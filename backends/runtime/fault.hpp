@@ -33,7 +33,7 @@ struct FaultRecord {
   bool mark_raised;
 };
 
-// The greatest first number that one source has reported with one fault. It replaces the number of the first report.
+// The greatest number that one source has noted for one fault. It replaces the first number of that fault's report.
 struct GreatestReport {
   std::uintptr_t source;
   const Fault* fault;

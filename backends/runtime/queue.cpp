@@ -147,6 +147,9 @@ int QueueAccess::take_high_water_mark(Queue& queue) {
   int level = 0;
   runtime::copy(stream(queue), &level, &faults(queue)->high_water_mark, sizeof(level), runtime::Direction::to_host);
   native::clear(queue.native_stream(), &faults(queue)->high_water_mark, sizeof(level));
+  // Items that raise the mark also note their needs, which must not reach the message of a later launch.
+  if (queue.state_->record().first.fault == nullptr)
+    native::clear(queue.native_stream(), &faults(queue)->greatest, sizeof(GreatestReport));
   runtime::fence(stream(queue));
   return level;
 }

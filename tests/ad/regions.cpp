@@ -86,10 +86,7 @@ TEST_CASE("an item whose loop was swept is not run again with those that overflo
 }
 
 // Sums powers of x[0]: one before two loops, two in each loop, and one after them. An item's row has their exponents.
-template <int Capacity>
-struct Powers {
-  static constexpr int tape_capacity = Capacity;
-
+struct GrowingPowers {
   ADJOIN_KERNEL void operator()(auto item, auto sum, auto x, auto exponents) const {
     const auto base = x[0];
     const auto add_power = [&](Index column) {
@@ -102,6 +99,11 @@ struct Powers {
     independent_loop(item, 3, 5, add_power);
     add_power(5);
   }
+};
+
+template <int Capacity>
+struct Powers : GrowingPowers {
+  static constexpr int tape_capacity = Capacity;
 };
 
 TEST_CASE("an overflow gives a size that is enough for every item and every iteration") {
@@ -140,6 +142,22 @@ TEST_CASE("an overflow gives a size that is enough for every item and every iter
   reverse(queue(), Powers<16>{}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, shorter);
   reverse(queue(), Powers<80>{}, 1, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, longer);
   test::check_throws<DerivativeError>([] { queue().synchronize(); }, {"tape of 24 entries", "has 16"});
+}
+
+TEST_CASE("the size that a loop asks for is also enough for the items whose tapes could grow") {
+  if (test::has_generator) SKIP("a generated adjoint has no tape");
+  const auto x = to_device<double>(queue(), {1});
+  auto sum = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 1);
+  // The first item's tape can grow, since its long power comes before its loops. The second's cannot.
+  const auto run = [&](int before_loops, int in_loop) {
+    const auto table = to_device(queue(), std::vector{before_loops, 1, 1, 1, 1, 1, 1, in_loop, 1, 1, 1, 1}, 2, 6);
+    reverse(queue(), GrowingPowers{}, 2, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, table);
+    queue().synchronize();
+  };
+  run(501, 1);
+  CHECK(reals_of(d_x)[0] == 501 + 11);
+  test::check_throws<DerivativeError>([&] { run(201, 153); }, {"tape of 400 entries", "has 256"});
 }
 
 struct ReadThenUpdate {
