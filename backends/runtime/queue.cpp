@@ -1,6 +1,7 @@
 // The state of a queue: its stream, its workspaces and its channel for faults.
 #include <fmt/format.h>
 
+#include <adjoin/backends/machine/fork.hpp>
 #include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/backends/runtime/queue.hpp>
 #include <array>
@@ -39,6 +40,7 @@ struct Queue::State {
         info(device_info(stream->device)),
         record_memory(detail::allocate_pinned(sizeof(detail::FaultRecord))),
         channel_memory(detail::allocate(*stream, sizeof(detail::FaultChannel))) {
+    detail::watch_for_forks();
     if (!on_gpu) info.compute_units = stream->concurrency;
     reset_faults();
   }
@@ -48,9 +50,10 @@ struct Queue::State {
 
   // A destructor cannot throw, and a fault must not pass unseen.
   ~State() {
+    if (on_gpu && detail::is_forked_child()) return;
     try {
       detail::runtime::fence(*stream);
-      if (record().first.fault != nullptr) throw Error(describe(record().first));
+      if (record().first.fault != nullptr) throw Error(describe(first_report()));
     } catch (const std::exception& error) {
       std::fprintf(stderr, "adjoin: a queue was destroyed with an error that nobody had seen: %s\n", error.what());
     }
@@ -58,9 +61,22 @@ struct Queue::State {
 
   [[nodiscard]] detail::FaultRecord& record() const { return *static_cast<detail::FaultRecord*>(record_memory.get()); }
 
+  // The stream must be idle.
+  [[nodiscard]] detail::FaultRecord::Report first_report() const {
+    detail::GreatestReport greatest{};
+    detail::runtime::copy(*stream, &greatest, &static_cast<detail::FaultChannel*>(channel_memory.get())->greatest,
+                          sizeof(greatest), detail::runtime::Direction::to_host);
+    detail::runtime::fence(*stream);
+    auto report = record().first;
+    if (greatest.fault == report.fault && greatest.source == reinterpret_cast<std::uintptr_t>(report.source))
+      report.numbers[0] = greatest.number;
+    return report;
+  }
+
   void reset_faults() const {
     record() = {};
-    const detail::FaultChannel channel{.sink = {}, .claimed = 0, .high_water_mark = 0, .record = &record()};
+    const detail::FaultChannel channel{
+        .sink = {}, .claimed = 0, .high_water_mark = 0, .record = &record(), .greatest = {}};
     detail::runtime::copy(*stream, channel_memory.get(), &channel, sizeof(channel),
                           detail::runtime::Direction::to_device);
     detail::runtime::fence(*stream);
@@ -79,8 +95,8 @@ Queue::Queue(std::shared_ptr<detail::runtime::Stream> stream) : state_(std::make
 
 void Queue::synchronize() {
   detail::runtime::fence(*state_->stream);
-  const auto record = state_->record().first;
-  if (record.fault == nullptr) return;
+  if (state_->record().first.fault == nullptr) return;
+  const auto record = state_->first_report();
   state_->reset_faults();
   record.fault->raise(describe(record));
 }
@@ -131,6 +147,9 @@ int QueueAccess::take_high_water_mark(Queue& queue) {
   int level = 0;
   runtime::copy(stream(queue), &level, &faults(queue)->high_water_mark, sizeof(level), runtime::Direction::to_host);
   native::clear(queue.native_stream(), &faults(queue)->high_water_mark, sizeof(level));
+  // Items that raise the mark also note their needs, which must not reach the message of a later launch.
+  if (queue.state_->record().first.fault == nullptr)
+    native::clear(queue.native_stream(), &faults(queue)->greatest, sizeof(GreatestReport));
   runtime::fence(stream(queue));
   return level;
 }
