@@ -96,6 +96,7 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
   Footprints<sizeof...(Arguments)> footprints;
   (footprints.add(arguments), ...);
+  detail::check_constants(footprints.all(), kernel, arguments...);
   const ReverseControl control{.reporter = Reporter(queue, label.c_str(), detail::derivative_faults()),
                                .needed = HighWaterMark(queue),
                                .aliased = detail::check_aliasing(label, footprints.all())};

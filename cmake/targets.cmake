@@ -52,6 +52,10 @@ function(adjoin_host_sources library part)
   add_library(adjoin_${part}_host OBJECT ${ARGN})
   target_link_libraries(adjoin_${part}_host PRIVATE adjoin_headers fmt::fmt)
   adjoin_source_target(adjoin_${part}_host)
+  # hipcc takes every file for one of kernels, in which that of ROCm 5.2 crashes on a std::map.
+  if(ADJOIN_BACKEND_HIP)
+    target_compile_options(adjoin_${part}_host PRIVATE "SHELL:-x c++")
+  endif()
   target_sources(adjoin_${library} PRIVATE $<TARGET_OBJECTS:adjoin_${part}_host>)
 endfunction()
 

@@ -3,10 +3,10 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 
 # adjoin_add_test(<name> <label> COMMAND ...): a test that runs kernels. On a GPU backend it takes the label and the lock
-# "gpu". It is skipped where there is no GPU or no driver, unless ADJOIN_REQUIRE_GPU is on.
+# "gpu". It is skipped where there is no GPU or no driver, unless ADJOIN_REQUIRE_GPU is on. Warnings are errors in it.
 function(adjoin_add_test name label)
   add_test(NAME ${name} ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 4 TIMEOUT 600)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 4 TIMEOUT 600 ENVIRONMENT_MODIFICATION ADJOIN_WARNINGS=set:error)
   if(NOT ADJOIN_BACKEND_OPENMP)
     set_tests_properties(${name} PROPERTIES LABELS "${label};gpu" RESOURCE_LOCK gpu)
     if(NOT ADJOIN_REQUIRE_GPU)
@@ -44,7 +44,7 @@ target_compile_definitions(test_bounds PRIVATE ADJOIN_BOUNDS_CHECK=1)
 adjoin_test_program(atomics atomics adjoin::adjoin atomics/integers.cpp atomics/reals.cpp atomics/cases.cpp atomics/contended.cpp)
 adjoin_test_program(scalars ad adjoin::adjoin ad/whole_range.cpp ad/packs.cpp)
 set(of_launches ad/rules.cpp ad/local.cpp ad/launches.cpp ad/ordinary.cpp ad/precision.cpp ad/refused.cpp ad/regions.cpp ad/fast_path.cpp ad/stencils.cpp
-                ad/groups.cpp ad/programs.cpp ad/folds.cpp ad/interpreter.cpp)
+                ad/groups.cpp ad/programs.cpp ad/program_memory.cpp ad/folds.cpp ad/interpreter.cpp)
 adjoin_test_program(ad ad adjoin::adjoin ${of_launches})
 get_property(generator GLOBAL PROPERTY ADJOIN_DETAIL_LAUNCHER)
 if(generator)

@@ -55,7 +55,7 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
   Grid<Rank> grid = detail::plan_grid<FormOf<Kernel, Rank, false>, Kernel>(queue, label, range);
   // Binding the arguments as the tape would checks their shapes.
-  Request request{label, detail::extents_of(range.extents)};
+  Request request{queue, label, detail::extents_of(range.extents)};
   const auto check = [&]<class Bound>(const Bound& bound) { static_cast<void>(Binding<Bound>(bound, request)); };
   (check(detail::reverse_argument<KeepSums>(arguments, label)), ...);
 

@@ -61,7 +61,7 @@ struct Unshared {
 
 template <class SpanType>
 struct Binding<Unshared<SpanType>> : ArrayBinding<SpanType, Sharing::worker> {
-  Binding(const Unshared<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
+  Binding(const Unshared<SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 
 template <class T, template <class...> class Template>

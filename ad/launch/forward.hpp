@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/ad/launch/aliasing.hpp>
+#include <adjoin/ad/launch/constants.hpp>
 #include <adjoin/ad/launch/derived_array.hpp>
 #include <adjoin/ad/scalars/dual.hpp>
 
@@ -291,6 +292,7 @@ void forward(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&
   detail::Footprints<sizeof...(Arguments)> footprints;
   (footprints.add(detail::as_argument(arguments)), ...);
   detail::check_tangent_aliasing(detail::label_of<Kernel>(), footprints.all());
+  detail::check_constants(footprints.all(), kernel, detail::as_argument(arguments)...);
   adjoin::launch(queue, kernel, range, detail::with_scalar<Real>(detail::as_argument(arguments))...);
 }
 

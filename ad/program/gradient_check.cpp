@@ -1,7 +1,10 @@
 // Builds dense derivatives, and compares the modes with finite differences.
 #include <fmt/core.h>
 
+#include <adjoin/ad/launch/warnings.hpp>
 #include <adjoin/ad/program/gradient_check.hpp>
+#include <adjoin/backends/runtime/memory.hpp>
+#include <adjoin/core/error.hpp>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -23,6 +26,26 @@ double relative(double difference, double scale) {
 
 }  // namespace
 
+void SameRuns::compare(std::uint64_t digest, std::vector<double> results) {
+  require_size(label_, "the result that the program made", std::ssize(results), outputs_.value_or(std::ssize(results)));
+  if (!digest_) {
+    digest_ = digest;
+    results_ = std::move(results);
+    return;
+  }
+  // Atomic sums round differently in each run.
+  double scale = 0;
+  for (const double result : results_) scale = std::max(scale, std::abs(result));
+  const bool same_results = std::ranges::equal(
+      results, results_, [&](double a, double b) { return !(std::abs(a - b) > std::cbrt(epsilon_) * scale); });
+  if (digest == *digest_ && same_results) return;
+  constexpr std::string_view message =
+      "the runs of the program differ, so its rows or columns belong to different functions; capture what the program "
+      "changes on the host, such as a generator or a time, by value";
+  if (digest != *digest_ && !same_results) throw DerivativeError(fmt::format("{}: {}", label_, message));
+  warn(Warning::runs_differ, label_, message);
+}
+
 Matrix matrix_of(Index rows, Index columns, bool by_columns, const RealMap& map) {
   Matrix matrix{rows, columns, std::vector<double>(rows * columns)};
   std::vector<double> unit(by_columns ? columns : rows);
@@ -36,8 +59,8 @@ Matrix matrix_of(Index rows, Index columns, bool by_columns, const RealMap& map)
   return matrix;
 }
 
-GradientCheck check_gradient(const Differentiated& function, const std::vector<double>& at, Index elements,
-                             double epsilon, const GradientCheckOptions& options) {
+GradientCheck check_gradient(const Differentiated& function, const ProgramCheck& hazards, const std::vector<double>& at,
+                             Index elements, double epsilon, const GradientCheckOptions& options) {
   std::mt19937 engine(options.seed);
   const auto random_vector = [&](std::size_t size) {
     std::vector<double> values(size);
@@ -86,6 +109,10 @@ GradientCheck check_gradient(const Differentiated& function, const std::vector<d
       "dot-product test is off by {:.1e}; the tolerance is {:.1e}",
       check.passed ? "agrees" : "is wrong", check.worst_element, check.worst_component, check.by_reverse,
       check.by_differences, check.error, check.dot_product_error, tolerance);
+  if (!hazards) {
+    check.passed = false;
+    check.message = fmt::format("{}. Apart from that, {}", hazards.findings.front(), check.message);
+  }
   return check;
 }
 

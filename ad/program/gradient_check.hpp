@@ -3,6 +3,7 @@
 
 #include <adjoin/core/scalar.hpp>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,7 +29,14 @@ struct GradientCheckOptions {
   unsigned seed = 0;
 };
 
-/// The outcome of `check_gradient`. It is true if both tests passed.
+/// The outcome of `check_program`. It is true if nothing was found.
+struct ProgramCheck {
+  std::vector<std::string> findings;  ///< Each names a kernel, an argument and an element.
+
+  explicit operator bool() const { return findings.empty(); }
+};
+
+/// The outcome of `check_gradient`. It is true if all its tests passed.
 struct GradientCheck {
   bool passed = true;
   Index worst_element = -1;
@@ -52,11 +60,28 @@ struct Differentiated {
   RealMap reverse;
 };
 
+// Checks that the runs from which a dense derivative is put together are runs of the same function.
+class SameRuns {
+ public:
+  SameRuns(const char* label, std::optional<Index> outputs, double epsilon)
+      : label_(label), outputs_(outputs), epsilon_(epsilon) {}
+
+  // Throws DerivativeError if both what the run did and its results differ from the first run's, and warns if one does.
+  void compare(std::uint64_t digest, std::vector<double> results);
+
+ private:
+  const char* label_;
+  std::optional<Index> outputs_;
+  double epsilon_;
+  std::optional<std::uint64_t> digest_;
+  std::vector<double> results_;
+};
+
 // Applies `map` to each unit vector, which gives the columns, or else the rows.
 Matrix matrix_of(Index rows, Index columns, bool by_columns, const RealMap& map);
 
-GradientCheck check_gradient(const Differentiated& function, const std::vector<double>& at, Index elements,
-                             double epsilon, const GradientCheckOptions& options);
+GradientCheck check_gradient(const Differentiated& function, const ProgramCheck& hazards, const std::vector<double>& at,
+                             Index elements, double epsilon, const GradientCheckOptions& options);
 
 }  // namespace detail
 }  // namespace adjoin

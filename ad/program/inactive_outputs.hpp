@@ -6,7 +6,7 @@
 #pragma once
 
 #include <adjoin/ad/launch/duplicated.hpp>
-#include <adjoin/ad/program/journal.hpp>
+#include <adjoin/ad/program/run.hpp>
 #include <adjoin/ad/scalars/local_gradient.hpp>
 
 namespace adjoin::detail {
@@ -54,7 +54,7 @@ struct ZeroMarked {
 template <bool Tangents, bool Adjoints>
 class InactiveOutputs {
  public:
-  explicit InactiveOutputs(Journal& journal) : journal_(&journal) {}
+  explicit InactiveOutputs(ProgramRun& run) : run_(&run) {}
 
   template <class Argument>
   Argument mark_stores(const Argument& argument) {
@@ -66,9 +66,9 @@ class InactiveOutputs {
              (!std::is_const_v<typename S::Element>) && RealNumber<typename Shape<typename S::Element>::Real>
   auto mark_stores(const Inactive<Argument>& argument) {
     const S span = detail::bare_span(argument);
-    const native::Handle storage = detail::allocate(QueueAccess::stream(journal_->queue()), span.size());
+    const native::Handle storage = detail::allocate(QueueAccess::stream(run_->queue()), span.size());
     const Span<bool, S::rank> marks(static_cast<bool*>(storage.get()), Dense<S::rank>{span.extents()});
-    adjoin::clear(journal_->queue(), marks);
+    adjoin::clear(run_->queue(), marks);
     zeroings_.emplace_back([span, marks, storage](Queue& queue, ShadowMemory& memory) {
       adjoin::launch(queue, ZeroMarked{}, span.extents(), memory.of(span), marks);
     });
@@ -78,9 +78,9 @@ class InactiveOutputs {
   // Call it after the launch. It zeroes the tangents now, and records a step that zeroes the adjoints on the way back.
   void zero_shadows() {
     for (const auto& zero_marked : zeroings_) {
-      if constexpr (Tangents) zero_marked(journal_->queue(), journal_->shadows().tangents);
+      if constexpr (Tangents) zero_marked(run_->queue(), run_->shadows().tangents);
       if constexpr (Adjoints) {
-        journal_->add_step([zero_marked](Queue& queue, Shadows& shadows) {
+        run_->add_step([zero_marked](Queue& queue, Shadows& shadows) {
           zero_marked(queue, shadows.adjoints);
           if constexpr (Tangents) zero_marked(queue, shadows.adjoint_tangents);
         });
@@ -89,7 +89,7 @@ class InactiveOutputs {
   }
 
  private:
-  Journal* journal_;
+  ProgramRun* run_;
   std::vector<std::function<void(Queue&, ShadowMemory&)>> zeroings_;
 };
 

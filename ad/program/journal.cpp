@@ -1,189 +1,119 @@
-// Shadow memory, snapshots, and the journal of a recorded program.
+// Records steps, keeps their memory alive, and walks them backwards.
 #include <adjoin/ad/program/journal.hpp>
-#include <algorithm>
 #include <array>
 
 namespace adjoin::detail {
 namespace {
 
-// A shadow has the same address modulo this as its memory, so that vector loads and atomics are aligned in both.
-constexpr Index widest_alignment = 64;
+template <class... Numbers>
+void hash_numbers(std::uint64_t& hash, Numbers... numbers) {
+  const std::array all{static_cast<std::uint64_t>(numbers)...};
+  hash_into(hash, std::as_bytes(std::span(all)));
+}
 
-std::byte* end_of(Bytes bytes) { return bytes.data() + bytes.size(); }
-
-bool holds(Bytes bytes, const std::byte* address) { return address >= bytes.data() && address < end_of(bytes); }
-
-Bytes bytes_in(const native::Handle& storage, Index size) { return {static_cast<std::byte*>(storage.get()), size}; }
+std::uintptr_t address_of(Bytes memory) { return reinterpret_cast<std::uintptr_t>(memory.data()); }
 
 }  // namespace
 
-native::Handle Copier::copy_of(Queue& queue, Bytes memory) {
-  const Index size = memory.size();
-  native::Handle storage;
-  if (const auto fit = std::ranges::find(*spares_, size, &Spares::value_type::first); fit != spares_->end()) {
-    storage = std::exchange(fit->second, nullptr);
-    *fit = spares_->back();
-    spares_->pop_back();
-  } else {
-    // No spare has the right size. Free as many bytes of spares as are about to be allocated, so that they cannot pile
-    // up.
-    for (Index freed = 0; freed < size && !spares_->empty(); spares_->pop_back()) freed += spares_->back().first;
-    storage = allocate(QueueAccess::stream(queue), size);
-  }
-  copy(queue, bytes_in(storage, size), memory);
-  return {storage.get(), [spares = spares_, size, storage](void* /*address*/) { spares->emplace_back(size, storage); }};
+void hash_into(std::uint64_t& hash, std::span<const std::byte> bytes) {
+  constexpr std::uint64_t fnv_prime = 0x100000001b3;
+  for (const std::byte byte : bytes) hash = (hash ^ (std::to_integer<std::uint64_t>(byte) + 1)) * fnv_prime;
 }
 
-Bytes ShadowMemory::cover(Bytes memory) {
-  if (memory.size() == 0) return {};
-  // The known regions that overlap the range are [first, last).
-  auto first = std::ranges::partition_point(
-      regions_, [&](const Region& old) { return old.begin + old.shadow.size() <= memory.data(); });
-  const auto last =
-      std::partition_point(first, regions_.end(), [&](const Region& old) { return old.begin < end_of(memory); });
-  std::byte* begin = memory.data();
-  std::byte* end = end_of(memory);
-  for (auto old = first; old != last; ++old) {
-    begin = std::min(begin, old->begin);
-    end = std::max(end, old->begin + old->shadow.size());
-  }
-  // Unless one region holds the whole range already, replace them all by one that covers their union.
-  if (first == last || first->shadow.size() != end - begin) {
-    const auto skew = static_cast<Index>(reinterpret_cast<std::uintptr_t>(begin) % widest_alignment);
-    Region joined{begin, allocate(QueueAccess::stream(queue_), end - begin + 2 * widest_alignment), {}};
-    const auto lead = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(joined.storage.get()) % widest_alignment);
-    joined.shadow = {static_cast<std::byte*>(joined.storage.get()) + lead + skew, end - begin};
-    clear(queue_, joined.shadow);
-    for (auto old = first; old != last; ++old)
-      copy(queue_, joined.shadow.rows(old->begin - begin, old->shadow.size()), old->shadow);
-    first = regions_.insert(regions_.erase(first, last), std::move(joined));
-  }
-  return first->shadow.rows(memory.data() - begin, memory.size());
+bool Journal::Retained::is_dropped() const {
+  return (foreign_references != nullptr ? foreign_references(reference.get()) : reference.use_count()) == 1;
 }
-
-void ShadowMemory::forget(Bytes memory) {
-  std::erase_if(regions_, [&](const Region& region) { return holds(memory, region.begin); });
-}
-
-void ListedShadows::require_listed(Bytes memory) const {
-  const auto covers = [&](Bytes listed) { return holds(listed, memory.data()) && end_of(memory) <= end_of(listed); };
-  if (memory.size() == 0 || std::ranges::any_of(listed_, covers)) return;
-  throw DerivativeError(
-      "adjoin::run_operation: the operation asks for the shadow of an array that the call does not list");
-}
-
-bool Snapshots::is_new(Bytes memory) {
-  const std::pair key{memory.data(), memory.size()};
-  const auto place = std::ranges::lower_bound(saved_, key);
-  if (place != saved_.end() && *place == key) return false;
-  saved_.insert(place, key);
-  return true;
-}
-
-void Snapshots::save_once(Queue& queue, Copier& copier, Bytes memory, ShadowMemory* tangents) {
-  if (memory.size() == 0 || !is_new(memory)) return;
-  copies_.push_back({memory, copier.copy_of(queue, memory),
-                     tangents != nullptr ? copier.copy_of(queue, tangents->cover(memory)) : nullptr});
-}
-
-// Copies are restored from the latest to the earliest, so that the earliest contents win where ranges overlap.
-void Snapshots::restore(Queue& queue, ShadowMemory* tangents) const {
-  for (std::size_t k = copies_.size(); k-- > 0;) {
-    const Copy& saved = copies_[k];
-    copy(queue, saved.memory, bytes_in(saved.values, saved.memory.size()));
-    if (tangents != nullptr) copy(queue, tangents->cover(saved.memory), bytes_in(saved.tangents, saved.memory.size()));
-  }
-}
-
-void Snapshots::forget(Bytes memory) {
-  std::erase_if(copies_, [&](const Copy& saved) { return holds(memory, saved.memory.data()); });
-  std::erase_if(saved_, [&](const auto& saved) { return holds(memory, saved.first); });
-}
-
-void Snapshots::share(const Snapshots& other) {
-  for (const Copy& saved : other.copies_) {
-    if (is_new(saved.memory)) copies_.push_back(saved);
-  }
-}
-
-Snapshots Snapshots::retaken(Queue& queue, ShadowMemory* tangents) const {
-  Snapshots now;
-  Copier copier;
-  for (const Copy& saved : copies_) now.save_once(queue, copier, saved.memory, tangents);
-  return now;
-}
-
-Journal::Journal(Queue& queue, Shadows& shadows, bool has_tangents, bool keeps_steps)
-    : queue_(&queue),
-      shadows_(&shadows),
-      has_tangents_(has_tangents),
-      keeps_steps_(keeps_steps),
-      outer_retained_(std::exchange(QueueAccess::stream(queue).retained, &retained_)) {}
-
-Journal::~Journal() { QueueAccess::stream(*queue_).retained = outer_retained_; }
 
 void Journal::add_step(Adjoint adjoint) {
   if (keeps_steps_) steps_.push_back({{}, std::move(adjoint)});
 }
 
 void Journal::before_writing(Bytes memory) {
-  if (!keeps_steps_) return beginning_.save_once(*queue_, shadows_->copier, memory, tangents());
-  steps_.back().overwritten.save_once(*queue_, shadows_->copier, memory, tangents());
-  beginning_.share(steps_.back().overwritten);
+  Snapshots& snapshots = keeps_steps_ ? steps_.back().overwritten : beginning_;
+  snapshots.save_once(*shared_->queue, shared_->copier, memory, shared_->tangents);
+  if (keeps_steps_) beginning_.share(snapshots);
 }
 
-void Journal::digest_bytes(std::span<const std::byte> value) {
-  constexpr std::uint64_t fnv_prime = 0x100000001b3;
-  for (const std::byte byte : value) digest_ = (digest_ ^ (std::to_integer<std::uint64_t>(byte) + 1)) * fnv_prime;
+void Journal::retain(const native::Handle& array, Index bytes) {
+  const Bytes memory = bytes_in(array, bytes);
+  retained_[memory.data()] = {.memory = memory, .reference = array};
+}
+
+// One reference to an allocation is enough, and more would hide whether the program has dropped it.
+void Journal::retain(const ForeignArray& array) {
+  const Bytes memory = array.memory_of(array.object);
+  if (memory.size() == 0 || array.references(array.object) == 0) return;
+  const auto [first, last] = overlapping(retained_, memory);
+  Retained retained{.memory = memory, .reference = nullptr, .foreign_references = array.references};
+  if (first != last) {
+    if (contains(first->second.memory, memory)) return;
+    retained = first->second;
+    retained.memory = between(std::min(memory.data(), first->first),
+                              std::max(end_of(memory), end_of(std::prev(last)->second.memory)));
+    retained_.erase(first, last);
+  } else {
+    retained.reference = array.copy(array.object);
+  }
+  retained_[retained.memory.data()] = retained;
+}
+
+bool Journal::retains(Bytes memory) const {
+  const auto [first, last] = overlapping(retained_, memory);
+  return first != last || (outer_ != nullptr && outer_->retains(memory));
 }
 
 void Journal::digest_memory(Bytes memory, bool is_written) {
-  if (repeated_within_ == nullptr || memory.size() == 0) return;
-  // A range is identified by its address and size, or within a temporary by its offset, size and the temporary's
-  // number.
-  std::array<Index, 3> place{reinterpret_cast<std::intptr_t>(memory.data()), memory.size(), -1};
-  for (Journal* journal = this; journal->repeated_within_ != nullptr; journal = journal->repeated_within_) {
-    for (const auto& [storage, size] : journal->retained_) {
-      if (!holds(bytes_in(storage, size), memory.data())) continue;
-      std::vector<Temporary>& known = journal->temporaries_;
-      auto found = std::ranges::find(known, storage.get(), &Temporary::storage);
-      if (found == known.end()) found = known.insert(found, {storage.get(), false});
-      found->is_written = found->is_written || is_written;
-      place = {memory.data() - bytes_in(storage, size).data(), memory.size(), found - known.begin()};
-    }
+  hash_numbers(digest_.actions, memory.size());
+  if (!is_segment() || memory.size() == 0) return;
+  int depth = 0;
+  for (Journal* journal = this; journal->is_segment(); journal = journal->outer_, ++depth) {
+    const auto [found, last] = overlapping(journal->retained_, memory);
+    if (found == last) continue;
+    Retained& temporary = found->second;
+    if (temporary.first_use < 0) temporary.first_use = journal->uses_++;
+    temporary.is_written = temporary.is_written || is_written;
+    return hash_numbers(digest_.places, depth, temporary.first_use, memory.data() - found->first);
   }
-  digest_bytes(std::as_bytes(std::span(place)));
+  hash_numbers(digest_.places, address_of(memory));
 }
 
+// Nothing tells whether a View was made in the segment. If it was, and survives, the digest of the survivors shows it.
 bool Journal::leaks_temporary() const {
-  return std::ranges::any_of(retained_, [&](const auto& array) {
-    const auto found = std::ranges::find(temporaries_, array.first.get(), &Temporary::storage);
-    return array.first.use_count() > 1 && found != temporaries_.end() && found->is_written;
+  return std::ranges::any_of(retained_, [](const auto& entry) {
+    return entry.second.foreign_references == nullptr && entry.second.is_written && !entry.second.is_dropped();
   });
 }
 
 void Journal::walk_back() {
   for (; !steps_.empty(); steps_.pop_back()) {
-    steps_.back().overwritten.restore(*queue_, tangents());
-    steps_.back().adjoint(*queue_, *shadows_);
+    steps_.back().overwritten.restore(*shared_->queue, shared_->tangents);
+    steps_.back().adjoint(*shared_->queue, *shared_->shadows);
   }
 }
 
-void Journal::undo() { beginning_.restore(*queue_, tangents()); }
+void Journal::undo() { beginning_.restore(*shared_->queue, shared_->tangents); }
 
-Snapshots Journal::close() {
-  for (auto& [storage, size] : std::exchange(retained_, {})) {
-    if (storage.use_count() > 1) {
-      if (outer_retained_ != nullptr) outer_retained_->emplace_back(std::move(storage), size);
+void Journal::close(const std::function<void(Bytes)>& forget) {
+  AddressSet dropped;
+  for (auto& [begin, retained] : std::exchange(retained_, {})) {
+    if (retained.is_dropped()) {
+      dropped.add(retained.memory);
+      forget(retained.memory);
       continue;
     }
-    const Bytes dropped = bytes_in(storage, size);
-    beginning_.forget(dropped);
-    for (ShadowMemory* const memory :
-         {&shadows_->tangents, &shadows_->adjoints, &shadows_->adjoint_tangents, &shadows_->zeros})
-      memory->forget(dropped);
+    if (retained.foreign_references != nullptr && retained.first_use >= 0)
+      hash_numbers(digest_.survivors, retained.first_use, address_of(retained.memory));
+    if (const auto [first, last] = overlapping(outer_->retained_, retained.memory); first == last)
+      outer_->retained_[begin] = {retained.memory, std::move(retained.reference), retained.foreign_references};
   }
-  return std::exchange(beginning_, {});
+  beginning_.forget(dropped);
+}
+
+void Journal::absorb(const Journal& segment) {
+  beginning_.share(segment.beginning_);
+  hash_numbers(digest_.actions, segment.digest_.actions);
+  hash_numbers(digest_.places, segment.digest_.places);
+  hash_numbers(digest_.uploads, segment.digest_.uploads);
 }
 
 }  // namespace adjoin::detail

@@ -5,9 +5,9 @@
 //
 // Three data structures carry this out:
 // - `Recorder` (recorder.hpp) is the queue that the program is given. It runs each operation at once, and records it.
-// - `Journal` (journal.hpp) is the record: a list of steps, each with a closure that runs its adjoint and with copies
-//   of the memory that it overwrote.
-// - `Shadows` (journal.hpp) holds the tangents and adjoints of every array, looked up by address.
+// - `ProgramRun` (run.hpp) stands behind it, and owns the record: a `Journal` of steps, each with a closure that runs
+//   its adjoint and with copies of the memory that it overwrote.
+// - `Shadows` (shadows.hpp) holds the tangents and adjoints of every array, looked up by address.
 //
 // Read `run_program` first, then `record_launch` in recorder.hpp and `Journal::walk_back` in journal.cpp.
 #pragma once
@@ -22,39 +22,45 @@ namespace detail {
 template <class A>
 concept RealArray = DenseArray<A> && Varies<SpanType<A>>;
 
-// Whether to leave memory as the program left it, or as it found it.
-enum class Leave { results, inputs };
-
-// Runs a program once, and with `Adjoints` walks it backwards. Every public function here is this with three callbacks:
-// `before(shadows)` sets the inputs' tangents, `between(shadows)` sets the seeds once the program has run, and
-// `after(shadows)` reads the derivatives.
+// Runs a program once, and with `Adjoints` walks it backwards. Every public function here is this with three callbacks,
+// which take the `ProgramRun`: `before` names the inputs and sets their tangents, `between` sets the seeds once the
+// program has run, and `after` reads the derivatives.
 template <bool Tangents, bool Adjoints, class Program, class Before, class Between, class After>
 void run_program(Queue& queue, Program program, Leave leave, const Before& before, const Between& between,
-                 const After& after) {
-  QueueAccess::require_not_lent(queue, "adjoin");
-  // The recorder needs a second handle on the queue, because the caller's own is locked while the program runs.
-  Queue underneath = queue;
-  Shadows shadows(queue);
-  Journal journal(underneath, shadows, Tangents, Adjoints);
-  Recorder<Tangents, Adjoints> recorder(journal);
-  before(shadows);
-  {
-    const Lent lent(queue);
-    program(recorder);
-  }
-  between(shadows);
-  if constexpr (Adjoints) {
-    // Walking back restores the inputs, so the program's results are saved first if the caller wants them.
-    const Snapshots results = leave == Leave::results ? journal.beginning().retaken(queue, nullptr) : Snapshots();
-    journal.walk_back();
-    results.restore(queue, nullptr);
-    after(shadows);
-  } else {
-    after(shadows);
-    if (leave == Leave::inputs) journal.undo();
-  }
-  queue.synchronize();
+                 const After& after, bool checks = false) {
+  // A program that is differentiated inside another is no concern of the outer one.
+  const Observing unobserved(nullptr);
+  ProgramRun run(queue, {.has_tangents = Tangents, .has_adjoints = Adjoints, .checks = checks});
+  Recorder<Tangents, Adjoints> recorder(run);
+  before(run);
+  run.execute([&] { program(recorder); });
+  between(run);
+  run.finish(leave, [&] { after(run); });
 }
+
+// Where the array that had these elements before the program has them now.
+template <class S>
+S followed(const ProgramRun& run, const S& initial) {
+  return {reinterpret_cast<typename S::Element*>(run.follow(detail::bytes_of(initial)).data()), initial.layout()};
+}
+
+// An array that is a result of a program, which may swap it with another or assign a new one to it.
+template <class A>
+class Output {
+ public:
+  explicit Output(const A& array) : array_(&array), initial_(detail::flat(array)) {}
+
+  void add_to(ProgramRun& run) const { run.add_output(detail::bytes_of(initial_)); }
+
+  [[nodiscard]] auto after(const ProgramRun& run) const {
+    const auto now = detail::flat(*array_);
+    return now.size() == 0 || now.data() == initial_.data() ? detail::followed(run, initial_) : now;
+  }
+
+ private:
+  const A* array_;
+  decltype(detail::flat(std::declval<const A&>())) initial_;
+};
 
 template <class... Arrays>
 void require_separate(std::string_view label, const Arrays&... arrays) {
@@ -65,18 +71,10 @@ void require_separate(std::string_view label, const Arrays&... arrays) {
 }
 
 template <class Loss>
-void seed_loss(Queue& queue, ShadowMemory& adjoints, const Loss& loss) {
-  adjoin::require_size("adjoin", "the loss", adjoin::span_of(loss).size(), 1);
-  adjoin::fill(queue, adjoints.of(adjoin::span_of(loss)), 1);
-}
-
-template <class Program, class Loss, class X, class Direction, class Product>
-void hessian_product(Queue& queue, const Program& program, Leave leave, const Loss& loss, const X& x,
-                     const Direction& direction, const Product& product) {
-  detail::run_program<true, true>(
-      queue, program, leave, [&](Shadows& shadows) { adjoin::copy(queue, shadows.tangents.of(x), direction); },
-      [&](Shadows& shadows) { detail::seed_loss(queue, shadows.adjoints, loss); },
-      [&](Shadows& shadows) { adjoin::copy(queue, product, shadows.adjoint_tangents.of(x)); });
+void seed_loss(const ProgramRun& run, const Output<Loss>& output) {
+  const auto loss = output.after(run);
+  adjoin::require_size("adjoin", "the loss", loss.size(), 1);
+  adjoin::fill(run.queue(), run.shadows().adjoints.of(loss), 1);
 }
 
 // Copy the reals of an array to the host as doubles, and back. Fields that are not reals are left as they are.
@@ -108,32 +106,65 @@ void write_reals(Queue& queue, Span<T> array, std::span<const double> reals) {
   queue.synchronize();
 }
 
-// One pass over a program that maps reals to reals on the host, and leaves memory as it found it.
+// A copy of a View or span, which goes on naming its first memory. An `Array` is put back by the run itself.
+template <class A>
+using Kept = std::conditional_t<std::copy_constructible<A>, A, const A&>;
+
+// A View that a program swaps cannot be swapped back, so it exchanges contents with the memory that it had.
+template <class T>
+void exchange_contents(Queue& queue, Span<T> first, Span<T> second) {
+  if (first.data() == second.data()) return;
+  adjoin::require_size("adjoin", "the input that the program replaced", second.size(), first.size());
+  const auto write = [&](Span<T> to, const auto& values) {
+    adjoin::copy(queue, Span<std::remove_const_t<T>>(const_cast<std::remove_const_t<T>*>(to.data()), to.size()),
+                 values);
+  };
+  const auto from_first = adjoin::to_host(queue, first);
+  const auto from_second = adjoin::to_host(queue, second);
+  write(first, from_second);
+  write(second, from_first);
+  queue.synchronize();
+}
+
+// One pass over a program that maps reals to reals on the host, and leaves memory as it found it. `runs`, unless it is
+// null, compares this pass with earlier ones.
 template <bool Tangents, bool Adjoints, class Program, class Y, class X>
-std::vector<double> map_reals(Queue& queue, const Program& program, Span<Y> y, Span<X> x,
-                              std::span<const double> given) {
+std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, const X& x,
+                              std::span<const double> given, SameRuns* runs = nullptr) {
+  const auto inputs = detail::flat(x);
+  const Output output(y);
+  const Kept<X> kept = x;
   std::vector<double> result;
-  detail::run_program<Tangents, Adjoints>(
-      queue, program, Leave::inputs,
-      [&](Shadows& shadows) {
-        if constexpr (Tangents) detail::write_reals(queue, shadows.tangents.of(x), given);
-      },
-      [&](Shadows& shadows) {
-        if constexpr (Adjoints && Tangents)
-          detail::seed_loss(queue, shadows.adjoints, y);
-        else if constexpr (Adjoints)
-          detail::write_reals(queue, shadows.adjoints.of(y), given);
-      },
-      [&](Shadows& shadows) {
-        if constexpr (Adjoints)
-          result = detail::read_reals(queue, (Tangents ? shadows.adjoint_tangents : shadows.adjoints).of(x));
-        else if constexpr (Tangents)
-          result = detail::read_reals(queue, shadows.tangents.of(y));
-        else
-          result = detail::read_reals(queue, y);
-      });
+  const auto before = [&](ProgramRun& run) {
+    run.add_input(detail::use_of(inputs));
+    output.add_to(run);
+    if constexpr (Tangents) detail::write_reals(queue, run.shadows().tangents.of(inputs), given);
+  };
+  const auto between = [&](ProgramRun& run) {
+    const auto outputs = output.after(run);
+    if (runs != nullptr) runs->compare(run.digest(), detail::read_reals(queue, outputs));
+    if constexpr (Adjoints && Tangents)
+      detail::seed_loss(run, output);
+    else if constexpr (Adjoints)
+      detail::write_reals(queue, run.shadows().adjoints.of(outputs), given);
+    else if constexpr (Tangents)
+      result = detail::read_reals(queue, run.shadows().tangents.of(outputs));
+    else
+      result = detail::read_reals(queue, outputs);
+  };
+  const auto after = [&]([[maybe_unused]] ProgramRun& run) {
+    if constexpr (Adjoints)
+      result =
+          detail::read_reals(queue, (Tangents ? run.shadows().adjoint_tangents : run.shadows().adjoints).of(inputs));
+  };
+  detail::run_program<Tangents, Adjoints>(queue, program, Leave::inputs, before, between, after);
+  detail::exchange_contents(queue, detail::flat(kept), detail::flat(x));
   return result;
 }
+
+template <class... Arrays>
+inline constexpr double epsilon_of =
+    std::max({static_cast<double>(std::numeric_limits<real_t<ElementOf<Arrays>>>::epsilon())...});
 
 }  // namespace detail
 
@@ -143,9 +174,14 @@ template <class Program, detail::RealArray... Values, detail::RealArray... Shado
 void vjp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>&... arrays) {
   detail::require_separate("adjoin::vjp", arrays...);
   detail::run_program<false, true>(
-      queue, program, detail::Leave::results, detail::Ignore{},
-      [&](detail::Shadows& shadows) { (adjoin::copy(queue, shadows.adjoints.of(arrays.primal), arrays.shadow), ...); },
-      [&](detail::Shadows& shadows) { (adjoin::copy(queue, arrays.shadow, shadows.adjoints.of(arrays.primal)), ...); });
+      queue, program, detail::Leave::results,
+      [&](detail::ProgramRun& run) { (run.add_input(detail::use_of(arrays.primal)), ...); },
+      [&](detail::ProgramRun& run) {
+        (adjoin::copy(queue, run.shadows().adjoints.of(detail::followed(run, arrays.primal)), arrays.shadow), ...);
+      },
+      [&](detail::ProgramRun& run) {
+        (adjoin::copy(queue, arrays.shadow, run.shadows().adjoints.of(arrays.primal)), ...);
+      });
 }
 
 /// Forward mode. Each shadow holds the tangent of its array's initial value, and receives that of its final value.
@@ -154,19 +190,28 @@ void jvp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
   detail::require_separate("adjoin::jvp", arrays...);
   detail::run_program<true, false>(
       queue, program, detail::Leave::results,
-      [&](detail::Shadows& shadows) { (adjoin::copy(queue, shadows.tangents.of(arrays.primal), arrays.shadow), ...); },
+      [&](detail::ProgramRun& run) {
+        (run.add_input(detail::use_of(arrays.primal)), ...);
+        (adjoin::copy(queue, run.shadows().tangents.of(arrays.primal), arrays.shadow), ...);
+      },
       detail::Ignore{},
-      [&](detail::Shadows& shadows) { (adjoin::copy(queue, arrays.shadow, shadows.tangents.of(arrays.primal)), ...); });
+      [&](detail::ProgramRun& run) {
+        (adjoin::copy(queue, arrays.shadow, run.shadows().tangents.of(detail::followed(run, arrays.primal))), ...);
+      });
 }
 
 /// Runs the program, and stores in each shadow the gradient of the one element of `loss`.
 template <class Program, detail::RealArray Loss, detail::RealArray... Values, detail::RealArray... Shadows>
 void gradient(Queue& queue, const Program& program, const Loss& loss, const Duplicated<Values, Shadows>&... inputs) {
   detail::require_separate("adjoin::gradient", inputs...);
+  const detail::Output output(loss);
   detail::run_program<false, true>(
-      queue, program, detail::Leave::results, detail::Ignore{},
-      [&](detail::Shadows& shadows) { detail::seed_loss(queue, shadows.adjoints, loss); },
-      [&](detail::Shadows& shadows) { (adjoin::copy(queue, inputs.shadow, shadows.adjoints.of(inputs.primal)), ...); });
+      queue, program, detail::Leave::results,
+      [&](detail::ProgramRun& run) { (run.add_input(detail::use_of(inputs.primal)), ...); },
+      [&](detail::ProgramRun& run) { detail::seed_loss(run, output); },
+      [&](detail::ProgramRun& run) {
+        (adjoin::copy(queue, inputs.shadow, run.shadows().adjoints.of(inputs.primal)), ...);
+      });
 }
 
 /// Runs the program, and stores in `product` the Hessian of `loss` in `x` times `direction`.
@@ -174,58 +219,88 @@ template <class Program, detail::RealArray Product, detail::RealArray Loss, deta
           detail::RealArray Direction>
 void hvp(Queue& queue, const Program& program, Product&& product, const Loss& loss, const X& x,
          const Direction& direction) {
-  detail::hessian_product(queue, program, detail::Leave::results, loss, adjoin::span_of(x), direction,
-                          adjoin::span_of(product));
+  const auto input = adjoin::span_of(x);
+  const detail::Output output(loss);
+  detail::run_program<true, true>(
+      queue, program, detail::Leave::results,
+      [&](detail::ProgramRun& run) {
+        run.add_input(detail::use_of(input));
+        adjoin::copy(queue, run.shadows().tangents.of(input), direction);
+      },
+      [&](detail::ProgramRun& run) { detail::seed_loss(run, output); },
+      [&](detail::ProgramRun& run) { adjoin::copy(queue, product, run.shadows().adjoint_tangents.of(input)); });
 }
 
 /// The derivative of each real of `y` (the rows) in each real of `x`, from one run for each row or each column,
 /// whichever are fewer. Arrays are left as they were.
 template <class Program, detail::RealArray Y, detail::RealArray X>
 Matrix jacobian(Queue& queue, const Program& program, const Y& y, const X& x) {
-  const auto outputs = detail::flat(y);
-  const auto inputs = detail::flat(x);
-  const auto rows = std::ssize(detail::read_reals(queue, outputs));
-  const auto columns = std::ssize(detail::read_reals(queue, inputs));
-  return rows < columns
-             ? detail::matrix_of(
-                   rows, columns, false,
-                   [&](auto seed) { return detail::map_reals<false, true>(queue, program, outputs, inputs, seed); })
-             : detail::matrix_of(
-                   rows, columns, true,
-                   [&](auto tangent) {
-                     return detail::map_reals<true, false>(queue, program, outputs, inputs, tangent);
-                   });
+  const auto count_reals = [&](const auto& array) {
+    return std::ssize(detail::read_reals(queue, detail::flat(array)));
+  };
+  const auto columns = count_reals(x);
+  // A result without elements may be one that the program makes.
+  const auto rows =
+      count_reals(y) > 0 || columns == 0
+          ? count_reals(y)
+          : std::ssize(detail::map_reals<true, false>(queue, program, y, x, std::vector<double>(columns)));
+  detail::SameRuns runs("adjoin::jacobian", rows, detail::epsilon_of<X, Y>);
+  if (rows < columns) {
+    return detail::matrix_of(rows, columns, false, [&](auto seed) {
+      return detail::map_reals<false, true>(queue, program, y, x, seed, &runs);
+    });
+  }
+  return detail::matrix_of(rows, columns, true, [&](auto tangent) {
+    return detail::map_reals<true, false>(queue, program, y, x, tangent, &runs);
+  });
 }
 
 /// The Hessian of the one element of `loss` in the reals of `x`. Arrays are left as they were.
 template <class Program, detail::RealArray Loss, detail::RealArray X>
 Matrix hessian(Queue& queue, const Program& program, const Loss& loss, const X& x) {
   const auto size = std::ssize(detail::read_reals(queue, detail::flat(x)));
+  detail::SameRuns runs("adjoin::hessian", std::nullopt, detail::epsilon_of<X, Loss>);
   return detail::matrix_of(size, size, true, [&](auto tangent) {
-    return detail::map_reals<true, true>(queue, program, detail::flat(loss), detail::flat(x), tangent);
+    return detail::map_reals<true, true>(queue, program, loss, x, tangent, &runs);
   });
 }
 
-/// Tests the derivative of `y` in `x`: reverse mode against central differences, real by real, and against forward mode
-/// by the dot-product test. Arrays are left as they were.
+/// The checking mode. It runs the program slowly, and looks for races between the items of its launches and for arrays
+/// that change behind its recorder's back. `inputs` are those in which it is to be differentiated. Arrays are left as
+/// they were.
+template <class Program, detail::RealArray... Inputs>
+ProgramCheck check_program(Queue& queue, const Program& program, const Inputs&... inputs) {
+  ProgramCheck check;
+  const std::tuple<detail::Kept<Inputs>...> kept{inputs...};
+  detail::run_program<false, false>(
+      queue, program, detail::Leave::inputs,
+      [&]([[maybe_unused]] detail::ProgramRun& run) { (run.add_input(detail::use_of(detail::flat(inputs))), ...); },
+      detail::Ignore{}, [&](detail::ProgramRun& run) { check.findings = run.findings(); }, /*checks=*/true);
+  std::apply(
+      [&](const auto&... before) {
+        (detail::exchange_contents(queue, detail::flat(before), detail::flat(inputs)), ...);
+      },
+      kept);
+  return check;
+}
+
+/// Tests the derivative of `y` in `x`: `check_program` first, then reverse mode against central differences, real by
+/// real, and against forward mode by the dot-product test. Arrays are left as they were.
 template <class Program, detail::RealArray Y, detail::RealArray X>
 GradientCheck check_gradient(Queue& queue, const Program& program, const Y& y, X&& x,
                              const GradientCheckOptions& options = {}) {
-  const auto outputs = detail::flat(y);
-  const auto inputs = detail::flat(x);
-  const std::vector<double> at = detail::read_reals(queue, inputs);
+  const std::vector<double> at = detail::read_reals(queue, detail::flat(x));
   const detail::Differentiated function{
       [&](auto point) {
-        detail::write_reals(queue, inputs, point);
-        auto values = detail::map_reals<false, false>(queue, program, outputs, inputs, {});
-        detail::write_reals(queue, inputs, at);
+        detail::write_reals(queue, detail::flat(x), point);
+        auto values = detail::map_reals<false, false>(queue, program, y, x, {});
+        detail::write_reals(queue, detail::flat(x), at);
         return values;
       },
-      [&](auto tangent) { return detail::map_reals<true, false>(queue, program, outputs, inputs, tangent); },
-      [&](auto seed) { return detail::map_reals<false, true>(queue, program, outputs, inputs, seed); }};
-  const double epsilon = adjoin::max(std::numeric_limits<real_t<detail::ElementOf<X>>>::epsilon(),
-                                     std::numeric_limits<real_t<detail::ElementOf<Y>>>::epsilon());
-  return detail::check_gradient(function, at, inputs.size(), epsilon, options);
+      [&](auto tangent) { return detail::map_reals<true, false>(queue, program, y, x, tangent); },
+      [&](auto seed) { return detail::map_reals<false, true>(queue, program, y, x, seed); }};
+  const ProgramCheck hazards = adjoin::check_program(queue, program, x);
+  return detail::check_gradient(function, hazards, at, detail::flat(x).size(), detail::epsilon_of<X, Y>, options);
 }
 
 }  // namespace adjoin

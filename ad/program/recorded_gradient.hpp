@@ -51,33 +51,37 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
                 "adjoin: the Hessian of a program that holds a gradient is of third order, which is not supported");
   static_assert((is_gradient_argument<Arguments> && ...),
                 "adjoin: in a program, reverse takes sums with plain seeds, and read-only arrays with plain shadows");
-  Journal& journal = RecorderAccess::journal(recorder);
+  ProgramRun& run = RecorderAccess::run(recorder);
   const auto for_gradients = [=](const auto& visit) {
+    int position = 0;
     const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
-      if constexpr (is_a<Argument, Duplicated> && !IsSum<Argument>) visit(argument.shadow);
+      ++position;
+      if constexpr (is_a<Argument, Duplicated> && !IsSum<Argument>) visit(position, argument.shadow);
     };
     (one(arguments), ...);
   };
   const auto cover_all = [=](ShadowMemory& memory) {
     detail::cover(memory, arguments...);
-    for_gradients([&](const auto& gradient) { detail::cover(memory, gradient); });
+    for_gradients([&](int /*position*/, const auto& gradient) { detail::cover(memory, gradient); });
   };
-  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+  const auto adjoint = [=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
       cover_all(shadows.adjoints);
       detail::cover(shadows.zeros, arguments...);
       adjoin::reverse(queue, kernel, range, detail::along_adjoints(arguments, shadows)...);
     }
-  });
-  detail::digest_launch(journal, kernel, range);
-  (detail::digest_value(journal, arguments), ...);
-  for_gradients([&](const auto& gradient) { detail::note_argument(journal, gradient); });
+  };
+  ProgramRun::Step step(run, detail::label_of<Kernel>(), adjoint);
+  detail::note_launch(run, step, /*writes=*/false, kernel, range, arguments...);
+  for_gradients([&](int position, const auto& gradient) { step.use(position, detail::use_of(gradient)); });
+  const ConstantsChecked checked;
   if constexpr (Q::has_tangents) {
-    cover_all(journal.shadows().tangents);
-    adjoin::reverse(journal.queue(), kernel, range, detail::along_tangents(arguments, journal.shadows())...);
+    cover_all(run.shadows().tangents);
+    adjoin::reverse(run.queue(), kernel, range, detail::along_tangents(arguments, run.shadows())...);
   } else {
-    adjoin::reverse(journal.queue(), kernel, range, arguments...);
+    adjoin::reverse(run.queue(), kernel, range, arguments...);
   }
+  step.finish();
 }
 
 // An argument of `reverse` as the launch that it differentiates had it.

@@ -5,7 +5,7 @@
 #pragma once
 
 #include <adjoin/ad/program/inactive_outputs.hpp>
-#include <adjoin/ad/program/journal.hpp>
+#include <adjoin/ad/program/races.hpp>
 #include <adjoin/ad/program/replay_check.hpp>
 #include <adjoin/ad/reverse.hpp>
 #include <adjoin/backends/algorithms/fill.hpp>
@@ -24,17 +24,17 @@ class Recorder {
   static constexpr bool has_tangents = Tangents;
   static constexpr bool has_adjoints = Adjoints;
 
-  explicit Recorder(detail::Journal& journal) : journal_(&journal) {}
+  explicit Recorder(detail::ProgramRun& run) : run_(&run) {}
 
-  void synchronize() { journal_->queue().synchronize(); }
+  void synchronize() { run_->queue().synchronize(); }
 
-  /// The queue underneath. What is done on it is not recorded: its results are constants, and must not be overwritten.
-  [[nodiscard]] Queue& unrecorded() const { return journal_->queue(); }
+  /// The queue underneath. What is done on it is not recorded: its results are constants.
+  [[nodiscard]] Queue& unrecorded() const { return run_->queue(); }
 
  private:
   friend struct detail::RecorderAccess;
 
-  detail::Journal* journal_;
+  detail::ProgramRun* run_;
 };
 
 /// The `Recorder` of a program, in any mode.
@@ -57,7 +57,7 @@ Queue& queue_of(Q& queue) {
 namespace detail {
 
 struct RecorderAccess {
-  static Journal& journal(const Recording auto& recorder) { return *recorder.journal_; }
+  static ProgramRun& run(const Recording auto& recorder) { return *recorder.run_; }
 };
 
 template <class Argument>
@@ -108,14 +108,38 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
-// Adds an argument to the replay check, and saves its memory if the launch may write it.
-template <class Argument>
-void note_argument(Journal& journal, [[maybe_unused]] const Argument& argument) {
-  detail::digest_value(journal, argument);
-  if constexpr (HasMemory<Argument>) {
-    if constexpr (!std::is_const_v<BareElement<Argument>>)
-      journal.before_writing(detail::bytes_of(detail::bare_span(argument)));
-  }
+// Scatter lists its arrays as bytes, whatever they hold.
+template <HasMemory Argument>
+Use use_of(const Argument& argument) {
+  using Element = std::remove_const_t<BareElement<Argument>>;
+  const auto span = detail::bare_span(argument);
+  const Bytes memory = detail::bytes_of(span);
+  return {.memory = memory,
+          .element_bytes = sizeof(Element),
+          .is_dense = memory.size() == span.size() * Index{sizeof(Element)},
+          .varies = Varies<Argument> || std::same_as<Element, std::byte>,
+          .has_constant_fields = Varies<Argument> && has_constant_fields<Loaded<Element>>,
+          .is_written = !std::is_const_v<BareElement<Argument>>};
+}
+
+// Tells a step of its kernel and arguments, and adds them to the replay check. Without `writes`, it only reads them.
+template <class Kernel, int Rank, class... Arguments>
+void note_launch(ProgramRun& run, ProgramRun::Step& step, bool writes, const Kernel& kernel, const NDRange<Rank>& range,
+                 const Arguments&... arguments) {
+  detail::digest_launch(run, kernel, range);
+  step.search(0, detail::opaque_bytes(kernel));
+  int position = 0;
+  [[maybe_unused]] const auto note = [&]<class Argument>(const Argument& argument) {
+    detail::digest_value(run, argument);
+    if constexpr (HasMemory<Argument>) {
+      Use use = detail::use_of(argument);
+      use.is_written = use.is_written && writes;
+      step.use(++position, use);
+    } else {
+      step.search(++position, detail::opaque_bytes(argument));
+    }
+  };
+  (note(arguments), ...);
 }
 
 // Records the launch's adjoint as a new step, saves what the launch may overwrite, and then runs it.
@@ -123,25 +147,29 @@ template <class Q, class Kernel, int Rank, class... Arguments>
 void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
   static_assert(!(is_a<Arguments, Duplicated> || ...),
                 "adjoin: a program launches plain arrays; it keeps their shadows itself");
-  Journal& journal = RecorderAccess::journal(recorder);
-  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+  ProgramRun& run = RecorderAccess::run(recorder);
+  const auto adjoint = [=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
       detail::cover(shadows.adjoints, arguments...);
       if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arguments...);
       adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
     }
-  });
-  detail::digest_launch(journal, kernel, range);
-  (detail::note_argument(journal, arguments), ...);
-  InactiveOutputs<Q::has_tangents, Q::has_adjoints> inactive_outputs(journal);
+  };
+  ProgramRun::Step step(run, detail::label_of<Kernel>(), adjoint);
+  detail::note_launch(run, step, /*writes=*/true, kernel, range, arguments...);
+  InactiveOutputs<Q::has_tangents, Q::has_adjoints> inactive_outputs(run);
   if constexpr (Q::has_tangents && AnyVaries<Arguments...>) {
-    detail::cover(journal.shadows().tangents, arguments...);
-    adjoin::forward(journal.queue(), kernel, range,
-                    inactive_outputs.mark_stores(detail::with_tangents<true>(arguments, journal.shadows()))...);
+    const ConstantsChecked checked;
+    detail::cover(run.shadows().tangents, arguments...);
+    adjoin::forward(run.queue(), kernel, range,
+                    inactive_outputs.mark_stores(detail::with_tangents<true>(arguments, run.shadows()))...);
+  } else if constexpr (Q::has_tangents || Q::has_adjoints) {
+    adjoin::launch(run.queue(), kernel, range, inactive_outputs.mark_stores(arguments)...);
   } else {
-    adjoin::launch(journal.queue(), kernel, range, inactive_outputs.mark_stores(arguments)...);
+    detail::launch_checked(run, kernel, range, arguments...);
   }
   inactive_outputs.zero_shadows();
+  step.finish();
 }
 
 template <class Operation>
@@ -153,19 +181,18 @@ concept HasSecondOrder = requires(const Operation& operation, Queue& queue, List
 };
 
 // The same for an operation. A linear one needs no rule of second order: the tangents of its adjoints obey the same
-// `reverse` as the adjoints do.
+// `reverse` as the adjoints do. With `first_is_new`, the first array has no values to save.
 template <class Q, class Operation, class... Spans>
-void record_operation(Q& recorder, const Operation& operation, const Spans&... arrays) {
+void record_operation(Q& recorder, const Operation& operation, bool first_is_new, const Spans&... arrays) {
   static_assert(!(Q::has_tangents && Q::has_adjoints) || LinearOperation<Operation> || HasSecondOrder<Operation>,
                 "adjoin: this operation has first derivatives only, so its program has no Hessian");
-  Journal& journal = RecorderAccess::journal(recorder);
+  ProgramRun& run = RecorderAccess::run(recorder);
   const auto listed = [=](ShadowMemory& memory) {
     detail::cover(memory, arrays...);
     return ListedShadows(memory, {detail::bytes_of(arrays)...});
   };
-  journal.add_step([=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
+  const auto adjoint = [=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints) {
-      const Journal inside(queue, shadows, /*has_tangents=*/false, /*keeps_steps=*/false);
       ListedShadows adjoints = listed(shadows.adjoints);
       if constexpr (!Q::has_tangents || LinearOperation<Operation>) operation.reverse(queue, adjoints);
       if constexpr (Q::has_tangents) {
@@ -178,16 +205,24 @@ void record_operation(Q& recorder, const Operation& operation, const Spans&... a
         }
       }
     }
-  });
-  detail::digest_action(journal, operation);
-  (detail::note_argument(journal, arrays), ...);
-  // An inner journal takes the arrays that the operation allocates, so that they do not live as long as the program's.
-  const Journal inside(journal.queue(), journal.shadows(), /*has_tangents=*/false, /*keeps_steps=*/false);
+  };
+  ProgramRun::Step step(run, detail::label_of<Operation>(), adjoint);
+  detail::digest_action(run, operation);
+  int position = 0;
+  [[maybe_unused]] const auto note = [&](const auto& array) {
+    detail::digest_value(run, array);
+    Use use = detail::use_of(array);
+    use.is_new = first_is_new && position == 0;
+    step.use(++position, use);
+  };
+  (note(arrays), ...);
+  const ConstantsChecked checked;
   if constexpr (Q::has_tangents) {
-    ListedShadows tangents = listed(journal.shadows().tangents);
-    operation.forward(journal.queue(), tangents);
+    ListedShadows tangents = listed(run.shadows().tangents);
+    operation.forward(run.queue(), tangents);
   }
-  operation.run(journal.queue());
+  operation.run(run.queue());
+  step.finish();
 }
 
 struct CopyElements {
@@ -214,7 +249,7 @@ void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&..
 template <AnyQueue Q, std::copy_constructible Operation, ArrayLike... Arrays>
 void run_operation(Q& queue, const Operation& operation, [[maybe_unused]] Arrays&&... arrays) {
   if constexpr (Recording<Q>)
-    detail::record_operation(queue, operation, adjoin::span_of(arrays)...);
+    detail::record_operation(queue, operation, /*first_is_new=*/false, adjoin::span_of(arrays)...);
   else
     operation.run(queue);
 }
@@ -226,6 +261,14 @@ void copy(Q& recorder, To&& to, const From& from) {
   adjoin::require_size("adjoin::copy", "the source", detail::flat(from).size(), target.size());
   adjoin::launch(recorder, detail::CopyElements{}, target.size(), adjoin::own(target),
                  adjoin::read_only(detail::flat(from)));
+}
+
+/// Uploads from the host, in a program. What is uploaded is a constant.
+template <Recording Q, detail::DenseArray To, detail::HostArray From>
+  requires(!ArrayLike<From>)
+void copy(Q& recorder, To&& to, const From& from) {
+  const detail::Observing observed(detail::RecorderAccess::run(recorder).observer());
+  adjoin::copy(recorder.unrecorded(), to, from);
 }
 
 template <Recording Q, ArrayLike A>
@@ -240,14 +283,15 @@ void clear(Q& recorder, A&& array) {
 }
 
 /// A temporary array of a program. It is kept until the program's derivative is done with it.
-template <Storable T, Recording Q, std::integral... Extents>
-Array<T, sizeof...(Extents)> zeros(Q& recorder, Extents... extents) {
-  return adjoin::zeros<T>(recorder.unrecorded(), extents...);
-}
-
 template <Storable T, Recording Q, int Rank>
 Array<T, Rank> zeros(Q& recorder, const Indices<Rank>& extents) {
+  const detail::Observing observed(detail::RecorderAccess::run(recorder).observer());
   return adjoin::zeros<T>(recorder.unrecorded(), extents);
+}
+
+template <Storable T, Recording Q, std::integral... Extents>
+Array<T, sizeof...(Extents)> zeros(Q& recorder, Extents... extents) {
+  return adjoin::zeros<T>(recorder, Indices<sizeof...(Extents)>{static_cast<Index>(extents)...});
 }
 
 }  // namespace adjoin

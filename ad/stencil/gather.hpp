@@ -278,6 +278,7 @@ struct GatherStencils : NamedAfter<Kernel> {
       }
     });
     if (fault != no_fault) {
+      if (fault == tape_overflow) ReporterAccess::note_greatest(reporter[fault], number);
       reporter[fault].report(number, tape_capacity_of<Kernel>);
       total = R::Flow::all(detail::not_a_number<Real>());
     }

@@ -76,7 +76,7 @@ struct Stencil {
 
 template <class Points, class SpanType>
 struct Binding<Stencil<Points, SpanType>> : ArrayBinding<SpanType, Sharing::device> {
-  Binding(const Stencil<Points, SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
+  Binding(const Stencil<Points, SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 
 template <class Argument>

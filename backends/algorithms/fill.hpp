@@ -24,6 +24,7 @@ struct Fill {
 template <ArrayLike A>
 void fill(Queue& queue, A&& array, const typename detail::SpanType<A>::Value& value) {
   const auto span = adjoin::span_of(array);
+  if constexpr (detail::DenseArray<A>) detail::announce_replacing(queue, span);
   adjoin::launch(queue, detail::Fill{}, span.extents(), span, value);
 }
 

@@ -12,9 +12,18 @@ namespace adjoin::detail {
 
 // What the bindings of a launch are told, and what they ask for.
 struct Request {
+  const Queue& queue;
   const std::string& label;
   Extents range;
   Resources resources{};
+  Observer* observer = detail::current_observer();
+
+  // Each binding of an array says so, in case a recorded program is running and this launch bypasses its recorder.
+  template <class SpanType>
+  void announce(const SpanType& array) const {
+    if (observer != nullptr)
+      observer->before_launching(queue, label, detail::bytes_of(array), !std::is_const_v<typename SpanType::Element>);
+  }
 };
 
 // What a binding may do on the host once the kernel has been launched.
@@ -53,7 +62,7 @@ template <class SpanType, Sharing Shared>
 struct ArrayBinding : Stateless {
   SpanType span;
 
-  explicit ArrayBinding(const SpanType& array) : span(array) {}
+  ArrayBinding(const SpanType& array, const Request& request) : span(array) { request.announce(array); }
 
   template <class Form>
   ADJOIN_INLINE ArrayView<SpanType, Shared, Form> view(State& /*state*/, const Context<Form>& context) const {
@@ -63,12 +72,12 @@ struct ArrayBinding : Stateless {
 
 template <class T, class Layout>
 struct Binding<BasicSpan<T, Layout>> : ArrayBinding<BasicSpan<T, Layout>, Sharing::device> {
-  Binding(const BasicSpan<T, Layout>& array, Request& /*request*/) : Binding::ArrayBinding(array) {}
+  Binding(const BasicSpan<T, Layout>& array, Request& request) : Binding::ArrayBinding(array, request) {}
 };
 
 template <class SpanType>
 struct Binding<Uniform<SpanType>> : ArrayBinding<SpanType, Sharing::contended> {
-  Binding(const Uniform<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
+  Binding(const Uniform<SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 
 template <>
@@ -87,7 +96,7 @@ struct Binding<Scratch> : Stateless {
 
 template <class SpanType>
 struct Binding<Own<SpanType>> : ArrayBinding<SpanType, Sharing::none> {
-  Binding(const Own<SpanType>& own, Request& request) : Binding::ArrayBinding(own.span) {
+  Binding(const Own<SpanType>& own, Request& request) : Binding::ArrayBinding(own.span, request) {
     const auto extents = own.span.extents();
     const Extents leading =
         detail::extents_of(extents).first(adjoin::min(request.range.size(), std::size_t{SpanType::rank}));
@@ -129,7 +138,10 @@ struct Binding<SumInto<T>> : Stateless {
   };
   T* cell;
 
-  Binding(const SumInto<T>& sum, Request& request) : cell(sum.cell) { request.resources.sums = true; }
+  Binding(const SumInto<T>& sum, Request& request) : cell(sum.cell) {
+    request.resources.sums = true;
+    request.announce(Span<T>(cell, 1));
+  }
 
   template <class Form>
   ADJOIN_INLINE SumView<RunningTotal<T>, Loaded<T>, Form> view(State& state, const Context<Form>& context) const {

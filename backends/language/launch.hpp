@@ -177,7 +177,7 @@ void launch_labelled(Queue& queue, const std::string& label, const Kernel& kerne
   constexpr int max_threads =
       (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;
   const Grid<rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
-  Request request{label, detail::extents_of(range.extents)};
+  Request request{queue, label, detail::extents_of(range.extents)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};
   Resources& resources = request.resources;
   const Schedule schedule = detail::plan_workers(queue, label, needs_of<Form, Kernel>, resources, grid.group_count,

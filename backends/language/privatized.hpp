@@ -21,7 +21,7 @@ struct SumPrivateCopies {
 template <class SpanType>
   requires(on_gpu)
 struct Binding<Privatized<SpanType>> : ArrayBinding<SpanType, Sharing::device> {
-  Binding(const Privatized<SpanType>& array, Request& /*request*/) : Binding::ArrayBinding(array.span) {}
+  Binding(const Privatized<SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 
 template <class SpanType>
@@ -33,6 +33,7 @@ struct Binding<Privatized<SpanType>> : Stateless {
 
   Binding(const Privatized<SpanType>& array, Request& request)
       : span(array.span), offset(request.resources.private_bytes) {
+    request.announce(span);
     request.resources.private_bytes += detail::round_up(span.size() * Index{sizeof(T)}, 64);
   }
 

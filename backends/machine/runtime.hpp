@@ -12,21 +12,15 @@
 #include <cstddef>
 #include <memory>
 #include <string>
-#include <utility>
-#include <vector>
 
 namespace adjoin::detail::runtime {
-
-// The allocations, with their sizes, that the journal of a recorded program keeps alive.
-using Retained = std::vector<std::pair<native::Handle, Index>>;
 
 // An ordered sequence of work on one device. Each runtime derives a struct of its own from it.
 struct Stream {
   int device = 0;
   int concurrency = 1;  // Host threads; unused on a GPU.
   void* native = nullptr;
-  mutable Retained* retained = nullptr;  // Where arrays are noted while a program is being recorded.
-  mutable const void* lent = nullptr;    // The Queue object that such a program must not use in place of its recorder.
+  mutable const void* lent = nullptr;  // The Queue object that a running program must not use in place of its recorder.
 };
 
 enum class Direction { on_device, to_device, to_host };

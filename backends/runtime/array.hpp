@@ -2,7 +2,9 @@
 #pragma once
 
 #include <adjoin/backends/runtime/memory.hpp>
+#include <adjoin/backends/runtime/observer.hpp>
 #include <adjoin/backends/runtime/queue.hpp>
+#include <adjoin/core/components.hpp>
 #include <adjoin/core/span.hpp>
 #include <initializer_list>
 #include <utility>
@@ -18,35 +20,38 @@ class Owner {
   static constexpr int rank = Rank;
 
   Owner() = default;
-  Owner(Owner&& other) noexcept : memory_(std::move(other.memory_)), extents_(std::exchange(other.extents_, {})) {}
-  Owner& operator=(Owner&& other) noexcept {
-    memory_ = std::move(other.memory_);
-    extents_ = std::exchange(other.extents_, {});
-    return *this;
+
+  [[nodiscard]] T* data() { return static_cast<T*>(holder_.holding().memory.get()); }
+  [[nodiscard]] const T* data() const { return static_cast<const T*>(holder_.holding().memory.get()); }
+  [[nodiscard]] Index extent(int dimension) const { return holder_.holding().extents[dimension]; }
+  [[nodiscard]] Index size() const { return detail::product(extents()); }
+
+  [[nodiscard]] Indices<Rank> extents() const {
+    Indices<Rank> all{};
+    for (int d = 0; d < Rank; ++d) all[d] = extent(d);
+    return all;
   }
-  ~Owner() = default;
 
-  [[nodiscard]] T* data() { return static_cast<T*>(memory_.get()); }
-  [[nodiscard]] const T* data() const { return static_cast<const T*>(memory_.get()); }
-  [[nodiscard]] Indices<Rank> extents() const { return extents_; }
-  [[nodiscard]] Index extent(int dimension) const { return extents_[dimension]; }
-  [[nodiscard]] Index size() const { return detail::product(extents_); }
-
-  [[nodiscard]] Span<T, Rank> span() { return {data(), Dense<Rank>{extents_}}; }
-  [[nodiscard]] Span<const T, Rank> span() const { return {data(), Dense<Rank>{extents_}}; }
+  [[nodiscard]] Span<T, Rank> span() { return {data(), Dense<Rank>{extents()}}; }
+  [[nodiscard]] Span<const T, Rank> span() const { return {data(), Dense<Rank>{extents()}}; }
   operator Span<T, Rank>() { return span(); }
   operator Span<const T, Rank>() const { return span(); }
 
  protected:
-  Owner(native::Handle memory, const Indices<Rank>& extents) : memory_(std::move(memory)), extents_(extents) {}
+  Owner(native::Handle memory, const Indices<Rank>& extents) : holder_(holding(std::move(memory), extents)) {}
 
   static Index bytes(const Indices<Rank>& extents) {
     return detail::byte_count(detail::extents_of(extents), sizeof(T));
   }
 
  private:
-  native::Handle memory_;
-  Indices<Rank> extents_{};
+  static Holding holding(native::Handle memory, const Indices<Rank>& extents) {
+    Holding result{std::move(memory), bytes(extents), {}};
+    for (int d = 0; d < Rank; ++d) result.extents[d] = extents[d];
+    return result;
+  }
+
+  Holder holder_;
 };
 
 }  // namespace detail
@@ -75,10 +80,13 @@ class PinnedArray : public detail::Owner<T, 1> {
 
   /// The elements are not initialised. The queue shows that a device exists; any queue may use the array.
   PinnedArray(Queue& /*queue*/, Index size)
-      : detail::Owner<T, 1>(detail::allocate_pinned(PinnedArray::bytes({size})), {size}) {}
+      : detail::Owner<T, 1>(detail::allocate_pinned_array(PinnedArray::bytes({size}), holds_reals), {size}) {}
 
   T& operator[](Index i) { return this->data()[i]; }
   const T& operator[](Index i) const { return this->data()[i]; }
+
+ private:
+  static constexpr bool holds_reals = detail::scalars_in<T, float>() + detail::scalars_in<T, double>() > 0;
 };
 
 namespace detail {
@@ -123,6 +131,24 @@ Span<T> workspace_span_as(Queue& queue, Array<std::byte>& workspace, Index size)
   return {reinterpret_cast<T*>(detail::workspace_span(queue, workspace, size * Index{sizeof(T)}).data()), size};
 }
 
+// The bytes of elements, or none if they may have padding, which differs between equal values.
+template <class T>
+std::span<const std::byte> without_padding([[maybe_unused]] std::span<T> elements) {
+  using Element = std::remove_const_t<T>;
+  using Number = typename Shape<Element>::Real;
+  if constexpr (Arithmetic<Number> && detail::scalars_in<Element, Number>() * sizeof(Number) == sizeof(Element))
+    return std::as_bytes(elements);
+  else
+    return {};
+}
+
+// Tells the observer that a dense array is about to be set to constants.
+template <class S>
+void announce_replacing(const Queue& queue, const S& span) {
+  if (Observer* const observer = detail::current_observer())
+    observer->before_replacing(queue, detail::bytes_of(span), {});
+}
+
 template <class A>
 auto flat(A& array) {
   if constexpr (ArrayLike<A>) {
@@ -161,6 +187,12 @@ void copy(Queue& queue, To&& to, const From& from) {
   if (target.size() == 0 || target.data() == source.data()) return;
   const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
   detail::require_apart(target.data(), source.data(), bytes);
+  if (detail::Observer* const observer = detail::current_observer()) {
+    if (direction == Direction::to_host) observer->before_downloading(detail::bytes_of(source));
+    const std::span upload(source.data(),
+                           direction == Direction::to_device ? static_cast<std::size_t>(source.size()) : 0);
+    if (ArrayLike<To>) observer->before_replacing(queue, detail::bytes_of(target), detail::without_padding(upload));
+  }
   detail::runtime::copy(detail::QueueAccess::stream(queue), target.data(), source.data(), bytes, direction);
 }
 
@@ -169,6 +201,7 @@ template <detail::DenseArray A>
 void clear(Queue& queue, A&& array) {
   const auto span = adjoin::span_of(array);
   if (span.size() == 0) return;
+  detail::announce_replacing(queue, span);
   detail::native::clear(queue.native_stream(), span.data(),
                         static_cast<std::size_t>(span.size()) * sizeof(*span.data()));
 }

@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include <adjoin/backends/runtime/memory.hpp>
+#include <adjoin/backends/runtime/observer.hpp>
 #include <adjoin/core/error.hpp>
 #include <algorithm>
 #include <atomic>
 #include <limits>
+#include <map>
+#include <mutex>
 
 namespace adjoin::detail {
 namespace {
@@ -15,6 +18,17 @@ namespace {
 constexpr Index most_bytes = std::numeric_limits<Index>::max() / 2;
 
 std::atomic<Index> held_bytes = 0;
+
+struct PinnedArrays {
+  std::mutex mutex;
+  std::map<const std::byte*, const std::byte*> ends;  // By their beginnings.
+};
+
+// Each array shares it, since a static array may be destroyed later.
+const std::shared_ptr<PinnedArrays>& pinned_arrays() {
+  static const auto all = std::make_shared<PinnedArrays>();
+  return all;
+}
 
 std::size_t whole_words(Index bytes) { return static_cast<std::size_t>(round_up(bytes, 16)); }
 
@@ -54,14 +68,37 @@ native::Handle allocate(const runtime::Stream& stream, Index bytes) {
 
 native::Handle allocate_array(const runtime::Stream& stream, Index bytes) {
   native::Handle data = allocate(stream, bytes);
-  if (stream.retained != nullptr && data) stream.retained->emplace_back(data, bytes);
+  if (Observer* const observer = current_observer(); observer != nullptr && data) observer->allocated(data, bytes);
   return data;
 }
 
-native::Handle allocate_pinned(Index bytes) {
+native::Handle allocate_pinned_array(Index bytes, bool holds_reals) {
+  native::Handle memory = allocate_pinned(bytes, holds_reals);
+  if (!memory) return nullptr;
+  auto* const begin = static_cast<std::byte*>(memory.get());
+  native::Handle data(begin, [memory = std::move(memory), all = pinned_arrays()](const std::byte* address) {
+    const std::scoped_lock lock(all->mutex);
+    all->ends.erase(address);
+  });
+  {
+    const std::scoped_lock lock(pinned_arrays()->mutex);
+    pinned_arrays()->ends[begin] = begin + bytes;
+  }
+  if (Observer* const observer = current_observer()) observer->allocated(data, bytes);
+  return data;
+}
+
+bool is_pinned_memory(const std::byte* address) {
+  PinnedArrays& all = *pinned_arrays();
+  const std::scoped_lock lock(all.mutex);
+  const auto after = all.ends.upper_bound(address);
+  return after != all.ends.begin() && address < std::prev(after)->second;
+}
+
+native::Handle allocate_pinned(Index bytes, bool holds_reals) {
   if (bytes == 0) return nullptr;
   const Index limit = Index{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  if (auto data = bytes <= limit ? native::allocate_pinned(whole_words(bytes)) : nullptr) return data;
+  if (auto data = bytes <= limit ? native::allocate_pinned(whole_words(bytes), holds_reals) : nullptr) return data;
   throw AllocationError(fmt::format("{} bytes could not be pinned on a host that has {}", bytes, limit), bytes, limit);
 }
 

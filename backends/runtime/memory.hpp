@@ -21,10 +21,14 @@ Index byte_count(Extents extents, std::size_t element_size);
 
 // Both throw AllocationError. They round up to whole 16-byte words, which a narrow atomic may read.
 native::Handle allocate(const runtime::Stream& stream, Index bytes);
-native::Handle allocate_pinned(Index bytes);
+native::Handle allocate_pinned(Index bytes, bool holds_reals = false);
 
-// `allocate`, for an array that a recorded program may use.
+// The same for arrays that a recorded program may use.
 native::Handle allocate_array(const runtime::Stream& stream, Index bytes);
+native::Handle allocate_pinned_array(Index bytes, bool holds_reals);
+
+// Whether the address lies in an array of the second kind.
+bool is_pinned_memory(const std::byte* address);
 
 // Throws ArgumentError if the two sides of a copy overlap.
 void require_apart(const void* to, const void* from, std::size_t bytes);

@@ -177,17 +177,16 @@ template <class Q, class Operation>
 void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new) {
   if constexpr (Recording<Q>) {
     const Bytes destination = scattering::bytes_in(operation.arrays.destination);
-    adjoin::run_operation(queue, operation, is_new ? Bytes() : destination, adjoin::read_only(destination),
-                          adjoin::read_only(scattering::bytes_in(operation.arrays.source)));
-    Journal& journal = RecorderAccess::journal(queue);
-    journal.digest_memory(destination, Operation::has_derivative);
+    detail::record_operation(queue, operation, is_new, destination,
+                             adjoin::read_only(scattering::bytes_in(operation.arrays.source)));
+    ProgramRun& run = RecorderAccess::run(queue);
+    run.digest_memory(destination, Operation::has_derivative);
     const Route& route = operation.route;
-    for (const Tensor& part : route.indices.parts) journal.digest_memory(scattering::bytes_in(part), false);
-    if (route.plan)
-      journal.digest_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
+    for (const Tensor& part : route.indices.parts) run.digest_memory(scattering::bytes_in(part), false);
+    if (route.plan) run.digest_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
     if constexpr (requires { operation.start; }) {
-      detail::digest_value(journal, operation.op);
-      detail::digest_value(journal, operation.start.value);
+      detail::digest_value(run, operation.op);
+      detail::digest_value(run, operation.start.value);
     }
   } else {
     operation.run(queue);

@@ -262,6 +262,7 @@ TEST_CASE("checkpoints compare constant arrays and the fields of operations, whi
   CHECK(slope(none) == 600);
   test::check_throws<DerivativeError>([&] { slope(batch_by_reference); }, {"checkpointed", "by value"});
   test::check_throws<DerivativeError>([&] { slope(field_by_reference); }, {"checkpointed", "by value"});
+  const Intended meant(Warning::unrecorded_change);
   test::check_throws<DerivativeError>([&] { slope(unlisted); }, {"run_operation", "does not list"});
 }
 

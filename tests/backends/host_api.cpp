@@ -47,6 +47,19 @@ TEST_CASE("an event orders work between queues of different priority") {
   CHECK(pinned[63] == after_a_million_steps);
 }
 
+struct AddHalf {
+  ADJOIN_KERNEL void operator()(auto item, auto sums) const { sums.add(item.index() % 2, 0.5F); }
+};
+
+TEMPLATE_TEST_CASE("reals are added atomically in pinned memory", "", float, double) {
+  PinnedArray<TestType> sums(queue(), 2);
+  sums[0] = sums[1] = 1;
+  launch(queue(), AddHalf{}, 4000, sums);
+  queue().record().wait();
+  CHECK(sums[0] == 1001);
+  CHECK(sums[1] == 1001);
+}
+
 TEST_CASE("separate queues work from separate threads") {
   queue();
   const auto work = [] {

@@ -8,6 +8,7 @@
 #endif
 
 #include <adjoin/backends/runtime/kokkos/stream.hpp>
+#include <adjoin/backends/runtime/observer.hpp>
 #include <adjoin/backends/runtime/queue.hpp>
 #include <adjoin/core/span.hpp>
 
@@ -38,7 +39,20 @@ struct detail::SpanOf<View> {
   static constexpr bool dense = view_rank <= 1 && !std::same_as<Layout, Kokkos::LayoutStride>;
   using Result = std::conditional_t<dense, Span<T, rank>, StridedSpan<T, rank>>;
 
+  static const View& as_view(const void* object) { return *static_cast<const View*>(object); }
+
   static Result get(const View& view) {
+    detail::note_borrowed({
+        .object = &view,
+        .data = view.data(),
+        .memory_of = [](const void* object) { return detail::bytes_of(span(as_view(object))); },
+        .copy = [](const void* object) -> native::Handle { return std::make_shared<View>(as_view(object)); },
+        .references = [](const void* object) { return as_view(object).use_count(); },
+    });
+    return span(view);
+  }
+
+  static Result span(const View& view) {
     static_assert(
         Kokkos::SpaceAccessibility<ExecutionSpace, typename View::memory_space>::accessible,
         "adjoin: this View is in memory that the backend's kernels cannot reach; copy it to the device first");

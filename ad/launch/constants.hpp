@@ -1,0 +1,53 @@
+// Finds inputs of a kernel that look as if they had derivatives, but can only be read as constants.
+#pragma once
+
+#include <adjoin/ad/launch/constant_warnings.hpp>
+#include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/scalars/dual.hpp>
+
+namespace adjoin::detail {
+
+// Whether an element has reals that keep their type when its real type is swapped for one with derivatives.
+template <class Element, class Swapped = Rebind<Element, Dual<float>>>
+inline constexpr bool has_constant_fields = std::floating_point<typename Shape<Element>::Real> &&
+                                            detail::scalars_in<Element, float>() +
+                                                    detail::scalars_in<Element, double>() >
+                                                detail::scalars_in<Swapped, Dual<float>>();
+
+// The bytes of a kernel or an argument in which a span or a pointer may lie. The arrays of a launch have none.
+template <class Value>
+std::span<const std::byte> opaque_bytes([[maybe_unused]] const Value& value) {
+  if constexpr (is_a<Value, Duplicated>) {
+    return detail::opaque_bytes(value.primal);
+  } else if constexpr (IsArray<Value> || IsSum<Value> || Scalar<Value> || alignof(Value) < alignof(void*)) {
+    return {};
+  } else {
+    return std::as_bytes(std::span(std::addressof(value), 1));
+  }
+}
+
+template <class Argument>
+inline constexpr bool duplicates_constant_fields = false;
+template <class Primal, class Shadow>
+inline constexpr bool duplicates_constant_fields<Duplicated<Primal, Shadow>> = has_constant_fields<CoreOf<Primal>>;
+template <class Primal, class Shadow>
+  requires IsArray<Primal> || IsSum<Primal>
+inline constexpr bool duplicates_constant_fields<Duplicated<Primal, Shadow>> =
+    has_constant_fields<typename decltype(detail::bare_span(std::declval<Primal>()))::Value>;
+
+// Both checks, for `forward` and `reverse`.
+template <class Kernel, class... Arguments>
+void check_constants(std::span<const Footprint> footprints, const Kernel& kernel, const Arguments&... arguments) {
+  int position = 0;
+  const auto check = [&]<class Value>(const Value& value) {
+    if constexpr (duplicates_constant_fields<Value>)
+      detail::warn_of_constant_field(detail::label_of<Kernel>(), position);
+    if (const auto bytes = detail::opaque_bytes(value); !bytes.empty())
+      detail::check_hidden_arrays(detail::label_of<Kernel>(), footprints, position, bytes);
+    ++position;
+  };
+  check(kernel);
+  (check(arguments), ...);
+}
+
+}  // namespace adjoin::detail
