@@ -1,8 +1,6 @@
 // Questions about a function's code that several steps of the generator ask.
 #pragma once
 
-#include <llvm/ADT/BitVector.h>
-#include <llvm/ADT/MapVector.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>

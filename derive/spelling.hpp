@@ -4,8 +4,6 @@
 // unsigned type.
 #pragma once
 
-#include <llvm/ADT/MapVector.h>
-
 #include "memory.hpp"
 
 namespace adjoin::derive {

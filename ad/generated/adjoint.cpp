@@ -81,7 +81,6 @@ class Planner {
       adjoint_.launch(queue_, {.label = call_.label,
                                .payload = call_.payload,
                                .arrays = make_working_copies(allowance, with_copies),
-                               .uses = adjoint_.uses,
                                .extents = call_.extents,
                                .group_shape = call_.group_shape,
                                .resources = resources,
@@ -155,7 +154,6 @@ class Planner {
       array.data = begin + (array.data - array.begin);
       array.end = begin + bytes_of(array);
       array.begin = begin;
-      array.is_working_copy = true;
     }
     return arrays;
   }
@@ -178,7 +176,8 @@ const GeneratedAdjoint* find_adjoint(std::span<const GeneratedAdjoint> adjoints,
   const auto matches = [&](const GeneratedAdjoint& adjoint) {
     return adjoint.payload_bytes == payload_bytes && marker::canonical_name(adjoint.probe) == wanted;
   };
-  return std::ranges::count_if(adjoints, matches) == 1 ? &*std::ranges::find_if(adjoints, matches) : nullptr;
+  const auto found = std::ranges::find_if(adjoints, matches);
+  return found != adjoints.end() && std::none_of(found + 1, adjoints.end(), matches) ? &*found : nullptr;
 }
 
 bool may_overlap_itself(Extents extents, Extents strides) {

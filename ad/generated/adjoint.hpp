@@ -42,7 +42,6 @@ struct ArraySlot {
   int copy_stride = 0;
   Route route = Route::atomic;
   bool holds_only_reals = false;
-  bool is_working_copy = false;
 };
 
 // What an item's stack may hold, in words of four bytes, and whether it may store twice where seeds are read-only.
@@ -56,7 +55,6 @@ struct AdjointPass {
   const std::string& label;
   const void* payload;
   std::span<const ArraySlot> arrays;
-  std::span<const ArrayUse> uses;
   Extents extents;
   std::span<const int> group_shape;
   Resources resources{};

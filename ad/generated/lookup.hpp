@@ -83,8 +83,7 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
                        .extents = detail::extents_of(grid.extents),
                        .group_shape = grid.shape.components,
                        .group_count = grid.group_count,
-                       .waits = !declares_tape_capacity<Kernel>}  // namespace adjoin::detail
-  );
+                       .waits = !declares_tape_capacity<Kernel>});
 }
 
 }  // namespace adjoin::detail

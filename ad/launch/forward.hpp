@@ -4,6 +4,7 @@
 #include <adjoin/ad/launch/aliasing.hpp>
 #include <adjoin/ad/launch/constants.hpp>
 #include <adjoin/ad/launch/derived_array.hpp>
+#include <adjoin/ad/launch/own_duals.hpp>
 #include <adjoin/ad/scalars/dual.hpp>
 
 namespace adjoin {
@@ -228,9 +229,12 @@ Argument with_scalar(const Argument& argument) {
 }
 
 template <class Real, class Primal, class Shadow>
-  requires(!IsSum<Primal> && sizeof(Plain<RealIn<Duplicated<Primal, Shadow>>>) < sizeof(Plain<Real>))
-WithCarrier<Duplicated<Primal, Shadow>, Real> with_scalar(const Duplicated<Primal, Shadow>& argument) {
-  return {argument};
+  requires(!IsSum<Primal>)
+auto with_scalar(const Duplicated<Primal, Shadow>& argument) {
+  if constexpr (sizeof(Plain<RealIn<Duplicated<Primal, Shadow>>>) < sizeof(Plain<Real>))
+    return WithCarrier<Duplicated<Primal, Shadow>, Real>{argument};
+  else
+    return Watched<Duplicated<Primal, Shadow>, Real>{argument};
 }
 
 template <class Real, class T, class Layout>

@@ -13,7 +13,7 @@
 namespace adjoin {
 namespace {
 
-constexpr std::array names{"hidden_array", "constant_field",    "host_read",
+constexpr std::array names{"hidden_array", "constant_field",    "own_dual",   "host_read",
                            "other_queue",  "unrecorded_change", "runs_differ"};
 
 thread_local unsigned intended = 0;

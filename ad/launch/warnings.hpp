@@ -9,6 +9,7 @@ namespace adjoin {
 enum class Warning {
   hidden_array,       ///< A kernel reaches an array with derivatives through a span or pointer that is not an argument.
   constant_field,     ///< A struct has a real field whose type is not its template parameter.
+  own_dual,           ///< Under `forward`, a kernel makes a `Dual` of its scalar's type, with tangents of its own.
   host_read,          ///< A program copies values with derivatives to the host.
   other_queue,        ///< A program gives an array with derivatives to a launch on a queue that is not its own.
   unrecorded_change,  ///< An array that a program uses is changed by something that the program did not record.

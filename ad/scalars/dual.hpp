@@ -11,6 +11,21 @@ struct Dual;
 template <class T, int N>
 inline constexpr bool detail::is_real<Dual<T, N>> = true;
 
+namespace detail {
+
+// Whether this host thread has made such a dual with tangents; see ad/launch/own_duals.hpp.
+template <class Real>
+inline thread_local bool was_given_tangents = false;
+
+template <class Real>
+ADJOIN_INLINE constexpr void note_tangents_given() {
+  if constexpr (!on_gpu) {
+    if (!std::is_constant_evaluated()) was_given_tangents<Real> = true;
+  }
+}
+
+}  // namespace detail
+
 /// A value with its derivatives in N directions. T may be a dual itself, which gives higher derivatives.
 template <RealNumber T, int N = 1>
 struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual {
@@ -31,7 +46,9 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
   template <class... Tangents>
     requires(sizeof...(Tangents) == N && (std::convertible_to<Tangents, T> && ...))
   ADJOIN_INLINE constexpr Dual(const T& at, const Tangents&... tangents)
-      : value(at), tangent{static_cast<T>(tangents)...} {}
+      : value(at), tangent{static_cast<T>(tangents)...} {
+    detail::note_tangents_given<Dual>();
+  }
 
   /// Changes the precision.
   template <class U>
@@ -55,6 +72,7 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
   ADJOIN_INLINE static constexpr Dual variable(const T& at, int direction = 0) {
     Dual result = at;
     result.tangent[direction] = 1;
+    detail::note_tangents_given<Dual>();
     return result;
   }
 

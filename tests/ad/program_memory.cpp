@@ -10,7 +10,6 @@
 namespace adjoin {
 namespace {
 
-using test::check_close;
 using test::check_throws;
 using test::queue;
 using test::reals_of;
@@ -321,6 +320,27 @@ TEST_CASE("a real field that cannot carry derivatives is warned of") {
   const auto program = [&](auto& q) { launch(q, ProductOfFields{}, 1, sum_into(loss), p); };
   check_warns(Warning::constant_field, [&] { gradient(queue(), program, loss, Duplicated{p, d_p}); },
               {"ProductOfFields", "argument 2"});
+}
+
+// x d/dt (x + t), with a t of the type `Dual<Real>`, or of one built on the kernel's scalar.
+template <class Real>
+struct TimesOwnSlope {
+  ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const {
+    const auto t = Dual<std::conditional_t<std::is_void_v<Real>, real_t<decltype(x)>, Real>>::variable(0);
+    y.store(item.index(), x[item.index()] * (x[item.index()] + t).tangent[0]);
+  }
+};
+
+TEST_CASE("a kernel's own duals are warned of if they have the type of its scalar") {
+  auto x = reals({3, 4});
+  auto d_x = reals({1, 1});
+  auto y = reals({0, 0});
+  auto d_y = reals({0, 0});
+  const auto run = [&](auto kernel) { forward(queue(), kernel, 2, Duplicated{y, d_y}, Duplicated{x, d_x}); };
+  if (!on_gpu) check_warns(Warning::own_dual, [&] { run(TimesOwnSlope<double>{}); }, {"TimesOwnSlope", "confused"});
+  const WarningsAsErrors strict(true);
+  run(TimesOwnSlope<void>{});
+  CHECK(reals_of(d_y) == Reals{1, 1});
 }
 
 TEST_CASE("launches that bypass the recorder are warned of") {

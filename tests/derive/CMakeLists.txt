@@ -6,7 +6,9 @@ if(NOT ADJOIN_BACKEND_OPENMP)
   set(count 6)  # Their tapes take a GPU's compiler many seconds each.
 endif()
 set(ADJOIN_TEST_PROGRAM_COUNT ${count} CACHE STRING "How many random source programs to test")
-add_custom_command(OUTPUT programs.hpp DEPENDS write_programs.py VERBATIM
+# Make does not notice that a command has changed, so its arguments are also kept in a file.
+file(CONFIGURE OUTPUT programs.seeds CONTENT "${ADJOIN_TEST_FIRST_PROGRAM} ${ADJOIN_TEST_PROGRAM_COUNT}")
+add_custom_command(OUTPUT programs.hpp DEPENDS write_programs.py ${CMAKE_CURRENT_BINARY_DIR}/programs.seeds VERBATIM
                    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_programs.py programs.hpp ${ADJOIN_TEST_FIRST_PROGRAM}
                            ${ADJOIN_TEST_PROGRAM_COUNT})
 add_custom_target(adjoin_random_programs DEPENDS programs.hpp)

@@ -50,9 +50,11 @@ ADJOIN_INLINE Real curvature_at_kink(const Term& term, const Points<Real, Arity>
         adjoin::detail::is_collinear(adjoin::stop_gradient(square), adjoin::norm2(adjoin::stop_gradient(p[1])), u2, v2);
   }
   if (at_kink) {
-    using Twice = Dual<Dual<Plain>>;
-    const Twice energy = adjoin::stop_gradient(term).energy(Twice::variable(Dual<Plain>::variable(coordinate)));
-    weight *= energy.tangent[0].tangent[0];
+    // `Dual::variable` would be warned of, as a dual that might meet the kernel's own.
+    Dual<Dual<Plain>> twice = coordinate;
+    twice.value.tangent[0] = 1;
+    twice.tangent[0] = 1;
+    weight *= Dual<Dual<Plain>>(adjoin::stop_gradient(term).energy(twice)).tangent[0].tangent[0];
   }
   return (at_kink && adjoin::isfinite(weight) ? weight : 0) * (square - adjoin::stop_gradient(square));
 }
