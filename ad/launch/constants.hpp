@@ -27,20 +27,21 @@ std::span<const std::byte> opaque_bytes([[maybe_unused]] const Value& value) {
 }
 
 template <class Argument>
-inline constexpr bool duplicates_constant_fields = false;
-template <class Primal, class Shadow>
-inline constexpr bool duplicates_constant_fields<Duplicated<Primal, Shadow>> = has_constant_fields<CoreOf<Primal>>;
-template <class Primal, class Shadow>
-  requires IsArray<Primal> || IsSum<Primal>
-inline constexpr bool duplicates_constant_fields<Duplicated<Primal, Shadow>> =
-    has_constant_fields<typename decltype(detail::bare_span(std::declval<Primal>()))::Value>;
+constexpr bool duplicates_constant_fields() {
+  if constexpr (!is_a<Argument, Duplicated>)
+    return false;
+  else if constexpr (IsArray<Argument> || IsSum<Argument>)
+    return has_constant_fields<typename decltype(detail::bare_span(std::declval<Argument>()))::Value>;
+  else
+    return has_constant_fields<CoreOf<Argument>>;
+}
 
 // Both checks, for `forward` and `reverse`.
 template <class Kernel, class... Arguments>
 void check_constants(std::span<const Footprint> footprints, const Kernel& kernel, const Arguments&... arguments) {
   int position = 0;
   const auto check = [&]<class Value>(const Value& value) {
-    if constexpr (duplicates_constant_fields<Value>)
+    if constexpr (detail::duplicates_constant_fields<Value>())
       detail::warn_of_constant_field(detail::label_of<Kernel>(), position);
     if (const auto bytes = detail::opaque_bytes(value); !bytes.empty())
       detail::check_hidden_arrays(detail::label_of<Kernel>(), footprints, position, bytes);

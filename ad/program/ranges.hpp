@@ -4,7 +4,6 @@
 #include <adjoin/backends/runtime/observer.hpp>
 #include <algorithm>
 #include <map>
-#include <ranges>
 
 namespace adjoin::detail {
 

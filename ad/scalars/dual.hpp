@@ -5,9 +5,6 @@
 
 namespace adjoin {
 
-template <RealNumber T, int N>
-struct Dual;
-
 template <class T, int N>
 inline constexpr bool detail::is_real<Dual<T, N>> = true;
 

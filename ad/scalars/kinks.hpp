@@ -14,7 +14,7 @@ namespace adjoin::detail {
 template <class T>
 inline constexpr bool has_tangents = false;
 template <Differentiable T>
-inline constexpr bool has_tangents<T> = requires(T x) { x.tangent; } || has_tangents<typename T::Primal>;
+inline constexpr bool has_tangents<T> = requires(Carrier<T> x) { x.tangent; } || has_tangents<typename T::Primal>;
 
 // The first tangent of a vector that is not zero, as plain numbers, or else zero.
 template <class T, int N>
@@ -23,13 +23,13 @@ ADJOIN_INLINE Vec<Plain<T>, N> heading(const Vec<T, N>& v) {
     return {};
   } else {
     auto found = detail::heading(detail::below<T>(v));
-    if constexpr (requires { v[0].tangent; }) {
+    if constexpr (requires(Carrier<T> carrier) { carrier.tangent; }) {
       constexpr int directions = part_count<Part<1, Carrier<T>>>;
       adjoin::unrolled<directions>([&](int k) ADJOIN_LAMBDA {
         auto still = found[0] == 0;
         adjoin::unrolled<N - 1>([&](int i) ADJOIN_LAMBDA { still = still && found[i + 1] == 0; });
         adjoin::unrolled<N>([&](int i) ADJOIN_LAMBDA {
-          found[i] = adjoin::select(still, adjoin::stop_gradient(v[i].tangent[k]), found[i]);
+          found[i] = adjoin::select(still, adjoin::stop_gradient(Carrier<T>(v[i]).tangent[k]), found[i]);
         });
       });
     }

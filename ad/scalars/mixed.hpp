@@ -14,6 +14,10 @@
 #include <adjoin/ad/scalars/chain.hpp>
 
 namespace adjoin {
+
+template <RealNumber T, int N>
+struct Dual;
+
 namespace detail {
 
 // Whether the carrier can take slopes of the precision P as they are.
@@ -37,10 +41,9 @@ ADJOIN_INLINE constexpr auto narrowed(const Slope& slope) {
 // Lets users read the `tangent` of `dual * 0.5`.
 template <class R>
 struct PublicMembers {};
-template <class R>
-  requires requires { R::tangent; }
-struct PublicMembers<R> {
-  decltype(R::tangent) tangent;
+template <class T, int N>
+struct PublicMembers<Dual<T, N>> {
+  T tangent[N];
 };
 
 }  // namespace detail
@@ -52,6 +55,7 @@ struct Mixed : std::conditional_t<Declared, R, detail::PublicMembers<R>> {
   using Primal = detail::InPrecision<typename R::Primal, P, Declared>;
   using Scaled = detail::ScaledDerivatives<R, Primal>;
   static constexpr bool is_scaled = !detail::HoldsSlopesOf<R, P>;
+  static constexpr bool has_base = Declared || !std::is_empty_v<detail::PublicMembers<R>>;
 
   Primal value;
   // Unless they are scaled, a declared scalar has its derivatives in its base alone.
@@ -90,7 +94,7 @@ struct Mixed : std::conditional_t<Declared, R, detail::PublicMembers<R>> {
 
   /// A value with scaled derivatives.
   ADJOIN_INLINE constexpr Mixed(const Primal& at, const Scaled& scaled) : value(at), derivatives(scaled) {
-    if constexpr (Declared || requires { R::tangent; }) publish(unscaled());
+    if constexpr (has_base) publish(unscaled());
   }
 
   template <std::same_as<R> To>
@@ -131,9 +135,8 @@ struct Mixed : std::conditional_t<Declared, R, detail::PublicMembers<R>> {
   ADJOIN_INLINE constexpr void publish([[maybe_unused]] const R& carrier) {
     if constexpr (Declared) {
       static_cast<R&>(*this) = with_own_value(carrier);
-    } else if constexpr (requires { R::tangent; }) {
-      adjoin::unrolled<std::extent_v<decltype(R::tangent)>>(
-          [&](int k) ADJOIN_LAMBDA { this->tangent[k] = carrier.tangent[k]; });
+    } else if constexpr (has_base) {
+      detail::for_each_scalar(detail::Assign{}, this->tangent, carrier.tangent);
     }
   }
 };

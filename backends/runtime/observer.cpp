@@ -52,7 +52,7 @@ void note_borrowed(const ForeignArray& array) {
 }
 
 std::span<const ForeignArray> lately_borrowed() {
-  std::ranges::rotate(latest, latest.begin() + std::exchange(next_slot, 0));
+  std::rotate(latest.begin(), latest.begin() + std::exchange(next_slot, 0), latest.end());
   return latest;
 }
 

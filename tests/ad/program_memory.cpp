@@ -225,6 +225,65 @@ TEST_CASE("what is uploaded or cleared has no derivative, whatever was there") {
   }
 }
 
+// One step of a random program on four arrays. Its operands differ from each other.
+struct Move {
+  enum Kind { product, swap, upload, renew, kinds } kind;
+  std::array<int, 4> operands;
+};
+
+void play(auto& q, std::array<Array<double>, 4>& arrays, const Move& move) {
+  Array<double>& first = arrays[move.operands[0]];
+  Array<double>& second = arrays[move.operands[1]];
+  if (move.kind == Move::product) multiply(q, first, second, arrays[move.operands[2]]);
+  if (move.kind == Move::swap) std::swap(first, second);
+  if (move.kind == Move::upload) copy(q, first, Reals{2});
+  if (move.kind == Move::renew) first = zeros<double>(q, 1);
+  if (move.kind == Move::renew) copy(q, first, second);
+}
+
+// The same on the host, with each value beside its slope.
+void play(std::array<std::array<double, 2>, 4>& numbers, const Move& move) {
+  auto& first = numbers[move.operands[0]];
+  auto& second = numbers[move.operands[1]];
+  const auto third = numbers[move.operands[2]];
+  if (move.kind == Move::product) first = {second[0] * third[0], second[0] * third[1] + second[1] * third[0]};
+  if (move.kind == Move::swap) std::swap(first, second);
+  if (move.kind == Move::upload) first = {2, 0};
+  if (move.kind == Move::renew) first = second;
+}
+
+TEST_CASE("random programs of products, swaps, uploads and new arrays have the derivatives worked out beside them") {
+  const WarningsAsErrors strict(true);
+  std::mt19937 engine(17);
+  int informative = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    // Arrays that checkpointed steps make must not outlive them.
+    const bool checkpoints = trial % 2 == 1;
+    std::vector<Move> moves(engine() % 12);
+    std::array<std::array<double, 2>, 4> numbers{{{1.25, 1}, {0.5, 0}, {-1, 0}, {1.5, 0}}};
+    std::array<Array<double>, 4> arrays;
+    for (int k = 0; k < 4; ++k) arrays[k] = reals({numbers[k][0]});
+    for (Move& move : moves) {
+      move = {static_cast<Move::Kind>(engine() % (checkpoints ? Move::renew : Move::kinds)), {0, 1, 2, 3}};
+      std::ranges::shuffle(move.operands, engine);
+      play(numbers, move);
+    }
+    const auto program = [&](auto& q) {
+      const auto step = [&](auto& on, Index k) { play(on, arrays, moves[k]); };
+      if (checkpoints) return checkpointed(q, std::ssize(moves), step);
+      for (Index k = 0; k < std::ssize(moves); ++k) step(q, k);
+    };
+    CAPTURE(trial);
+    test::check_close(jacobian(queue(), program, arrays[1], arrays[0]).values, {numbers[1][1]}, 1e-14);
+    auto slope = reals({0});
+    gradient(queue(), program, arrays[1], Duplicated{arrays[0], slope});
+    test::check_close(reals_of(slope), {numbers[1][1]}, 1e-14);
+    for (int k = 0; k < 4; ++k) CHECK(reals_of(arrays[k]) == Reals{numbers[k][0]});
+    informative += numbers[1][1] != 0 ? 1 : 0;
+  }
+  CHECK(informative > 40);
+}
+
 std::string standard_error_of(const std::function<void()>& action) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), &std::fclose);
   REQUIRE(file != nullptr);

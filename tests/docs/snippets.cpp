@@ -47,6 +47,11 @@ void derivatives(Queue& queue, Index n, Span<float> y, Span<float> x, Span<float
   gradient(queue, program, loss, Duplicated{x, dx});
 }
 
+void log_loss(Queue& queue, Span<float> loss) {
+  const Intended logging(Warning::host_read);
+  std::printf("loss %g\n", to_host(queue, loss)[0]);
+}
+
 void random_numbers(Queue& queue, Index n, Span<float> y, Span<float> x, unsigned seed) {
   random::Generator generator(seed);
   random::fill(queue, x, generator.next(), random::Normal<float>{});
