@@ -198,7 +198,9 @@ ADJOIN_INLINE constexpr R power([[maybe_unused]] const R& x) {
     return 1;
   } else {
     const auto lower = adjoin::power<Exponent - 1>(x.value);
-    return adjoin::chain(lower * x.value, adjoin::partial(x, detail::Factor<typename R::Primal>{Exponent * lower}));
+    // The value is not `lower * x`, which rounds differently.
+    return adjoin::chain(adjoin::power<Exponent>(x.value),
+                         adjoin::partial(x, detail::Factor<typename R::Primal>{Exponent * lower}));
   }
 }
 

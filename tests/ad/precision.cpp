@@ -174,6 +174,17 @@ TEST_CASE("doubles pass through the local arrays and shuffles of a workgroup of 
   check_close(reals_of(result), slopes, 1e-6);
 }
 
+TEST_CASE("a formula has the same bits with derivatives as without") {
+  const auto formula = [](auto x) {
+    const Vec3<decltype(x)> v{x, x * x, 1 / x};
+    return power<6>(x) + adjoin::hypot(x, 0.1) * power<4>(x * 0.1) - norm(v) / adjoin::pow(x, 1.7);
+  };
+  for (const double at : test::random_reals(200, 5, 0.1, 3)) {
+    const auto x = static_cast<float>(at);
+    CHECK(formula(Dual<float>(x, 1)).value == formula(x));
+  }
+}
+
 TEST_CASE("a double beside a float dual goes wherever the dual does") {
   const Dual<float> x(3, 1);
   const auto half = x * 0.5;
