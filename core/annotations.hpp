@@ -87,6 +87,13 @@
 #define ADJOIN_DETAIL_AS_WRITTEN ADJOIN_INLINE
 #endif
 
+// Zeroes the padding of an object, and tells whether the compiler could.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define ADJOIN_DETAIL_CLEAR_PADDING(address) (__builtin_clear_padding(address), true)
+#else
+#define ADJOIN_DETAIL_CLEAR_PADDING(address) false
+#endif
+
 // Says that no turn of the loop that follows touches what another writes. clang would warn where that does not help it.
 #if defined(__CUDACC__) || defined(__clang__)
 #define ADJOIN_DETAIL_INDEPENDENT

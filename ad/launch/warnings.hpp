@@ -7,12 +7,13 @@ namespace adjoin {
 
 /// What a warning is about.
 enum class Warning {
-  hidden_array,       ///< A kernel reaches an array with derivatives through a span or pointer that is not an argument.
+  hidden_array,       ///< A kernel reaches an array with derivatives or a local variable through a span or pointer.
   constant_field,     ///< A struct has a real field whose type is not its template parameter.
   own_dual,           ///< Under `forward`, a kernel makes a `Dual` of its scalar's type, with tangents of its own.
   host_read,          ///< A program copies values with derivatives to the host.
   other_queue,        ///< A program gives an array with derivatives to a launch on a queue that is not its own.
   unrecorded_change,  ///< An array that a program uses is changed by something that the program did not record.
+  lost_result,        ///< The last result of a program under `vjp` or `jvp` is in none of the arrays that are named.
   runs_differ         ///< A program or its checkpointed steps give other values when they are run again.
 };
 

@@ -113,7 +113,7 @@ void Journal::absorb(const Journal& segment) {
   beginning_.share(segment.beginning_);
   hash_numbers(digest_.actions, segment.digest_.actions);
   hash_numbers(digest_.places, segment.digest_.places);
-  hash_numbers(digest_.uploads, segment.digest_.uploads);
+  hash_numbers(digest_.contents, segment.digest_.contents);
 }
 
 }  // namespace adjoin::detail

@@ -10,7 +10,7 @@ namespace adjoin::detail {
 struct Digest {
   std::uint64_t actions = 0;    // Kernels, ranges, numbers and the sizes of arrays.
   std::uint64_t places = 0;     // Where the arrays lie.
-  std::uint64_t uploads = 0;    // What was copied from the host.
+  std::uint64_t contents = 0;   // What was copied from the host, and the members that no list names.
   std::uint64_t survivors = 0;  // Where the Views lie that outlived the run.
 };
 

@@ -1,9 +1,8 @@
-// Follows the arrays that a program swaps or assigns, and puts them back for a run that starts earlier.
+// Follows the `Array`s that a program swaps or assigns, and puts them back for a run that starts earlier.
 #pragma once
 
 #include <adjoin/ad/program/ranges.hpp>
 #include <optional>
-#include <vector>
 
 namespace adjoin::detail {
 
@@ -12,20 +11,16 @@ class MovedArrays {
   // What each `Array` held at some time, by its number. One that is not listed had not moved yet.
   using Arrangement = std::map<Index, Holding>;
 
-  MovedArrays();
-
-  void before_moving(Holder& holder);
+  void before_moving(Holder& holder, bool is_source);
   void before_destroying(Holder& holder) { arrays_.erase(&holder); }
-  void borrowed(const ForeignArray& view);
 
-  // The part that matches `initial` of the memory which its owner holds now. Throws DerivativeError if the owner's size
-  // has changed.
-  [[nodiscard]] Bytes follow(Bytes initial) const;
+  // What the array that held this memory before the program held then, and holds now.
+  [[nodiscard]] std::optional<std::pair<Bytes, Bytes>> before_and_now(Bytes initial) const;
 
   [[nodiscard]] Arrangement now() const;
 
-  // Undoes the swaps since then, and those assignments that replaced memory in `used` by more of the same shape. Other
-  // assignments stay, since the caller may remember having made or resized an array.
+  // Undoes the swaps since then, and those assignments of the same shape that replaced memory which is in `used` or was
+  // passed on. Other assignments stay, since the caller may remember having made or resized an array.
   void go_back_to(const Arrangement& arrangement, const AddressSet& used);
 
   // Makes every listed array hold just what it did.
@@ -36,19 +31,11 @@ class MovedArrays {
     Index number;
     std::weak_ptr<Holding> holding;
     Holding initial;
+    bool was_passed_on;  // Whether that went to another array, and was not just overwritten.
   };
-
-  // A View whose span was taken just before the program. Its object is known to be alive once the program has used it.
-  struct Given {
-    ForeignArray view;
-    bool is_alive = false;
-  };
-
-  [[nodiscard]] std::optional<std::pair<Bytes, Bytes>> owner_before_and_now(Bytes initial) const;
 
   std::map<const Holder*, Moved> arrays_;
   Index count_ = 0;
-  std::vector<Given> views_;
 };
 
 }  // namespace adjoin::detail

@@ -28,12 +28,10 @@ concept RealArray = DenseArray<A> && Varies<SpanType<A>>;
 template <bool Tangents, bool Adjoints, class Program, class Before, class Between, class After>
 void run_program(Queue& queue, Program program, Leave leave, const Before& before, const Between& between,
                  const After& after, bool checks = false) {
-  // A program that is differentiated inside another is no concern of the outer one.
-  const Observing unobserved(nullptr);
   ProgramRun run(queue, {.has_tangents = Tangents, .has_adjoints = Adjoints, .checks = checks});
   Recorder<Tangents, Adjoints> recorder(run);
   before(run);
-  run.execute([&] { program(recorder); });
+  run.execute(detail::opaque_bytes(program), [&] { program(recorder); });
   between(run);
   run.finish(leave, [&] { after(run); });
 }
@@ -106,24 +104,33 @@ void write_reals(Queue& queue, Span<T> array, std::span<const double> reals) {
   queue.synchronize();
 }
 
-// A copy of a View or span, which goes on naming its first memory. An `Array` is put back by the run itself.
-template <class A>
-using Kept = std::conditional_t<std::copy_constructible<A>, A, const A&>;
+struct AnySpanOrView {
+  static Bytes memory_of(const ArrayLike auto& array) { return detail::bytes_of(adjoin::span_of(array)); }
+  static int references(const ArrayLike auto& /*array*/) { return 0; }
+};
 
-// A View that a program swaps cannot be swapped back, so it exchanges contents with the memory that it had.
-template <class T>
-void exchange_contents(Queue& queue, Span<T> first, Span<T> second) {
-  if (first.data() == second.data()) return;
-  adjoin::require_size("adjoin", "the input that the program replaced", second.size(), first.size());
-  const auto write = [&](Span<T> to, const auto& values) {
-    adjoin::copy(queue, Span<std::remove_const_t<T>>(const_cast<std::remove_const_t<T>*>(to.data()), to.size()),
-                 values);
-  };
-  const auto from_first = adjoin::to_host(queue, first);
-  const auto from_second = adjoin::to_host(queue, second);
-  write(first, from_second);
-  write(second, from_first);
-  queue.synchronize();
+// Names an input that is to be left as it was, even if the program assigns to it. An `Array` tells of that itself.
+template <class X>
+void add_lasting_input(ProgramRun& run, const X& x) {
+  run.add_input(detail::use_of(detail::flat(x)));
+  if constexpr (std::copy_constructible<X>)
+    run.add_object(detail::foreign_array<AnySpanOrView>(x, detail::flat(x).data()));
+}
+
+// Two arrays may have become one, whose seeds are then added.
+struct AddSeeds {
+  static constexpr const char* label = "adjoin::vjp::seed";
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto adjoints, auto seeds) const {
+    adjoints.add(item.index(), seeds[item.index()]);
+  }
+};
+
+template <class Values, class Seeds>
+void add_seeds(const ProgramRun& run, const Duplicated<Values, Seeds>& array) {
+  const auto adjoints = run.shadows().adjoints.of(detail::followed(run, array.primal));
+  adjoin::launch(run.queue(), AddSeeds{}, adjoints.size(), adjoin::own(detail::flat(adjoints)),
+                 adjoin::read_only(detail::flat(array.shadow)));
 }
 
 // One pass over a program that maps reals to reals on the host, and leaves memory as it found it. `runs`, unless it is
@@ -133,10 +140,9 @@ std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, 
                               std::span<const double> given, SameRuns* runs = nullptr) {
   const auto inputs = detail::flat(x);
   const Output output(y);
-  const Kept<X> kept = x;
   std::vector<double> result;
   const auto before = [&](ProgramRun& run) {
-    run.add_input(detail::use_of(inputs));
+    detail::add_lasting_input(run, x);
     output.add_to(run);
     if constexpr (Tangents) detail::write_reals(queue, run.shadows().tangents.of(inputs), given);
   };
@@ -158,7 +164,6 @@ std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, 
           detail::read_reals(queue, (Tangents ? run.shadows().adjoint_tangents : run.shadows().adjoints).of(inputs));
   };
   detail::run_program<Tangents, Adjoints>(queue, program, Leave::inputs, before, between, after);
-  detail::exchange_contents(queue, detail::flat(kept), detail::flat(x));
   return result;
 }
 
@@ -177,7 +182,8 @@ void vjp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
       queue, program, detail::Leave::results,
       [&](detail::ProgramRun& run) { (run.add_input(detail::use_of(arrays.primal)), ...); },
       [&](detail::ProgramRun& run) {
-        (adjoin::copy(queue, run.shadows().adjoints.of(detail::followed(run, arrays.primal)), arrays.shadow), ...);
+        run.check_results({detail::bytes_of(arrays.primal)...});
+        (detail::add_seeds(run, arrays), ...);
       },
       [&](detail::ProgramRun& run) {
         (adjoin::copy(queue, arrays.shadow, run.shadows().adjoints.of(arrays.primal)), ...);
@@ -196,6 +202,7 @@ void jvp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
       },
       detail::Ignore{},
       [&](detail::ProgramRun& run) {
+        run.check_results({detail::bytes_of(arrays.primal)...});
         (adjoin::copy(queue, arrays.shadow, run.shadows().tangents.of(detail::followed(run, arrays.primal))), ...);
       });
 }
@@ -271,16 +278,10 @@ Matrix hessian(Queue& queue, const Program& program, const Loss& loss, const X& 
 template <class Program, detail::RealArray... Inputs>
 ProgramCheck check_program(Queue& queue, const Program& program, const Inputs&... inputs) {
   ProgramCheck check;
-  const std::tuple<detail::Kept<Inputs>...> kept{inputs...};
   detail::run_program<false, false>(
       queue, program, detail::Leave::inputs,
-      [&]([[maybe_unused]] detail::ProgramRun& run) { (run.add_input(detail::use_of(detail::flat(inputs))), ...); },
+      [&]([[maybe_unused]] detail::ProgramRun& run) { (detail::add_lasting_input(run, inputs), ...); },
       detail::Ignore{}, [&](detail::ProgramRun& run) { check.findings = run.findings(); }, /*checks=*/true);
-  std::apply(
-      [&](const auto&... before) {
-        (detail::exchange_contents(queue, detail::flat(before), detail::flat(inputs)), ...);
-      },
-      kept);
   return check;
 }
 
@@ -300,7 +301,14 @@ GradientCheck check_gradient(Queue& queue, const Program& program, const Y& y, X
       [&](auto tangent) { return detail::map_reals<true, false>(queue, program, y, x, tangent); },
       [&](auto seed) { return detail::map_reals<false, true>(queue, program, y, x, seed); }};
   const ProgramCheck hazards = adjoin::check_program(queue, program, x);
-  return detail::check_gradient(function, hazards, at, detail::flat(x).size(), detail::epsilon_of<X, Y>, options);
+  try {
+    return detail::check_gradient(function, hazards, at, detail::flat(x).size(), detail::epsilon_of<X, Y>, options);
+  } catch (...) {
+    // The program may have thrown at a shifted point.
+    if (std::size(detail::read_reals(queue, detail::flat(x))) == at.size())
+      detail::write_reals(queue, detail::flat(x), at);
+    throw;
+  }
 }
 
 }  // namespace adjoin

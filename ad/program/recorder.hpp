@@ -127,6 +127,7 @@ template <class Kernel, int Rank, class... Arguments>
 void note_launch(ProgramRun& run, ProgramRun::Step& step, bool writes, const Kernel& kernel, const NDRange<Rank>& range,
                  const Arguments&... arguments) {
   detail::digest_launch(run, kernel, range);
+  detail::digest_members(run, kernel);
   step.search(0, detail::opaque_bytes(kernel));
   int position = 0;
   [[maybe_unused]] const auto note = [&]<class Argument>(const Argument& argument) {
@@ -136,6 +137,7 @@ void note_launch(ProgramRun& run, ProgramRun::Step& step, bool writes, const Ker
       use.is_written = use.is_written && writes;
       step.use(++position, use);
     } else {
+      detail::digest_members(run, argument);
       step.search(++position, detail::opaque_bytes(argument));
     }
   };
@@ -208,6 +210,7 @@ void record_operation(Q& recorder, const Operation& operation, bool first_is_new
   };
   ProgramRun::Step step(run, detail::label_of<Operation>(), adjoint);
   detail::digest_action(run, operation);
+  step.reach(detail::opaque_bytes(operation));
   int position = 0;
   [[maybe_unused]] const auto note = [&](const auto& array) {
     detail::digest_value(run, array);
@@ -275,6 +278,7 @@ template <Recording Q, ArrayLike A>
 void fill(Q& recorder, A&& array, const typename detail::SpanType<A>::Value& value) {
   const auto span = adjoin::span_of(array);
   adjoin::launch(recorder, detail::Fill{}, span.extents(), span, value);
+  if constexpr (detail::DenseArray<A>) detail::RecorderAccess::run(recorder).note_constant(detail::bytes_of(span));
 }
 
 template <Recording Q, detail::DenseArray A>

@@ -39,6 +39,15 @@ void digest_value(ProgramRun& run, [[maybe_unused]] const Value& value) {
   }
 }
 
+// Hashes a kernel or an argument that does not list its fields, if its padding can be told from its members.
+template <class Value>
+void digest_members([[maybe_unused]] ProgramRun& run, [[maybe_unused]] Value value) {
+  if constexpr (std::is_class_v<Value> && !std::is_empty_v<Value> && part_count<Value> == 0 && !must_replay<Value>) {
+    if (ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(value)))
+      run.digest_members(std::as_bytes(std::span(std::addressof(value), 1)), alignof(Value) >= alignof(void*));
+  }
+}
+
 // Hashes a kernel or an operation: its fields, and its type, for which the address of its label stands.
 template <class Action>
 void digest_action(ProgramRun& run, const Action& action) {

@@ -4,8 +4,10 @@
 #include <adjoin/ad/launch/constant_warnings.hpp>
 #include <adjoin/ad/program/journal.hpp>
 #include <adjoin/ad/program/moved_arrays.hpp>
+#include <adjoin/ad/program/moved_views.hpp>
 #include <adjoin/ad/program/run.hpp>
 #include <adjoin/ad/program/watch.hpp>
+#include <adjoin/backends/machine/call_stack.hpp>
 
 namespace adjoin::detail {
 namespace {
@@ -49,9 +51,9 @@ class ProgramRun::State final : public Observer {
 
   void allocated(const native::Handle& memory, Index bytes) override { journal->retain(memory, bytes); }
 
-  void before_moving(Holder& holder) override {
+  void before_moving(Holder& holder, bool is_source) override {
     keep(holder.holding());
-    moved.before_moving(holder);
+    moved.before_moving(holder, is_source);
   }
 
   void before_destroying(Holder& holder) override {
@@ -61,12 +63,12 @@ class ProgramRun::State final : public Observer {
 
   void borrowed(const ForeignArray& array) override {
     journal->retain(array);
-    moved.borrowed(array);
+    if (!is_walking_back) views.borrowed(array);
   }
 
   // What is written is a constant. So this is a step whose adjoint zeroes the adjoints of the memory.
   void before_replacing(const Queue& on, Bytes memory, std::span<const std::byte> upload) override {
-    if (journal->is_segment()) hash_into(journal->digest().uploads, upload);
+    if (journal->is_segment()) hash_into(journal->digest().contents, upload);
     if (!used.overlaps(memory)) return;
     const Observing unobserved(nullptr);
     save(on, memory, [memory, second_order = mode.has_tangents](Queue& plain, Shadows& all) {
@@ -77,18 +79,20 @@ class ProgramRun::State final : public Observer {
     active.remove(memory);
   }
 
-  void before_downloading(Bytes memory) override {
-    if (!is_active(memory)) return;
-    warn(Warning::host_read, program_label(),
-         "values that have derivatives are copied to the host, where they become constants");
+  void before_copying(const Queue& on, Bytes source, bool to_host) override {
+    if (!is_active(source)) return;
+    if (to_host) {
+      warn(Warning::host_read, program_label(),
+           "values that have derivatives are copied to the host, where they become constants");
+    } else {
+      check_queue(on, "adjoin::copy");
+    }
   }
 
   void before_launching(const Queue& on, const std::string& label, Bytes argument, bool may_write) override {
     const Observing unobserved(nullptr);
-    if (is_active(argument) && &on != &queue) {
-      warn(Warning::other_queue, label,
-           "a program launches it on another queue than the one that it is given, so no derivative passes through it");
-    } else if (is_active(argument) && may_write) {
+    if (is_active(argument)) check_queue(on, label);
+    if (is_active(argument) && &on == &queue && may_write) {
       warn(Warning::unrecorded_change, label,
            "it is not recorded, and may write to an array that has derivatives, which would not follow the change; "
            "launch it on the program's queue, or mark the array read_only");
@@ -149,9 +153,10 @@ class ProgramRun::State final : public Observer {
           "adjoin::checkpointed: the steps used other arrays, values or random numbers when run again; capture what "
           "they change on the host, such as a time, a generator, or spans and Views that they swap, by value");
     }
-    if (second.uploads != first.uploads) {
+    if (second.contents != first.contents) {
       warn(Warning::runs_differ, "adjoin::checkpointed",
-           "the steps copied other values from the host when run again, so the derivative may be wrong");
+           "the steps uploaded other values, or their kernels held other values, when run again, so the derivative "
+           "may be wrong; capture what they change on the host by value");
     }
   }
 
@@ -165,11 +170,20 @@ class ProgramRun::State final : public Observer {
   AddressSet used;            // By a step, or as an input or output.
   AddressSet active;          // What may depend on the inputs.
   MovedArrays moved;
+  MovedViews views;
+  std::vector<Bytes> last_results;  // Those with derivatives, of the last step that had any.
+  Observer* outer_program = current_observer();
   Watch watch;
   bool is_walking_back = false;
   std::vector<std::string> findings;
 
  private:
+  void check_queue(const Queue& on, std::string_view label) const {
+    if (&on == &queue) return;
+    warn(Warning::other_queue, label,
+         "a program runs it on another queue than the one that it is given, so no derivative passes through it");
+  }
+
   // An array from before the program, which steps point into, stays alive even if the program lets go of it.
   void keep(const Holding& holding) {
     const Bytes memory = bytes_in(holding.memory, holding.bytes);
@@ -199,13 +213,59 @@ Observer* ProgramRun::observer() const { return state_.get(); }
 bool ProgramRun::checks() const { return state_->mode.checks; }
 const std::vector<std::string>& ProgramRun::findings() const { return state_->findings; }
 void ProgramRun::add_finding(const std::string& finding) { state_->add_finding(finding); }
-Bytes ProgramRun::follow(Bytes memory) const { return state_->moved.follow(memory); }
+void ProgramRun::add_object(const ForeignArray& array) { state_->views.add(array); }
+void ProgramRun::note_constant(Bytes memory) { state_->active.remove(memory); }
 void ProgramRun::add_step(Adjoint adjoint) { state_->journal->add_step(std::move(adjoint)); }
 void ProgramRun::digest_bytes(std::span<const std::byte> value) { hash_into(state_->journal->digest().actions, value); }
 void ProgramRun::digest_memory(Bytes memory, bool is_written) { state_->journal->digest_memory(memory, is_written); }
 std::uint64_t ProgramRun::digest() const { return state_->whole.digest().actions; }
 
+void ProgramRun::digest_members(std::span<const std::byte> value, bool may_hold_pointers) {
+  if (!state_->journal->is_segment()) return;
+  // Temporaries lie elsewhere in each run.
+  for (const std::size_t size = may_hold_pointers ? sizeof(void*) : value.size(); !value.empty();
+       value = value.subspan(size)) {
+    bool is_address = false;
+    if (may_hold_pointers) for_each_address(value.first(size), [&](std::byte* /*address*/) { is_address = true; });
+    if (!is_address) hash_into(state_->journal->digest().contents, value.first(size));
+  }
+}
+
+Bytes ProgramRun::follow(Bytes memory) const {
+  if (memory.size() == 0) return memory;
+  auto owner = state_->moved.before_and_now(memory);
+  if (!owner) owner = state_->views.before_and_now(memory);
+  // An array that was moved from has left its result where it was.
+  if (!owner || owner->second.size() == 0) return memory;
+  const auto [before, now] = *owner;
+  if (before.size() != now.size()) {
+    throw DerivativeError(fmt::format(
+        "adjoin: the program replaced an array of {} bytes, whose derivative is asked for, by one of {} bytes",
+        before.size(), now.size()));
+  }
+  return now.rows(memory.data() - before.data(), memory.size());
+}
+
+void ProgramRun::check_results(std::initializer_list<Bytes> results) const {
+  bool is_alike = false;
+  for (const Bytes initial : results) {
+    const Bytes result = follow(initial);
+    for (const Bytes last : state_->last_results) {
+      if (last.data() < end_of(result) && result.data() < end_of(last)) return;
+      is_alike = is_alike || last.size() == result.size();
+    }
+  }
+  if (!is_alike) return;
+  warn(Warning::lost_result, program_label(),
+       "its last result is in none of the Duplicated arrays. Swapping spans, pointers or whole containers is not "
+       "followed; swap the arrays themselves, or copy the result");
+}
+
 void ProgramRun::add_input(const Use& input) {
+  if (state_->outer_program != nullptr) {
+    static const std::string label = "the derivative of a program inside another";
+    state_->outer_program->before_launching(*state_->callers_queue, label, input.memory, /*may_write=*/false);
+  }
   state_->used.add(input.memory);
   state_->active.add(input.memory);
   state_->watch.note({&program_label(), 0, input});
@@ -213,8 +273,10 @@ void ProgramRun::add_input(const Use& input) {
 
 void ProgramRun::add_output(Bytes memory) { state_->used.add(memory); }
 
-void ProgramRun::execute(const std::function<void()>& program) {
+// It has a frame of its own, which lies below those of the callers and above those of the program.
+[[gnu::noinline]] void ProgramRun::execute(std::span<const std::byte> captures, const std::function<void()>& program) {
   State& state = *state_;
+  state.views.begin(captures, state.active, __builtin_frame_address(0));
   {
     // A launch or copy on the caller's own `Queue` object is surely a mistake, so it throws.
     const Scoped lent(QueueAccess::stream(state.queue).lent, state.callers_queue);
@@ -243,6 +305,7 @@ void ProgramRun::finish(Leave leave, const std::function<void()>& read) {
   if (leave == Leave::inputs) {
     if (!state.mode.has_adjoints) state.whole.undo();
     state.moved.go_back_to({}, state.used);
+    state.views.restore_contents(state.queue);
   }
   state.queue.synchronize();
 }
@@ -293,18 +356,30 @@ void ProgramRun::Step::use(int position, Use use) {
 void ProgramRun::Step::search(int position, std::span<const std::byte> value) {
   for_each_address(value, [&](std::byte* address) {
     if (state_->is_active({address, 1})) warn_of_hidden_array(*label_, position);
-    // An upload to the array must be undone on the way back.
-    state_->used.add({address, 1});
+    if (is_on_stack(address) && (state_->mode.has_adjoints || state_->mode.checks)) {
+      warn(Warning::hidden_array, *label_,
+           "it refers to a local variable of the host, which its adjoint reads only after the program; capture by "
+           "value");
+    }
   });
+  reach(value);
+}
+
+// An upload to that memory must be undone on the way back.
+void ProgramRun::Step::reach(std::span<const std::byte> operation) {
+  for_each_address(operation, [&](std::byte* address) { state_->used.add({address, 1}); });
 }
 
 void ProgramRun::Step::finish() {
   const bool is_active = std::ranges::any_of(
       uses_, [&](const auto& entry) { return entry.second.varies && state_->is_active(entry.second.memory); });
+  std::vector<Bytes> results;
   for (const auto& [position, use] : uses_) {
-    if (is_active && use.varies && use.is_written) state_->active.add(use.memory);
+    if (is_active && use.varies && use.is_written) results.push_back(use.memory);
     state_->watch.note({label_, position, use});
   }
+  for (const Bytes result : results) state_->active.add(result);
+  if (!results.empty()) state_->last_results = std::move(results);
 }
 
 }  // namespace adjoin::detail

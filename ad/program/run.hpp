@@ -38,6 +38,7 @@ class ProgramRun {
     bool checks = false;  // Whether this is the checking mode.
   };
 
+  // Only the program's own code is observed from here on, and by this run alone.
   ProgramRun(Queue& queue, Mode mode);
   ProgramRun(const ProgramRun&) = delete;
   ProgramRun& operator=(const ProgramRun&) = delete;
@@ -51,8 +52,14 @@ class ProgramRun {
   // These name, before the program runs, the memory in which it is differentiated and that of its results.
   void add_input(const Use& input);
   void add_output(Bytes memory);
+  // A View or span that outlives the call, and to which the program may assign.
+  void add_object(const ForeignArray& array);
 
-  void execute(const std::function<void()>& program);
+  // `captures` are the bytes of the program's object.
+  void execute(std::span<const std::byte> captures, const std::function<void()>& program);
+
+  // Warns if the program's last result went to an array that is like one of these, but is none of them.
+  void check_results(std::initializer_list<Bytes> results) const;
 
   // Where the array that held this memory before the program has it now.
   [[nodiscard]] Bytes follow(Bytes memory) const;
@@ -66,9 +73,14 @@ class ProgramRun {
   // A step that uses no array of the program's.
   void add_step(Adjoint adjoint);
 
+  // Says that the last step has set all of the memory to constants.
+  void note_constant(Bytes memory);
+
   // These add to the hash of all that two runs must have in common; see replay_check.hpp.
   void digest_bytes(std::span<const std::byte> value);
   void digest_memory(Bytes memory, bool is_written);
+  // The same for the unlisted members of a value without padding. If only they differ, that is a warning.
+  void digest_members(std::span<const std::byte> value, bool may_hold_pointers);
   // That hash, leaving aside where the arrays lie.
   [[nodiscard]] std::uint64_t digest() const;
 
@@ -82,6 +94,7 @@ class ProgramRun {
  private:
   class State;
   std::unique_ptr<State> state_;
+  Observing unobserved_{nullptr};
 };
 
 // Records one launch or operation. Make it, tell it each argument in order, do the work, and call `finish`. While it
@@ -98,6 +111,8 @@ class ProgramRun::Step {
   void use(int position, Use use);
   // Looks for arrays that the kernel reaches through a value.
   void search(int position, std::span<const std::byte> value);
+  // Notes the memory that an operation points to, whether it lists it or not.
+  void reach(std::span<const std::byte> operation);
 
   void finish();
 

@@ -74,7 +74,10 @@ void Watch::compare(Bytes memory, const Report& report) {
 }
 
 void Watch::compare_all(const Report& report) {
-  for (const auto& [begin, chunk] : chunks_) compare(chunk.memory, report);
+  // An input that no step has used may have been freed.
+  for (const auto& [begin, chunk] : chunks_) {
+    if (chunk.last.position > 0) compare(chunk.memory, report);
+  }
 }
 
 }  // namespace adjoin::detail

@@ -103,9 +103,20 @@ struct Outermost<First, Second, Rest...>
                 "values that it uses as arguments");
 };
 
+// The scalar of a result, in the precision that C++ would give it. mixed.hpp explains the two forms of a `Mixed`.
 template <class... T>
-using Outer = InPrecision<typename Outermost<Carrier<typename Shape<T>::Real>...>::Type,
-                          CommonPrecision<typename Shape<T>::Real...>, (DeclaredMixed<typename Shape<T>::Real> || ...)>;
+struct ScalarOfResult {
+  using R = typename Outermost<Carrier<T>...>::Type;
+  using P = CommonPrecision<T...>;
+  using Declared = InPrecision<R, P>;
+  // A double that no operand had been before is one that a constant has made of a float.
+  static constexpr bool is_promoted = Differentiable<R> && std::floating_point<Plain<R>> &&
+                                      sizeof(P) >= sizeof(Plain<R>) && !(std::same_as<T, Declared> || ...);
+  using Type = std::conditional_t<is_promoted, Mixed<R, P, false>, Declared>;
+};
+
+template <class... T>
+using Outer = typename ScalarOfResult<typename Shape<T>::Real...>::Type;
 
 template <class... T>
 concept AnyDifferentiable = (Differentiable<typename Shape<T>::Real> || ...);

@@ -55,14 +55,16 @@ struct alignas(detail::natural_alignment(sizeof(T) * (N + 1), alignof(T))) Dual 
   }
 
   template <class U, class P, bool Declared>
-    requires(detail::Nesting<U>::depth == detail::Nesting<T>::depth && !std::same_as<U, T> &&
-             Mixed<Dual<U, N>, P, Declared>::is_scaled)
+    requires(detail::Nesting<U>::depth == detail::Nesting<T>::depth && !std::same_as<U, T>)
   ADJOIN_INLINE explicit constexpr Dual(const Mixed<Dual<U, N>, P, Declared>& other)
-      : value(static_cast<T>(other.value)), tangent{} {
-    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
-      const U& unit = other.derivatives.unit.tangent[k];
-      if (!detail::vanishes(unit)) tangent[k] = static_cast<T>(other.derivatives.scale * unit);
-    });
+      : Dual(static_cast<Dual<U, N>>(other)) {
+    value = static_cast<T>(other.value);
+    if constexpr (detail::HasScale<Mixed<Dual<U, N>, P, Declared>>) {
+      adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
+        const U& unit = other.derivatives.unit.tangent[k];
+        if (!detail::vanishes(unit)) tangent[k] = static_cast<T>(other.derivatives.scale * unit);
+      });
+    }
   }
 
   /// The input whose derivative is tangent `direction`.

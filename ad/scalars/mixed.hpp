@@ -32,6 +32,9 @@ struct ScaledDerivatives {
   Primal scale;
 };
 
+template <class T>
+concept HasScale = requires { requires T::is_scaled; };
+
 // A slope in the carrier's precision. One that is zero passes nothing on, as a closed gate does.
 template <class R, class Slope>
 ADJOIN_INLINE constexpr auto narrowed(const Slope& slope) {
@@ -111,7 +114,7 @@ struct Mixed : std::conditional_t<Declared, R, detail::PublicMembers<R>> {
  private:
   template <class S>
   ADJOIN_INLINE static constexpr auto derivatives_of(const S& other) {
-    if constexpr (is_scaled && detail::SameCarrier<S, R> && requires { requires S::is_scaled; }) {
+    if constexpr (is_scaled && detail::SameCarrier<S, R> && detail::HasScale<S>) {
       return Scaled{other.derivatives.unit, static_cast<Primal>(other.derivatives.scale)};
     } else {
       return static_cast<R>(other);
@@ -151,7 +154,7 @@ inline constexpr bool is_mixed<Mixed<R, P, Declared>> = true;
 
 template <class R, class P>
 struct DeclaredAs<Mixed<R, P, false>> {
-  using Type = Mixed<R, P, true>;
+  using Type = InPrecision<R, P>;
 };
 
 // Roughly the largest of a number and its derivatives.
@@ -159,7 +162,7 @@ template <class T>
 ADJOIN_INLINE constexpr Plain<T> magnitude(const T& x) {
   if constexpr (!Differentiable<T>) {
     return adjoin::abs(x);
-  } else if constexpr (T::is_scaled) {
+  } else if constexpr (HasScale<T>) {
     return adjoin::max(detail::magnitude(x.value), detail::magnitude(x.derivatives.scale));
   } else {
     return detail::magnitude(x.value);
@@ -217,7 +220,7 @@ struct Calculus<Mixed<R, P, Declared>> {
     Vec<Primal, count> slopes{};
     int next = 0;
     const auto collect = [&]<class Input>(const Input& input, const auto& slope) ADJOIN_LAMBDA {
-      if constexpr (is_mixed<Input>) {
+      if constexpr (HasScale<Input>) {
         units[next] = input.derivatives.unit;
         slopes[next++] = times(slope, static_cast<Primal>(input.derivatives.scale));
       } else {
@@ -245,3 +248,11 @@ struct Calculus<Mixed<R, P, Declared>> {
 
 }  // namespace detail
 }  // namespace adjoin
+
+/// A scalar with derivatives and a built-in real have the common type that their plain numbers have.
+template <class A, class B>
+  requires(adjoin::Differentiable<A> && std::floating_point<B> && !std::is_const_v<B>) ||
+          (adjoin::Differentiable<B> && std::floating_point<A> && !std::is_const_v<A>)
+struct std::common_type<A, B> {
+  using type = typename adjoin::detail::DeclaredAs<adjoin::detail::Outer<A, B>>::Type;
+};

@@ -188,7 +188,7 @@ void copy(Queue& queue, To&& to, const From& from) {
   const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
   detail::require_apart(target.data(), source.data(), bytes);
   if (detail::Observer* const observer = detail::current_observer()) {
-    if (direction == Direction::to_host) observer->before_downloading(detail::bytes_of(source));
+    if (ArrayLike<From>) observer->before_copying(queue, detail::bytes_of(source), direction == Direction::to_host);
     const std::span upload(source.data(),
                            direction == Direction::to_device ? static_cast<std::size_t>(source.size()) : 0);
     if (ArrayLike<To>) observer->before_replacing(queue, detail::bytes_of(target), detail::without_padding(upload));

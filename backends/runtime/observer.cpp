@@ -20,7 +20,7 @@ Holder::Holder(Holding holding) : holding_(std::move(holding)) {}
 Holder::Holder(Holder&& other) noexcept : holding_(other.take()) {}
 
 Holder& Holder::operator=(Holder&& other) noexcept {
-  if (observer != nullptr) observer->before_moving(*this);
+  if (observer != nullptr) observer->before_moving(*this, /*is_source=*/false);
   holding_ = other.take();
   return *this;
 }
@@ -30,7 +30,7 @@ Holder::~Holder() {
 }
 
 Holding Holder::take() noexcept {
-  if (observer != nullptr) observer->before_moving(*this);
+  if (observer != nullptr) observer->before_moving(*this, /*is_source=*/true);
   return std::exchange(holding_, {});
 }
 

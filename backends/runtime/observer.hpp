@@ -67,6 +67,17 @@ struct ForeignArray {
   int (*references)(const void* object);       // 0 if it does not own its memory.
 };
 
+// `Traits` has the static functions `memory_of` and `references` of an A.
+template <class Traits, class A>
+ForeignArray foreign_array(const A& array, const void* data) {
+  return {
+      .object = &array,
+      .data = data,
+      .memory_of = [](const void* object) { return Traits::memory_of(*static_cast<const A*>(object)); },
+      .copy = [](const void* object) -> native::Handle { return std::make_shared<A>(*static_cast<const A*>(object)); },
+      .references = [](const void* object) { return Traits::references(*static_cast<const A*>(object)); }};
+}
+
 class Observer {
  public:
   Observer() = default;
@@ -75,13 +86,13 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void allocated(const native::Handle& memory, Index bytes) = 0;
-  virtual void before_moving(Holder& holder) = 0;
+  virtual void before_moving(Holder& holder, bool is_source) = 0;
   virtual void before_destroying(Holder& holder) = 0;
   virtual void borrowed(const ForeignArray& array) = 0;
 
   // Every byte is about to be replaced. `upload` is the new contents, if they come from the host.
   virtual void before_replacing(const Queue& queue, Bytes memory, std::span<const std::byte> upload) = 0;
-  virtual void before_downloading(Bytes memory) = 0;
+  virtual void before_copying(const Queue& queue, Bytes source, bool to_host) = 0;
   virtual void before_launching(const Queue& queue, const std::string& label, Bytes argument, bool may_write) = 0;
 };
 

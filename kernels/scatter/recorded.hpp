@@ -182,7 +182,15 @@ void perform(Q& queue, const Operation& operation, [[maybe_unused]] bool is_new)
     ProgramRun& run = RecorderAccess::run(queue);
     run.digest_memory(destination, Operation::has_derivative);
     const Route& route = operation.route;
-    for (const Tensor& part : route.indices.parts) run.digest_memory(scattering::bytes_in(part), false);
+    // The adjoint reads the indices again, so the program must know that it uses them.
+    static const std::string label = "the indices of a scatter or gather";
+    ProgramRun::Step step(run, label, [](Queue& /*queue*/, Shadows& /*shadows*/) {});
+    int position = 0;
+    for (const Tensor& part : route.indices.parts) {
+      run.digest_memory(scattering::bytes_in(part), false);
+      step.use(++position, {.memory = scattering::bytes_in(part)});
+    }
+    step.finish();
     if (route.plan) run.digest_memory({static_cast<std::byte*>(route.plan->memory.get()), route.plan->bytes}, false);
     if constexpr (requires { operation.start; }) {
       detail::digest_value(run, operation.op);

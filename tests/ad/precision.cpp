@@ -12,10 +12,20 @@ using test::queue;
 using test::reals_of;
 using Reals = std::vector<double>;
 
-enum Formula : int { far_phase, there_and_back, tiny_terms, index_of_double, index_of_float, leaky, total, formulas };
+enum Formula : int {
+  far_phase,
+  there_and_back,
+  tiny_terms,
+  index_of_double,
+  index_of_float,
+  leaky,
+  total,
+  local_slope,
+  formulas
+};
 
 template <class Real>
-ADJOIN_INLINE Real evaluate(int formula, Real x, double t) {
+ADJOIN_INLINE Real evaluate(int formula, const Real& x, double t) {
   switch (formula) {
     case far_phase:
       return static_cast<Real>(adjoin::sin(x + t));
@@ -29,9 +39,11 @@ ADJOIN_INLINE Real evaluate(int formula, Real x, double t) {
       return x * static_cast<int>(x * 10);
     case leaky:
       return static_cast<Real>(x > 1 ? x : 0.25 * x);
+    case local_slope:
+      return std::get<1>(adjoin::value_and_derivative([](auto u) ADJOIN_LAMBDA { return 0.25 * u * u * u; }, x));
     default: {
       // In floats, each term would vanish beside the first.
-      real_t<Real, double> sum = x;
+      std::common_type_t<Real, double> sum = x;
       sum += t - x;
       for (int k = 1; k <= formula; ++k) sum += x * x;
       return static_cast<Real>(adjoin::power<2>(sum - t));
@@ -55,6 +67,8 @@ std::array<double, 3> expected(int formula, float at, double t) {
       return {7 * x, 7, 0};
     case leaky:
       return {x / 4, 0.25, 0};
+    case local_slope:
+      return {0.75 * x * x, 1.5 * x, 1.5};
     default:
       return {36 * x * x * x * x, 144 * x * x * x, 432 * x * x};
   }
@@ -143,6 +157,25 @@ TEST_CASE("a gradient lands on the element that the launch read") {
                   Duplicated{0.7F, d_scale});
   CHECK(reals_of(y) == Reals{14});
   CHECK(reals_of(d_table) == Reals{0, 0, 0, 0, 0, 0, 0, 2});
+}
+
+struct Halve {
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto y, auto x, auto weight) const {
+    y.store(0, x[0] * 0.5);
+    y.add(0, x[0] * weight[0]);
+  }
+};
+
+TEST_CASE("a double constant may take part in a float result among doubles") {
+  const auto x = to_device<float>(queue(), {3});
+  const auto weight = to_device<double>(queue(), {2});
+  const auto d_x = to_device<float>(queue(), {1});
+  const auto d_weight = to_device<double>(queue(), {10});
+  auto y = zeros<float>(queue(), 1);
+  auto d_y = zeros<float>(queue(), 1);
+  forward(queue(), Halve{}, 1, Duplicated{y, d_y}, Duplicated{x, d_x}, Duplicated{weight, d_weight});
+  CHECK(reals_of(y) == Reals{7.5});
+  CHECK(reals_of(d_y) == Reals{32.5});
 }
 
 struct SumFarFromZero {

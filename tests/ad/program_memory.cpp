@@ -3,6 +3,7 @@
 
 #include <adjoin/ad.hpp>
 #include <adjoin/random.hpp>
+#include <adjoin/scatter.hpp>
 #include <cstdio>
 
 #include "../support.hpp"
@@ -202,6 +203,17 @@ TEST_CASE("uploads are operations of a program") {
             checkpointed(q, 5, [&](auto& on, Index k) { step(on, loss, x, k); });
           }) == Reals{11111});
   }
+}
+
+TEST_CASE("the indices of a gather may be uploaded batch after batch") {
+  auto indices = zeros<int>(queue(), 1);
+  CHECK(gradient_at({1, 2}, [&](auto& q, auto& loss, auto& x) {
+          for (const int row : {0, 1}) {
+            copy(q, indices, std::vector{row});
+            const auto chosen = gather(q, x, indices);
+            add_dot(q, loss, chosen, chosen);
+          }
+        }) == Reals{2, 4});
 }
 
 TEST_CASE("what is uploaded or cleared has no derivative, whatever was there") {
@@ -415,6 +427,53 @@ TEST_CASE("launches that bypass the recorder are warned of") {
   check_warns(Warning::unrecorded_change, [&] { bypass(false); }, {"test::multiply", "not recorded"});
 }
 
+TEST_CASE("a copy or a derivative on another queue is warned of") {
+  Queue other;
+  for (const bool copies : {true, false}) {
+    const auto program = [&](auto& q, auto& loss, auto& x) {
+      auto y = zeros<double>(q, 1);
+      auto inner = zeros<double>(q, 1);
+      q.synchronize();
+      if (copies) copy(other, y, x);
+      if (!copies) gradient(other, [&](auto& on) { add_dot(on, inner, x, x); }, inner, Duplicated{x, y});
+      other.synchronize();
+      add_dot(q, loss, y, x);
+    };
+    check_warns(Warning::other_queue, [&] { gradient_at({3}, program); }, {"another queue"});
+  }
+}
+
+TEST_CASE("a result that a swap of pointers has hidden is warned of") {
+  auto u = std::make_unique<Array<double>>(reals({2, 3}));
+  auto next = std::make_unique<Array<double>>(reals({0, 0}));
+  auto d_u = reals({1, 1});
+  const auto program = [&](auto& q) {
+    multiply(q, *next, *u, *u);
+    std::swap(u, next);
+  };
+  check_warns(Warning::lost_result, [&] { vjp(queue(), program, Duplicated{*u, d_u}); }, {"last result"});
+  check_warns(Warning::lost_result, [&] { jvp(queue(), program, Duplicated{*u, d_u}); }, {"last result"});
+}
+
+struct Weighted {
+  static constexpr int tape_capacity = 8;
+  float weight;
+
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto total, auto x) const { total.add(weight * x[0]); }
+};
+
+TEST_CASE("checkpointed kernels whose members differ when they are run again are warned of") {
+  Weighted kernel{};
+  if (!ADJOIN_DETAIL_CLEAR_PADDING(&kernel)) SKIP("this compiler cannot tell a struct's members from its padding");
+  const auto program = [&](auto& q, auto& loss, auto& x) {
+    checkpointed(q, 4, [&](auto& on, Index /*step*/) {
+      kernel.weight += 1;
+      launch(on, kernel, 1, sum_into(loss), read_only(x));
+    });
+  };
+  check_warns(Warning::runs_differ, [&] { gradient_at({1}, program); }, {"checkpointed", "held other values"});
+}
+
 TEST_CASE("the runs of a dense derivative must be alike") {
   auto x = reals(Reals(16, 1));
   auto loss = reals({0});
@@ -513,6 +572,38 @@ View view_of(const Reals& values) {
 }
 
 TEST_CASE("swapped Views are followed") { check_swaps<View>(view_of); }
+
+TEST_CASE("Views are followed though only copies of them are launched, and two may become one") {
+  View a = view_of({2, 3});
+  View b = view_of({0, 0});
+  auto d_a = reals({1, 1});
+  auto d_b = reals({10, 10});
+  const auto program = [&](auto& q) {
+    const View square = view_of({0, 0});
+    multiply(q, square, View(a), View(a));
+    a = square;
+    b = square;
+  };
+  vjp(queue(), program, Duplicated{a, d_a}, Duplicated{b, d_b});
+  CHECK(reals_of(d_a) == Reals{44, 66});
+  CHECK(reals_of(d_b) == Reals{0, 0});
+}
+
+TEST_CASE("Views that hold a program's state are left as they were") {
+  View u = view_of({1});
+  View next = view_of({0});
+  auto x = reals({2});
+  auto loss = reals({0});
+  const auto program = [&](auto& q) {
+    multiply(q, next, u, x);
+    std::swap(u, next);
+    add_dot(q, loss, u, u);
+  };
+  CHECK(check_gradient(queue(), program, loss, x));
+  CHECK(jacobian(queue(), program, loss, x).values == Reals{4});
+  CHECK(hessian(queue(), program, loss, x).values == Reals{2});
+  CHECK(reals_of(u) == Reals{1});
+}
 
 TEST_CASE("Views that a program makes stay alive") {
   const auto add_fourth_powers = [](auto& q, auto& loss, auto& x) {

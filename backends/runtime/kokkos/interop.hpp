@@ -39,16 +39,11 @@ struct detail::SpanOf<View> {
   static constexpr bool dense = view_rank <= 1 && !std::same_as<Layout, Kokkos::LayoutStride>;
   using Result = std::conditional_t<dense, Span<T, rank>, StridedSpan<T, rank>>;
 
-  static const View& as_view(const void* object) { return *static_cast<const View*>(object); }
+  static Bytes memory_of(const View& view) { return detail::bytes_of(span(view)); }
+  static int references(const View& view) { return view.use_count(); }
 
   static Result get(const View& view) {
-    detail::note_borrowed({
-        .object = &view,
-        .data = view.data(),
-        .memory_of = [](const void* object) { return detail::bytes_of(span(as_view(object))); },
-        .copy = [](const void* object) -> native::Handle { return std::make_shared<View>(as_view(object)); },
-        .references = [](const void* object) { return as_view(object).use_count(); },
-    });
+    detail::note_borrowed(detail::foreign_array<SpanOf>(view, view.data()));
     return span(view);
   }
 
