@@ -168,8 +168,7 @@ std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, 
 }
 
 template <class... Arrays>
-inline constexpr double epsilon_of =
-    std::max({static_cast<double>(std::numeric_limits<real_t<ElementOf<Arrays>>>::epsilon())...});
+inline constexpr double epsilon_of = std::max<double>({std::numeric_limits<real_t<ElementOf<Arrays>>>::epsilon()...});
 
 }  // namespace detail
 

@@ -52,6 +52,7 @@ void note_borrowed(const ForeignArray& array) {
 }
 
 std::span<const ForeignArray> lately_borrowed() {
+  // NOLINTNEXTLINE(modernize-use-ranges): the compiler of ROCm 5.2 cannot compile the subrange that it returns.
   std::rotate(latest.begin(), latest.begin() + std::exchange(next_slot, 0), latest.end());
   return latest;
 }

@@ -196,9 +196,10 @@ TEST_CASE("uploads are operations of a program") {
       add_dot(q, loss, x, way == pinned ? pinned_batch.span() : batch.span());
     };
     CAPTURE(way);
-    CHECK(gradient_at({3}, [&](auto& q, auto& loss, auto& x) {
-            for (Index k = 0; k < 3; ++k) step(q, loss, x, k);
-          }) == Reals{111});
+    const auto loop = [&](auto& q, auto& loss, auto& x) {
+      for (Index k = 0; k < 3; ++k) step(q, loss, x, k);
+    };
+    CHECK(gradient_at({3}, loop) == Reals{111});
     CHECK(gradient_at({3}, [&](auto& q, auto& loss, auto& x) {
             checkpointed(q, 5, [&](auto& on, Index k) { step(on, loss, x, k); });
           }) == Reals{11111});
