@@ -30,10 +30,9 @@ void MovedViews::begin(std::span<const std::byte> program, const AddressSet& inp
 
 void MovedViews::borrowed(const ForeignArray& view) {
   const auto given = given_.find(view.data);
-  if (std::ranges::count(captured_, view.object) > 0 || (is_on_stack(view.object) && view.object > frame_) ||
-      (given != given_.end() && given->second.object == view.object)) {
+  const bool was_given = given != given_.end() && given->second.object == view.object;
+  if (is_on_stack(view.object) ? view.object > frame_ : was_given || std::ranges::count(captured_, view.object) > 0)
     add(view);
-  }
 }
 
 std::optional<std::pair<Bytes, Bytes>> MovedViews::before_and_now(Bytes initial) const {

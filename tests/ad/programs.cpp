@@ -262,7 +262,9 @@ TEST_CASE("checkpoints compare constant arrays and the fields of operations, whi
   CHECK(slope(none) == 600);
   test::check_throws<DerivativeError>([&] { slope(batch_by_reference); }, {"checkpointed", "by value"});
   test::check_throws<DerivativeError>([&] { slope(field_by_reference); }, {"checkpointed", "by value"});
-  const Intended meant(Warning::unrecorded_change);
+  // Writing an array that is not listed is warned of before the adjoint refuses it.
+  const Intended changed(Warning::unrecorded_change);
+  const Intended lost(Warning::lost_result);
   test::check_throws<DerivativeError>([&] { slope(unlisted); }, {"run_operation", "does not list"});
 }
 
