@@ -16,7 +16,8 @@ inline thread_local bool was_given_tangents = false;
 
 template <class Real>
 ADJOIN_INLINE constexpr void note_tangents_given() {
-  if constexpr (!on_gpu) {
+  // The generator would decline a kernel that writes to the flag.
+  if constexpr (!on_gpu && ADJOIN_DETAIL_DERIVING == 0) {
     if (!std::is_constant_evaluated()) was_given_tangents<Real> = true;
   }
 }
