@@ -26,6 +26,14 @@ std::span<const std::byte> opaque_bytes([[maybe_unused]] const Value& value) {
   }
 }
 
+// The same of a copy, whose padding is first cleared, since it may hold addresses that were left on the stack.
+template <class Value>
+std::span<const std::byte> opaque_members(Value& copy) {
+  if constexpr (std::is_trivially_copyable_v<Value> && !IsArray<Value> && !IsSum<Value>)
+    static_cast<void>(ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(copy)));
+  return detail::opaque_bytes(copy);
+}
+
 template <class Argument>
 constexpr bool duplicates_constant_fields() {
   if constexpr (!is_a<Argument, Duplicated>)
@@ -40,10 +48,10 @@ constexpr bool duplicates_constant_fields() {
 template <class Kernel, class... Arguments>
 void check_constants(std::span<const Footprint> footprints, const Kernel& kernel, const Arguments&... arguments) {
   int position = 0;
-  const auto check = [&]<class Value>(const Value& value) {
+  const auto check = [&]<class Value>(Value value) {
     if constexpr (detail::duplicates_constant_fields<Value>())
       detail::warn_of_constant_field(detail::label_of<Kernel>(), position);
-    if (const auto bytes = detail::opaque_bytes(value); !bytes.empty())
+    if (const auto bytes = detail::opaque_members(value); !bytes.empty())
       detail::check_hidden_arrays(detail::label_of<Kernel>(), footprints, position, bytes);
     ++position;
   };

@@ -127,8 +127,12 @@ template <class Kernel, int Rank, class... Arguments>
 void note_launch(ProgramRun& run, ProgramRun::Step& step, bool writes, const Kernel& kernel, const NDRange<Rank>& range,
                  const Arguments&... arguments) {
   detail::digest_launch(run, kernel, range);
-  detail::digest_members(run, kernel);
-  step.search(0, detail::opaque_bytes(kernel));
+  // Only what cannot be assigned to has references among its members.
+  const auto search = [&]<class Value>(int place, Value value) {
+    detail::digest_members(run, value);
+    step.search(place, detail::opaque_members(value), /*may_refer=*/!std::is_copy_assignable_v<Value>);
+  };
+  search(0, kernel);
   int position = 0;
   [[maybe_unused]] const auto note = [&]<class Argument>(const Argument& argument) {
     detail::digest_value(run, argument);
@@ -137,8 +141,7 @@ void note_launch(ProgramRun& run, ProgramRun::Step& step, bool writes, const Ker
       use.is_written = use.is_written && writes;
       step.use(++position, use);
     } else {
-      detail::digest_members(run, argument);
-      step.search(++position, detail::opaque_bytes(argument));
+      search(++position, argument);
     }
   };
   (note(arguments), ...);

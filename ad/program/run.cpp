@@ -353,10 +353,10 @@ void ProgramRun::Step::use(int position, Use use) {
   uses_.emplace_back(position, use);
 }
 
-void ProgramRun::Step::search(int position, std::span<const std::byte> value) {
+void ProgramRun::Step::search(int position, std::span<const std::byte> value, bool may_refer) {
   for_each_address(value, [&](std::byte* address) {
     if (state_->is_active({address, 1})) warn_of_hidden_array(*label_, position);
-    if (is_on_stack(address) && (state_->mode.has_adjoints || state_->mode.checks)) {
+    if (may_refer && is_on_stack(address) && (state_->mode.has_adjoints || state_->mode.checks)) {
       warn(Warning::hidden_array, *label_,
            "it refers to a local variable of the host, which its adjoint reads only after the program; capture by "
            "value");

@@ -109,8 +109,8 @@ class ProgramRun::Step {
 
   // Positions count the arguments from 1, and 0 is the kernel. An array that may be written is saved.
   void use(int position, Use use);
-  // Looks for arrays that the kernel reaches through a value.
-  void search(int position, std::span<const std::byte> value);
+  // Looks for arrays that the kernel reaches through a value, and with `may_refer` for local variables too.
+  void search(int position, std::span<const std::byte> value, bool may_refer);
   // Notes the memory that an operation points to, whether it lists it or not.
   void reach(std::span<const std::byte> operation);
 
