@@ -106,7 +106,7 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
   } else {
     using Call = Payload<KeepSums, Rank, Kernel, Arguments...>;
     [[maybe_unused]] const GeneratedAdjoint* const adjoint = detail::adjoint_of<AdjointsOfFile, Call>();
-    if constexpr (AdjointsOfFile::count > 0 && IsItemKernel<Kernel, Rank, Arguments...>) {
+    if constexpr (AdjointsOfFile::count > 0) {
       if (adjoint != nullptr) {
         std::vector<native::Handle> copies;
         return detail::run_generated<KeepSums>(queue, *adjoint, kernel, range, control,

@@ -1,5 +1,6 @@
 // Generated adjoints against hand-written ones, and what the slower paths cost.
-#include "../examples/matrix_product.hpp"
+#include <adjoin/ad.hpp>
+
 #include "plain.hpp"
 
 namespace bench {
@@ -180,32 +181,9 @@ void neighbor_adjoint(Queue& queue, const std::string& folder) {
   }
 }
 
-// The seed is stored anew for each call, since the adjoint consumes it.
-template <class Kernel>
-std::vector<double> product_adjoint(Queue& queue, const std::string& name, Index n) {
-  auto storage = random_array<float>(queue, 7 * n * n, 1, -1, 1);
-  const auto matrix = [&](int k) { return Span<float, 2>(storage.data() + k * n * n, n, n); };
-  const auto gradients = storage.span().rows(4 * n * n, 2 * n * n);
-  const auto tile = local<float, MatrixProduct::side, MatrixProduct::side>();
-  const auto range = MatrixProduct::range(n, n);
-  const auto [c, a, b] = std::tuple{matrix(0), read_only(matrix(1)), read_only(matrix(2))};
-  const std::string work = "matrix product gradient, " + name + ", n = " + std::to_string(n);
-  report(work, "the product itself", median_ms(queue, [&] { launch(queue, Kernel{}, range, c, a, b, tile, tile); }));
-  report(work, "adjoin", median_ms(queue, [&] {
-           copy(queue, matrix(3), matrix(6));
-           clear(queue, gradients);
-           reverse(queue, Kernel{}, range, Duplicated{c, matrix(3)}, Duplicated{a, matrix(4)}, Duplicated{b, matrix(5)},
-                   tile, tile);
-         }));
-  return reals_of(queue, gradients);
-}
-
 void run(Queue& queue, const std::string& folder) {
   stencil_adjoint(queue);
   neighbor_adjoint(queue, folder);
-  if constexpr (on_gpu) product_adjoint<MatrixProductWithRule>(queue, "with its rule", 2048);
-  require_close("matrix product gradient", product_adjoint<MatrixProduct>(queue, "no rule", on_gpu ? 512 : 128),
-                product_adjoint<MatrixProductWithRule>(queue, "with its rule", on_gpu ? 512 : 128), 1e-5);
 }
 
 const Suite suite("adjoints", run);

@@ -8,6 +8,7 @@ from figures import DOCS, Row, Run, load
 MARK = "<!-- bench/publish.py writes all that follows. -->"
 TITLES = {
     "ordinary": "Adjoints of ordinary kernels",
+    "workgroups": "Adjoints of workgroup kernels",
     "molecular": "Force fields",
     "scaling": "A million atoms",
     "dynamics": "Trajectory gradients",

@@ -31,7 +31,7 @@ if(NOT program)
   # Most of the time goes into LLVM's headers, so all the files are compiled as one.
   set(all ${CMAKE_CURRENT_BINARY_DIR}/all)
   set(files accumulation analyses command control_flow functions generate listing lower main memory probe replay simplify spelling
-            transpose)
+            transpose undo)
   list(TRANSFORM files REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0.cpp\"")
   list(JOIN files "\n" includes)
   file(CONFIGURE OUTPUT ${all}.cpp CONTENT "@includes@\n" @ONLY)

@@ -14,13 +14,16 @@ struct Total {
   llvm::Type* type;  // For a sum that is kept.
 };
 
-// Inputs from adjacent cells, in the order of those. Their adjoints leave together.
+// Inputs from adjacent cells, or from evenly spaced ones in local memory, in the order of those. Their adjoints leave
+// together.
 struct Delivery {
   std::vector<const llvm::Instruction*> inputs;
   int array;
   std::int64_t distance;  // From the cell of the input that carries the delivery, back to the first cell.
   int alignment;
   std::string contention;  // One of `detail::Contention`.
+  std::int64_t stride;
+  unsigned sharing_bits;  // For local memory; see `detail::add_local`.
 };
 
 struct Accumulation {
@@ -33,6 +36,9 @@ struct Accumulation {
 };
 
 Accumulation plan_accumulation(const Probe& probe, const Analyses& analyses);
+
+// How often the block runs for each item, if every loop is of middling length.
+std::int64_t guess_runs_per_item(const Probe& probe, const Analyses& analyses, const llvm::BasicBlock& block);
 
 // Whether neighbouring items may get different values, leaving aside the branches that lead to it.
 bool differs_between_items(const llvm::Value* value);

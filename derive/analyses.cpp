@@ -2,6 +2,7 @@
 #include "analyses.hpp"
 
 #include <llvm/IR/GetElementPtrTypeIterator.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
@@ -117,7 +118,11 @@ Analyses::Analyses(Function& function)
       library_facts(Triple(function.getParent()->getTargetTriple())),
       library(library_facts),
       assumptions(function),
-      evolution(function, library, assumptions, dominators, loops) {}
+      evolution(function, library, assumptions, dominators, loops) {
+  for (const Instruction& call : instructions(function)) {
+    if (marker_of(&call) == Marker::barrier) barriers_.push_back(&call);
+  }
+}
 
 void Analyses::add_repeat_counts() {
   for (const Loop* const loop : loops.getLoopsInPreorder()) {
@@ -148,6 +153,29 @@ bool Analyses::may_follow(const Instruction& first, const Instruction& second) c
     }
   }
   return entry->second.contains(second.getParent());
+}
+
+bool Analyses::may_follow_in(const Loop& loop, const Instruction& first, const Instruction& second) {
+  if (first.getParent() == second.getParent() && first.comesBefore(&second)) return true;
+  DenseSet<const BasicBlock*> reached;
+  for (std::vector<const BasicBlock*> open{first.getParent()}; !open.empty();) {
+    const BasicBlock* const block = open.back();
+    open.pop_back();
+    for (const BasicBlock* const next : successors(block)) {
+      if (loop.contains(next) && next != loop.getHeader() && reached.insert(next).second) open.push_back(next);
+    }
+  }
+  return reached.contains(second.getParent());
+}
+
+bool Analyses::may_pass_barrier(const Instruction& first, const Instruction& second) const {
+  return any_of(barriers_, [&](const Instruction* barrier) {
+    return may_follow(first, *barrier) && may_follow(*barrier, second);
+  });
+}
+
+bool Analyses::has_barrier(const Loop& loop) const {
+  return any_of(barriers_, [&](const Instruction* barrier) { return loop.contains(barrier); });
 }
 
 void walk_operands(std::vector<const Value*> values, function_ref<bool(const Instruction&)> visit) {

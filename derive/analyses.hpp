@@ -23,6 +23,12 @@ struct Analyses {
   // Whether `second` may run after `first` has.
   bool may_follow(const llvm::Instruction& first, const llvm::Instruction& second) const;
 
+  // The same, within one iteration of a loop that holds `first`.
+  static bool may_follow_in(const llvm::Loop& loop, const llvm::Instruction& first, const llvm::Instruction& second);
+
+  bool may_pass_barrier(const llvm::Instruction& first, const llvm::Instruction& second) const;
+  bool has_barrier(const llvm::Loop& loop) const;
+
   llvm::DominatorTree dominators;
   llvm::LoopInfo loops;
   llvm::TargetLibraryInfoImpl library_facts;
@@ -32,6 +38,7 @@ struct Analyses {
   llvm::DenseMap<const llvm::Loop*, const llvm::Value*> repeats;  // One less than the number of iterations.
 
  private:
+  std::vector<const llvm::Instruction*> barriers_;
   mutable llvm::DenseMap<const llvm::BasicBlock*, llvm::DenseSet<const llvm::BasicBlock*>> reachable_;
 };
 

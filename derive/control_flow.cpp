@@ -345,6 +345,7 @@ class Region {
       words += measures(*loop) ? text(" + Index(", about("longest", *loop), ") * ", replay_of(*loop).record_words)
                                : text(" + ", words_granted(*loop));
     }
+    if (plan_.probe.has_threads()) words = text("record_words > 0 ? Lanes<Form>::greatest(", words, ") : 0");
     out_.line("if ((record_words > 0 || may_store_twice) && !sweep.admit(", words, ", stored_twice)) return;");
   }
 
@@ -387,10 +388,14 @@ class Region {
     if (replay_of(loop).has_adjoint) {
       const std::string k = about("k", loop);
       const std::string count = about("count", loop);
-      const bool waits = plan_.probe.on_gpu && replay_of(loop).length_differs;
+      const bool is_together = plan_.analyses.has_barrier(loop);
+      const bool waits = plan_.probe.on_gpu && replay_of(loop).length_differs && !is_together;
       out_.open("for (", count_type(loop), " ", k, " = ",
                 waits ? text("detail::greatest_among_lanes(", count, ")") : count, "; ", k, "-- > 0;)");
       if (waits) out_.line("if (", k, " >= ", count, ") continue;");
+      // The replay may read what other threads are still restoring.
+      if (is_together && any_of(plan_.probe.arrays, [](const Array& array) { return array.is_restored; }))
+        out_.line(Spelling::barrier, ";");
       Region(plan_, out_, &loop, this).write();
       out_.close();
     }
@@ -412,6 +417,14 @@ void write_sweep(const Plan& plan, Listing& out) {
   out.line("constexpr Real none = -0.0F;");
   for (const std::string& table : plan.spelling.tables()) out.line(table);
   for (const std::string& array : plan.spelling.local_arrays()) out.line(array);
+  // Other threads may not have finished with the last group's local memory.
+  if (plan.probe.has_threads()) out.line(Spelling::barrier, ";");
+  for (const auto& [k, array] : enumerate(plan.probe.arrays)) {
+    if (!array.is_local() || array.real_bytes == 0 || (array.local == marker::board && array.fixed_bytes == 0))
+      continue;
+    out.line("detail::clear_local<Form, ", real_type(array.real_bytes), ">(", Spelling::local_memory(k), ", ",
+             array.fixed_bytes > 0 ? text(array.fixed_bytes) : text("sweep.arrays[", k, "].local_bytes"), ");");
+  }
   Region(plan, out, nullptr, nullptr).write();
 }
 

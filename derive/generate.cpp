@@ -14,6 +14,7 @@
 #include "control_flow.hpp"
 #include "lower.hpp"
 #include "simplify.hpp"
+#include "undo.hpp"
 
 namespace adjoin::derive {
 namespace {
@@ -54,7 +55,7 @@ void write_facts(const Plan& plan, Listing& out) {
     record_words = std::max(record_words, replay.uses_arena() ? replay.record_words : 0);
   for (const Value* const load : plan.replays.logged) record_words = std::max(record_words, words_of(load));
   bool may_store_twice = false;
-  bool asks_about_groups = false;
+  bool asks_about_groups = probe.is_phased;
   std::vector<bool> has_stored_seeds(probe.arrays.size());
   for (const Instruction& call : instructions(*probe.function)) {
     if (marker_of(&call) == Marker::note_repeated_store &&
@@ -76,19 +77,21 @@ void write_facts(const Plan& plan, Listing& out) {
 
   out.line("using Real = ", real_type(probe.real_bytes), ";");
   const auto extent = [&](int fixed) { return text(asks_about_groups ? fixed : 0); };
-  out.line("using Form = GroupForm<false, ", probe.subgroup_width, ", ",
+  out.line("using Form = GroupForm<", truth(probe.is_phased), ", ", probe.subgroup_width, ", ",
            join(map_range(probe.group_shape, extent), ", "), ">;");
   out.line("static constexpr bool asks_about_groups = ", truth(asks_about_groups), ";");
+  out.line("static constexpr bool has_local_arrays = ",
+           truth(any_of(probe.arrays, [](const Array& array) { return array.local == marker::argument; })), ";");
   out.line("static constexpr const char* probe = \"", probe.symbol, "\";");
   out.line("static constexpr int payload_bytes = ", probe.payload_bytes,
            ", payload_alignment = ", probe.payload_alignment, ";");
-  out.line("static constexpr int array_count = ", probe.arrays.size(),
+  out.line("static constexpr int array_count = ", probe.argument_arrays,
            ", total_count = ", plan.accumulation.totals.size(), ";");
   out.line("static constexpr int groups_in_turn = ", probe.groups_in_turn, ", record_words = ", record_words, ";");
   out.line("static constexpr bool may_store_twice = ", truth(may_store_twice),
            ", may_use_copies = ", truth(may_use_copies), ";");
   out.open("static constexpr ArrayUse uses[] =");
-  for (const auto& [k, array] : enumerate(probe.arrays)) {
+  for (const auto& [k, array] : enumerate(ArrayRef(probe.arrays).take_front(probe.argument_arrays))) {
     out.line("{.is_rewritten = ", truth(array.is_rewritten),
              ", .has_read_only_seeds = ", truth(has_stored_seeds[k] && array.has(marker::is_read_only)),
              ", .is_own = ", truth(array.has(marker::is_own)),
@@ -142,8 +145,9 @@ std::string adjoint_of(Probe& probe, const std::string& name) {
   const Memory memory(probe, analyses);
   if (probe.on_gpu) join_loads(*probe.function, memory);
   analyses.add_repeat_counts();
-  const Spelling spelling(probe, memory);
   const Accumulation accumulation = plan_accumulation(probe, analyses);
+  if (probe.is_phased) add_undo_log(probe, analyses, plan_replays(probe, analyses, memory, accumulation).logged);
+  const Spelling spelling(probe, memory);
   const ReplayPlan replays = plan_replays(probe, analyses, memory, accumulation);
   const Plan plan{probe, analyses, memory, spelling, accumulation, replays};
 
@@ -155,7 +159,8 @@ std::string adjoint_of(Probe& probe, const std::string& name) {
   write_totals(plan, out);
   out.line("");
   out.line(deferred);
-  out.open("ADJOIN_INLINE static void sweep_item(const Item<Form>& item, Sweep<array_count>& sweep, Totals& totals)");
+  out.open("ADJOIN_INLINE static void sweep_item(const ", probe.is_phased ? "GroupGeometry" : "Item",
+           "<Form>& item, Sweep<array_count>& sweep, Totals& totals)");
   write_sweep(plan, out);
   out.close();
   out.close(";");

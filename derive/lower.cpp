@@ -31,6 +31,8 @@ Value* folded(Instruction& call) {
     const auto* const slope = dyn_cast<ConstantFP>(call.getOperand(1));
     if (is_null(call.getOperand(0)) || (slope != nullptr && slope->isZero())) return null;
     if (slope != nullptr && slope->isExactlyValue(1)) return call.getOperand(0);
+  } else if (marker_of(&call) == Marker::shuffle_token && is_null(call.getOperand(0))) {
+    return null;
   }
   return nullptr;
 }
@@ -173,11 +175,20 @@ void answer_is_constant(Function& function) {
     if (marker_of(&question) != Marker::is_constant) continue;
     bool varies = false;
     walk_operands({question.getOperand(0)}, [&](const Instruction& source) {
-      varies = varies || (is_token(&source) && (isa<LoadInst>(source) || marker_of(&source) == Marker::input));
+      varies = varies || (is_token(&source) &&
+                          (isa<LoadInst>(source) || marker_of(&source) == Marker::input || is_shuffle(&source)));
       return is_token(&source) && !varies;
     });
     replace(question, ConstantInt::getBool(question.getContext(), !varies));
   }
+}
+
+void split_at_barriers(Function& function) {
+  std::vector<Instruction*> barriers;
+  for (Instruction& call : instructions(function)) {
+    if (marker_of(&call) == Marker::barrier) barriers.push_back(&call);
+  }
+  for (Instruction* const barrier : barriers) barrier->getParent()->splitBasicBlock(barrier);
 }
 
 void join_loads(Function& function, const Memory& memory) {

@@ -17,6 +17,9 @@ void answer_is_constant(llvm::Function& function);
 // Removes hints to the optimiser, structs that are held as one value, and integers that are packed in odd ways.
 void lower_to_scalars(llvm::Function& function);
 
+// Starts a block at each barrier, since the way back reorders what is inside a block.
+void split_at_barriers(llvm::Function& function);
+
 // Joins the loads of adjacent words into one of a vector, where that is aligned. A GPU's compiler does not do so for
 // loads that it has been told are unchanging.
 void join_loads(llvm::Function& function, const Memory& memory);

@@ -1,10 +1,13 @@
 // Follows a probe's loads and stores.
 #include "memory.hpp"
 
+#include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+
+#include <numeric>
 
 namespace adjoin::derive {
 namespace {
@@ -47,9 +50,28 @@ std::optional<std::int64_t> movement(const Access& write, const Access& read, co
   return step;
 }
 
+// Whether two accesses are to different fields of an array's elements, whichever elements those are.
+bool are_in_different_fields(const Access& first, const Access& second) {
+  if (first.bytes == 0 || second.bytes == 0) return false;
+  const auto is_base = [](const auto& term) { return term.first->getType()->isPointerTy(); };
+  const auto base = find_if(first.start.terms, is_base);
+  if (base == first.start.terms.end() || !isIdentifiedObject(base->first) || !second.start.terms.contains(base->first))
+    return false;
+  std::int64_t period = 0;
+  for (const auto& term :
+       concat<const std::pair<const Value* const, std::int64_t>>(first.start.terms, second.start.terms)) {
+    if (!is_base(term)) period = std::gcd(period, term.second);
+  }
+  if (period == 0) return false;
+  const std::int64_t distance = ((second.start.constant - first.start.constant) % period + period) % period;
+  return distance >= first.bytes && distance + second.bytes <= period;
+}
+
 // Whether the read may get bytes that the write has put there, in the same array.
 bool may_see(const Access& read, const Access& write, const Analyses& analyses) {
-  if (!analyses.may_follow(*write.instruction, *read.instruction)) return false;
+  if (!analyses.may_follow(*write.instruction, *read.instruction) || are_in_different_fields(read, write)) return false;
+  // Past a barrier, the write may be another thread's.
+  if (analyses.may_pass_barrier(*write.instruction, *read.instruction)) return true;
   if (read.bytes == 0 || write.bytes == 0 || read.start.terms != write.start.terms) return true;
   const std::optional<std::int64_t> step = movement(write, read, analyses);
   if (!step) return true;
@@ -68,8 +90,13 @@ bool may_see(const Access& read, const Access& write, const Analyses& analyses) 
 
 bool is_array(const Value* object) { return marker_of(object) == Marker::array_data; }
 
-int number_of(const Value* array) {
-  return static_cast<int>(cast<ConstantInt>(cast<CallInst>(array)->getArgOperand(0))->getSExtValue());
+// A store of a token to a local variable always matters, and so does one of an integer, which may zero a token.
+bool may_be_dropped(const Instruction& write) {
+  const Value* const address = address_written_by(write);
+  const bool stores_real = isa<StoreInst>(write) && write.getOperand(0)->getType()->isFloatingPointTy();
+  return address != nullptr && all_of(objects_behind(address), [&](const Value* object) {
+           return is_array(object) || (stores_real && isa<AllocaInst>(object));
+         });
 }
 
 bool share_an_object(const Value* first, const Value* second) {
@@ -83,8 +110,7 @@ void drop_unread_stores(Probe& probe, const Analyses& analyses) {
   std::vector<Instruction*> unread;
   std::vector<const Value*> needed;
   for (Instruction& instruction : instructions(*probe.function)) {
-    const Value* const address = address_written_by(instruction);
-    if (address != nullptr && all_of(objects_behind(address), is_array)) {
+    if (may_be_dropped(instruction)) {
       unread.push_back(&instruction);
     } else if (instruction.isTerminator() || instruction.mayHaveSideEffects()) {
       needed.push_back(&instruction);
@@ -93,7 +119,7 @@ void drop_unread_stores(Probe& probe, const Analyses& analyses) {
   while (!needed.empty()) {
     walk_operands(std::exchange(needed, {}), [&](const Instruction& source) {
       const Value* const from = address_read_by(source);
-      if (from == nullptr) return true;
+      if (from == nullptr || is_token(&source)) return true;
       std::erase_if(unread, [&](const Instruction* store) {
         const Value* const to = address_written_by(*store);
         if (!share_an_object(from, to) || !may_see(access_of(source, from), access_of(*store, to), analyses))
@@ -109,17 +135,21 @@ void drop_unread_stores(Probe& probe, const Analyses& analyses) {
     const Value* const address = address_written_by(instruction);
     if (address == nullptr) continue;
     for (const Value* const object : objects_behind(address)) {
-      if (is_array(object)) probe.arrays.at(number_of(object)).is_rewritten = true;
+      if (!is_array(object)) continue;
+      Array& array = probe.arrays.at(array_number(object));
+      array.is_rewritten = !array.is_local();
     }
   }
 }
 
-// It may not be hoisted out of a condition, which would only lengthen the life of its adjoint.
-Function* pure_twin_of(Function& input) {
+// `input` with fewer effects. It may not be hoisted out of a condition, which would only lengthen the life of its
+// adjoint.
+Function* twin_of(Function& input, const char* name, MemoryEffects effects) {
+  if (Function* const known = input.getParent()->getFunction(name)) return known;
   Function* const twin =
-      Function::Create(input.getFunctionType(), GlobalValue::ExternalLinkage, "pure_input", input.getParent());
+      Function::Create(input.getFunctionType(), GlobalValue::ExternalLinkage, name, input.getParent());
   twin->copyAttributesFrom(&input);
-  twin->setDoesNotAccessMemory();
+  twin->setMemoryEffects(effects);
   return twin;
 }
 
@@ -132,7 +162,6 @@ void free_inputs(Probe& probe, const Analyses& analyses) {
   for (const Instruction& call : instructions(*probe.function)) {
     if (is_seed_of_cell(&call)) seeds.at(cell_of(call).array).push_back(access_to_cell(call));
   }
-  Function* pure = nullptr;
   for (Instruction& instruction : instructions(*probe.function)) {
     if (marker_of(&instruction) != Marker::input) continue;
     auto& call = cast<CallInst>(instruction);
@@ -141,9 +170,13 @@ void free_inputs(Probe& probe, const Analyses& analyses) {
     const Access read = access_to_cell(call);
     if (any_of(seeds[number], [&](const Access& write) { return may_see(read, write, analyses); }))
       array.adds_in_order = true;
-    if (!seeds[number].empty() || array.has(marker::is_overwritten)) continue;
-    if (pure == nullptr) pure = pure_twin_of(*call.getCalledFunction());
-    call.setCalledFunction(pure);
+    Function& input = *call.getCalledFunction();
+    if (array.is_local()) {
+      // It moves as freely as a load would, but past no seed and no barrier.
+      call.setCalledFunction(twin_of(input, "local_input", MemoryEffects::inaccessibleMemOnly(ModRefInfo::Ref)));
+    } else if (seeds[number].empty() && !array.has(marker::is_overwritten)) {
+      call.setCalledFunction(twin_of(input, "pure_input", MemoryEffects::none()));
+    }
   }
 }
 
@@ -176,6 +209,24 @@ const Instruction* escape_of(const Value& object, bool makes_pointers) {
   return escape;
 }
 
+// Each array is one object from here on, however often the probe asks for it.
+void merge_array_data(Function& function) {
+  std::map<int, Instruction*> first;
+  std::vector<Instruction*> calls;
+  for (Instruction& call : instructions(function)) {
+    if (is_array(&call)) calls.push_back(&call);
+  }
+  for (Instruction* const call : calls) {
+    const auto [known, is_new] = first.emplace(array_number(call), call);
+    if (!is_new) {
+      call->replaceAllUsesWith(known->second);
+      call->eraseFromParent();
+    } else if (!call->getParent()->isEntryBlock()) {
+      call->moveBefore(function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+    }
+  }
+}
+
 bool makes_pointers(const Function& function) {
   return any_of(instructions(function), [](const Instruction& instruction) { return isa<IntToPtrInst>(instruction); });
 }
@@ -196,10 +247,17 @@ const Value* address_read_by(const Instruction& instruction) {
 
 const Value* address_written_by(const Instruction& instruction) {
   if (const auto* const fill = dyn_cast<MemIntrinsic>(&instruction)) return fill->getRawDest();
+  if (marker_of(&instruction) == Marker::add_to) return instruction.getOperand(0);
   return isa<StoreInst>(instruction) ? getLoadStorePointerOperand(&instruction) : nullptr;
 }
 
+std::optional<int> array_behind(const Value* address) {
+  const auto objects = objects_behind(address);
+  return objects.size() == 1 && is_array(objects[0]) ? std::optional(array_number(objects[0])) : std::nullopt;
+}
+
 void separate_arrays(Probe& probe) {
+  merge_array_data(*probe.function);
   for (const Instruction& instruction : instructions(*probe.function)) {
     if (!is_array(&instruction)) continue;
     if (const Instruction* const escape = escape_of(instruction, makes_pointers(*probe.function)))
@@ -211,7 +269,7 @@ void separate_arrays(Probe& probe) {
 }
 
 Memory::Memory(const Probe& probe, const Analyses& analyses)
-    : analyses_(analyses), makes_pointers_(makes_pointers(*probe.function)) {
+    : probe_(probe), analyses_(analyses), makes_pointers_(makes_pointers(*probe.function)) {
   for (const Instruction& instruction : instructions(*probe.function)) {
     const Value* const address = address_written_by(instruction);
     if (address == nullptr) continue;
@@ -250,18 +308,24 @@ void Memory::check_access(const Instruction& access) const {
   }
 }
 
-bool Memory::is_overwritten(const Instruction& load) const {
-  if (!isa<LoadInst>(load) || analyses_.loops.getLoopFor(load.getParent()) == nullptr) return false;
+// A replay finds restored memory as it was at the end of its iteration.
+bool Memory::is_overwritten(const Instruction& load, const Loop* loop) const {
+  if (!isa<LoadInst>(load) || loop == nullptr) return false;
+  const Access read = access_of(load, address_read_by(load));
   return any_of(objects_behind(address_read_by(load)), [&](const Value* object) {
+    const bool is_restored = is_array(object) && probe_.arrays.at(array_number(object)).is_restored;
     const auto writes = writes_.find(object);
-    return writes != writes_.end() &&
-           any_of(writes->second, [&](const Instruction* write) { return analyses_.may_follow(load, *write); });
+    return writes != writes_.end() && any_of(writes->second, [&](const Instruction* write) {
+             return (is_restored ? Analyses::may_follow_in(*loop, load, *write) : analyses_.may_follow(load, *write)) &&
+                    !are_in_different_fields(read, access_of(*write, address_written_by(*write)));
+           });
   });
 }
 
 bool Memory::is_unchanging(const Value* address) const {
   return none_of(objects_behind(address), [&](const Value* object) {
-    return isa<AllocaInst, Argument, Constant>(object) || writes_.contains(object);
+    return isa<AllocaInst, Argument, Constant>(object) || writes_.contains(object) ||
+           (is_array(object) && probe_.arrays.at(array_number(object)).is_local());
   });
 }
 

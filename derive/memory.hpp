@@ -13,7 +13,10 @@ llvm::SmallVector<const llvm::Value*, 2> objects_behind(const llvm::Value* addre
 const llvm::Value* address_read_by(const llvm::Instruction& instruction);
 const llvm::Value* address_written_by(const llvm::Instruction& instruction);
 
-// Deletes the stores to the call's arrays that the item does not read again, and notes the arrays where some remain.
+// The one of the call's arrays that an address points into, if it is known.
+std::optional<int> array_behind(const llvm::Value* address);
+
+// Deletes the stores of values that the item does not read again, and notes the call's arrays where some remain.
 // Inputs from a shadow that gives no seeds become pure, so that LLVM merges them and takes them out of loops.
 void separate_arrays(Probe& probe);
 
@@ -22,8 +25,8 @@ class Memory {
   // Throws `Declined` if the probe uses memory in a way that cannot be followed.
   Memory(const Probe& probe, const Analyses& analyses);
 
-  // Whether the load is in a loop, and its memory may be written after it. Its value must then be logged.
-  bool is_overwritten(const llvm::Instruction& load) const;
+  // Whether a replay of a loop around the load may find other values in its memory. It must then be logged.
+  bool is_overwritten(const llvm::Instruction& load, const llvm::Loop* loop) const;
 
   // Whether the address is in the device's global memory, which nothing writes during the launch.
   bool is_unchanging(const llvm::Value* address) const;
@@ -35,6 +38,7 @@ class Memory {
   void check_access(const llvm::Instruction& access) const;
   void check_stays_in_view(const llvm::Value& object) const;
 
+  const Probe& probe_;
   const Analyses& analyses_;
   llvm::DenseMap<const llvm::Value*, std::vector<const llvm::Instruction*>> writes_;
   llvm::DenseSet<const llvm::Value*> holding_tokens_;

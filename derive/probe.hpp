@@ -16,12 +16,13 @@ namespace adjoin::derive {
 
 namespace marker = detail::marker;
 
-// The functions of markers.hpp, and `report_fault`.
+// The functions of markers.hpp, `report_fault`, and `restore`, which the generator adds itself (undo.hpp).
 enum class Marker {
   none,
   describe_call,
   describe_dimension,
   describe_shadow,
+  describe_local,
   decline,
   item_query,
   array_data,
@@ -34,8 +35,14 @@ enum class Marker {
   is_constant,
   add_term,
   poison,
+  add_to,
+  barrier,
+  ballot,
+  shuffle_word,
+  shuffle_token,
   note_repeated_store,
-  report_fault
+  report_fault,
+  restore
 };
 
 // Thrown for a kernel that the generator cannot handle, which then goes to the tape.
@@ -53,7 +60,11 @@ struct Array {
   int traits = 0;
   bool is_rewritten = false;   // An item may read a value that it has written.
   bool adds_in_order = false;  // An item may read a cell after writing it, so its adds and seeds must keep their order.
+  marker::LocalKind local = marker::not_local;
+  std::int64_t fixed_bytes = 0;  // Of a local array; 0 if the launch chooses.
+  bool is_restored = false;      // The way back undoes the stores to these local values.
 
+  bool is_local() const { return local != marker::not_local; }
   bool has(marker::ShadowTrait trait) const { return (traits & trait) != 0; }
 };
 
@@ -71,17 +82,25 @@ struct Probe {
   int subgroup_width = 0;
   int groups_in_turn = 0;
   std::vector<int> group_shape;
+  bool is_phased = false;
+  int argument_arrays = 0;  // The board and its shadow come after these.
   std::vector<Array> arrays;
+
+  // Whether the function is the code of one thread among several that share memory.
+  bool has_threads() const { return on_gpu && is_phased; }
 };
 
 // Tags the module's markers so that `marker_of` knows them, and tells the optimiser which have effects.
 void recognise_markers(llvm::Module& module);
+void tag_marker(llvm::Function& function, Marker marker);
 void declare_pure(llvm::Function& function);
 
-// Which marker a value is a call of.
+// Which marker a function is, or a value is a call of.
+Marker marker_of(const llvm::Function& function);
 Marker marker_of(const llvm::Value* value);
 bool is_query(const llvm::Value* value, marker::ItemQuery query);
 bool is_token(const llvm::Value* value);
+bool is_shuffle(const llvm::Value* value);
 bool is_seed_of_cell(const llvm::Value* value);
 
 // The cell of a shadow or a sum that a marker is about.
@@ -90,6 +109,9 @@ struct Cell {
   llvm::Value* offset;
 };
 Cell cell_of(const llvm::Instruction& call);
+
+// The array that a call of `array_data` is about.
+int array_number(const llvm::Value* call);
 
 // Moves what the `describe` markers say into the probe's fields. Throws `Declined` if the probe says so itself.
 void read_description(Probe& probe);

@@ -16,8 +16,13 @@ constexpr std::uint64_t most_local_words = 256;
 
 class ReplayPlanner {
  public:
-  ReplayPlanner(const Probe& probe, Analyses& analyses, const Memory& memory, const Accumulation& accumulation)
-      : function_(*probe.function), analyses_(analyses), memory_(memory), accumulation_(accumulation) {
+  ReplayPlanner(const Probe& probe, Analyses& analyses, const Memory& memory, const Accumulation& accumulation,
+                const ValueSet& overwritten)
+      : function_(*probe.function),
+        analyses_(analyses),
+        memory_(memory),
+        accumulation_(accumulation),
+        overwritten_(overwritten) {
     const auto loops = analyses.loops.getLoopsInPreorder();
     for (const Loop* const loop : loops) find_carried(*loop);
     plan_.replays[nullptr].has_adjoint = true;
@@ -56,6 +61,7 @@ class ReplayPlanner {
     if (!has_transpose(instruction, memory_) || isa<PHINode>(instruction)) return {};
     if (marker_of(&instruction) == Marker::input && !accumulation_.deliveries.contains(&instruction)) return {};
     if (const auto* const fill = dyn_cast<MemIntrinsic>(&instruction)) return {fill->getRawDest(), fill->getLength()};
+    if (marker_of(&instruction) == Marker::shuffle_token) return {instruction.getOperand(1)};
     std::vector<const Value*> operands;
     copy_if(instruction.operand_values(), std::back_inserter(operands),
             [](const Value* operand) { return !is_token(operand); });
@@ -68,7 +74,7 @@ class ReplayPlanner {
     walk_operands(std::move(values), [&](const Instruction& source) {
       if (loop != nullptr && !loop->contains(&source)) return false;
       sources.insert(&source);
-      return loop == nullptr || !(is_carried(source, *loop) || memory_.is_overwritten(source));
+      return loop == nullptr || !(is_carried(source, *loop) || overwritten_.contains(&source));
     });
     return sources;
   }
@@ -100,7 +106,7 @@ class ReplayPlanner {
     const ValueSet needed = needed_by_adjoint(&loop);
     for (const Instruction* const instruction : instructions_in(&loop)) {
       if (!needed.contains(instruction)) continue;
-      if (memory_.is_overwritten(*instruction)) plan_.logged.insert(instruction);
+      if (overwritten_.contains(instruction)) plan_.logged.insert(instruction);
       if (!is_carried(*instruction, loop)) continue;
       const auto* const phi = cast<PHINode>(instruction);
       (step_of(*phi, loop) != nullptr ? replay.counted : replay.stacked).push_back(phi);
@@ -153,7 +159,8 @@ class ReplayPlanner {
         const bool stores_token = isa<StoreInst>(effect) && is_token(effect.getOperand(0));
         if (stores_token) values.push_back(address_written_by(effect));
         if (!stores_token &&
-            (address_written_by(effect) != nullptr || marker_of(&effect) == Marker::note_repeated_store))
+            (address_written_by(effect) != nullptr || marker_of(&effect) == Marker::note_repeated_store ||
+             marker_of(&effect) == Marker::barrier))
           values.push_back(&effect);
       }
     }
@@ -219,6 +226,7 @@ class ReplayPlanner {
   Analyses& analyses_;
   const Memory& memory_;
   const Accumulation& accumulation_;
+  const ValueSet& overwritten_;  // The loads that a replay may not repeat.
   ReplayPlan plan_;
   std::uint64_t local_words_ = 0;
 };
@@ -227,14 +235,29 @@ class ReplayPlanner {
 
 ReplayPlan plan_replays(const Probe& probe, Analyses& analyses, const Memory& memory,
                         const Accumulation& accumulation) {
-  return ReplayPlanner(probe, analyses, memory, accumulation).take();
+  ValueSet overwritten;
+  for (const Instruction& load : instructions(*probe.function)) {
+    if (memory.is_overwritten(load, analyses.loops.getLoopFor(load.getParent()))) overwritten.insert(&load);
+  }
+  // A load that the replay of its own loop may repeat can still be too late in that of a loop around it.
+  for (;;) {
+    ReplayPlan plan = ReplayPlanner(probe, analyses, memory, accumulation, overwritten).take();
+    const std::size_t before = overwritten.size();
+    for (const auto& [loop, replay] : plan.replays) {
+      for (const Value* const value : replay.computed) {
+        if (!overwritten.contains(value) && memory.is_overwritten(*cast<Instruction>(value), loop))
+          overwritten.insert(value);
+      }
+    }
+    if (overwritten.size() == before) return plan;
+  }
 }
 
 bool has_transpose(const Instruction& instruction, const Memory& memory) {
   const Marker marker = marker_of(&instruction);
   return is_token(&instruction) || any_of(instruction.operand_values(), is_token) ||
          memory.may_cover_tokens(instruction) || marker == Marker::add_term || marker == Marker::poison ||
-         marker == Marker::report_fault;
+         marker == Marker::report_fault || marker == Marker::barrier || marker == Marker::restore;
 }
 
 int words_of(const Value* value) {

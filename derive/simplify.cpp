@@ -22,6 +22,7 @@ using namespace llvm;
 constexpr unsigned small_loop = 400;
 constexpr unsigned most_unrolled_instructions = 12000;
 constexpr unsigned most_unrolled_iterations = 64;
+constexpr unsigned most_iterations_in_host_group = 16;
 constexpr int most_rounds = 12;
 
 constexpr unsigned most_batched_instructions = 320;
@@ -62,7 +63,9 @@ bool follows_counter(const Value* value, const Loop& loop, bool alone) {
 
 // With constant indices a local array becomes scalars, a constant table folds, and weights that all items share can
 // gather their adjoints in registers.
+// A shuffle with a constant pattern is cheap to reverse.
 bool gains_from_unrolling(const Instruction& instruction, const Loop& loop) {
+  if (is_shuffle(&instruction)) return follows_counter(instruction.getOperand(1), loop, false);
   if (marker_of(&instruction) == Marker::input) return follows_counter(instruction.getOperand(1), loop, true);
   const Value* const address = getLoadStorePointerOperand(&instruction);
   return address != nullptr && follows_counter(address, loop, false) &&
@@ -70,7 +73,7 @@ bool gains_from_unrolling(const Instruction& instruction, const Loop& loop) {
                 [](const Value* object) { return isa<AllocaInst, GlobalVariable, Argument>(object); });
 }
 
-bool should_unroll(Loop& loop, ScalarEvolution& evolution) {
+bool should_unroll(const Probe& probe, Loop& loop, ScalarEvolution& evolution) {
   SmallVector<BasicBlock*> exiting;
   loop.getExitingBlocks(exiting);
   unsigned trips = 0;
@@ -79,6 +82,8 @@ bool should_unroll(Loop& loop, ScalarEvolution& evolution) {
     if (count != 0 && (trips == 0 || count < trips)) trips = count;
   }
   if (trips == 0 || trips > most_unrolled_iterations) return false;
+  // On the host, a loop of that length in a workgroup is as a rule one over its lanes.
+  if (probe.is_phased && !probe.on_gpu && trips > most_iterations_in_host_group) return false;
   std::size_t size = 0;
   bool gains = false;
   for (const BasicBlock* const block : loop.blocks()) {
@@ -99,10 +104,10 @@ void set_unrolling(Loop& loop, StringRef choice, unsigned count = 0) {
 }
 
 // Inner loops go first, since a loop's size is known only after them. Says whether it chose any.
-bool choose_loops(Loop& loop, ScalarEvolution& evolution) {
+bool choose_loops(const Probe& probe, Loop& loop, ScalarEvolution& evolution) {
   bool inside = false;
-  for (Loop* const inner : loop) inside = choose_loops(*inner, evolution) || inside;
-  const bool chosen = !inside && should_unroll(loop, evolution);
+  for (Loop* const inner : loop) inside = choose_loops(probe, *inner, evolution) || inside;
+  const bool chosen = !inside && should_unroll(probe, loop, evolution);
   set_unrolling(loop, chosen ? "llvm.loop.unroll.full" : "llvm.loop.unroll.disable");
   return inside || chosen;
 }
@@ -111,7 +116,7 @@ bool unroll_some(Probe& probe) {
   bool chosen = false;
   {
     Analyses analyses(*probe.function);
-    for (Loop* const loop : analyses.loops) chosen = choose_loops(*loop, analyses.evolution) || chosen;
+    for (Loop* const loop : analyses.loops) chosen = choose_loops(probe, *loop, analyses.evolution) || chosen;
   }
   if (chosen) run_passes(*probe.module, text("function(loop(loop-unroll-full),simplifycfg,", combine, ",sroa)"));
   return chosen;
@@ -141,7 +146,8 @@ void batch_short_loops(Probe& probe) {
   tidy(probe);
 }
 
-// A GPU's compiler takes every call to be one that threads must reach together. No call that the generator accepts is.
+// A GPU's compiler takes every call to be one that threads must reach together. Of the calls that the generator
+// accepts, only a few markers are.
 void prepare_for_inlining(Function& function) {
   for (const Attribute::AttrKind kind : {Attribute::Convergent, Attribute::NoInline, Attribute::OptimizeNone})
     function.removeFnAttr(kind);
@@ -153,6 +159,11 @@ void prepare_for_inlining(Function& function) {
     }
   }
   if (!function.isDeclaration()) function.addFnAttr(Attribute::AlwaysInline);
+}
+
+bool is_collective(const Function& function) {
+  return is_contained({Marker::barrier, Marker::ballot, Marker::shuffle_word, Marker::shuffle_token},
+                      marker_of(function));
 }
 
 bool is_for_gpu(const Module& module) {
@@ -190,6 +201,7 @@ std::vector<std::string> isolate_probes(Module& module) {
       function.setDoesNotReturn();
     }
     prepare_for_inlining(function);
+    if (is_collective(function)) function.setConvergent();
   }
   split_sincos(module);
   run_passes(module, text(inline_all, ",globaldce"));
@@ -214,6 +226,10 @@ void simplify(Probe& probe) {
   payload.addAttr(Attribute::NoAlias);
   payload.addAttr(Attribute::getWithDereferenceableBytes(payload.getContext(), probe.payload_bytes));
   payload.addAttr(Attribute::getWithAlignment(payload.getContext(), Align(probe.payload_alignment)));
+  // LLVM would take an array that nothing else points to for one that no other thread changes at a barrier.
+  for (Function& function : *probe.module) {
+    if (marker_of(function) == Marker::array_data && !probe.has_threads()) function.setReturnDoesNotAlias();
+  }
 
   for (int round = 0; round < most_rounds; ++round) {
     tidy(probe);
@@ -230,6 +246,7 @@ void simplify(Probe& probe) {
   fold_linear_program(*probe.function);
   lower_to_scalars(*probe.function);
   run_passes(*probe.module, "function(scalarizer<load-store>,lower-switch,instsimplify,adce,loop-simplify,lcssa)");
+  split_at_barriers(*probe.function);
 }
 
 }  // namespace adjoin::derive

@@ -16,6 +16,9 @@ namespace {
 
 using namespace llvm;
 
+constexpr std::int64_t most_bytes_of_small_array = 32768;
+constexpr std::uint64_t most_bytes_of_locals = 2 << 20;
+
 // The width of the C++ type in which an integer is computed.
 unsigned container_of(const Type* type) {
   return type->isPointerTy()
@@ -101,11 +104,12 @@ const char* sign_of(CmpInst::Predicate predicate) {
 }
 
 std::string item_query(const CallInst& call) {
+  if (is_query(&call, marker::thread)) return "Lanes<Form>::own_thread()";
   constexpr const char* members[] = {"index",         "local_index",   "group_index", "group_count", "indices",
                                      "local_indices", "group_indices", "range",       "group_shape"};
   const std::uint64_t query = cast<ConstantInt>(call.getArgOperand(0))->getZExtValue();
   const std::uint64_t dimension = cast<ConstantInt>(call.getArgOperand(1))->getZExtValue();
-  return text("item.", members[query], "()", query >= marker::indices ? text("[", dimension, "]") : "");
+  return text("item.", members[query - marker::index], "()", query >= marker::indices ? text("[", dimension, "]") : "");
 }
 
 bool can_be_written(const Type* type) {
@@ -337,7 +341,17 @@ std::string Spelling::access(const Instruction& access) const {
 std::string Spelling::call(const CallInst& call, bool pinned) const {
   const auto operand = [&](unsigned position) { return name(call.getArgOperand(position)); };
   if (marker_of(&call) == Marker::item_query) return item_query(call);
-  if (marker_of(&call) == Marker::array_data) return text("sweep.data(", operand(0), ")");
+  if (marker_of(&call) == Marker::array_data)
+    return probe_.arrays.at(array_number(&call)).is_local() ? local_memory(array_number(&call))
+                                                            : text("sweep.data(", operand(0), ")");
+  if (marker_of(&call) == Marker::barrier) return barrier;
+  if (marker_of(&call) == Marker::ballot) return text("i64(detail::votes_of_lanes<Form>(", operand(0), "))");
+  if (marker_of(&call) == Marker::shuffle_word)
+    return text("detail::value_in_lane<Form, i32>(", operand(0), ", ", operand(1), ")");
+  if (marker_of(&call) == Marker::add_to) {
+    const std::string type = type_of(call.getArgOperand(1)->getType());
+    return text("AtomicRef<", type, ", Scope::group>((", type, "*)", operand(0), ").add(", operand(1), ")");
+  }
   if (marker_of(&call) == Marker::note_repeated_store) return text("stored_twice = ", operand(0));
   if (isa<MemSetInst>(call)) return text("__builtin_memset(", operand(0), ", ", operand(1), ", ", operand(2), ")");
   if (isa<MemIntrinsic>(call))
@@ -402,13 +416,30 @@ std::vector<std::string> Spelling::tables() const {
 
 std::vector<std::string> Spelling::local_arrays() const {
   std::vector<std::string> declarations;
+  std::uint64_t total = 0;
+  for (const auto& [k, array] : enumerate(probe_.arrays)) {
+    if (!array.is_local()) continue;
+    // The host's compiler knows that an array among the locals is no other, and can vectorise around it.
+    if (!probe_.on_gpu && array.fixed_bytes > 0 && array.fixed_bytes <= most_bytes_of_small_array) {
+      declarations.push_back(text("alignas(64) char ", local_memory(k), "[", array.fixed_bytes, "];"));
+      total += array.fixed_bytes;
+    } else if (array.local == marker::argument) {
+      declarations.push_back(text("char* const ", local_memory(k), " = sweep.local(", k, ");"));
+    } else if (array.fixed_bytes > 0) {
+      declarations.push_back(
+          text("char* const ", local_memory(k), " = detail::board_memory<Form, ", array.fixed_bytes, ", ", k, ">();"));
+    }
+  }
   for (const Instruction& instruction : instructions(*probe_.function)) {
     const auto* const local = dyn_cast<AllocaInst>(&instruction);
     if (local == nullptr) continue;
     const std::uint64_t bytes = local->getAllocationSize(layout_).value_or(TypeSize::getFixed(1));
     declarations.push_back(
         text("alignas(", local->getAlign().value(), ") char local", number(local), "[", bytes, "];"));
+    total += bytes;
   }
+  if (probe_.is_phased && total > most_bytes_of_locals)
+    throw Declined{"its private values are too large for a thread's stack; declare a group_shape", {}};
   return declarations;
 }
 

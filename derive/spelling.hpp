@@ -15,6 +15,11 @@ class Spelling {
 
   static std::string type_of(const llvm::Type* type);
 
+  static constexpr const char* barrier = "Lanes<Form>::barrier()";
+
+  // The variable that points to one of the group's local arrays.
+  static std::string local_memory(std::size_t array) { return text("group", array); }
+
   // A value's variable, or a constant's literal.
   std::string name(const llvm::Value* value) const;
   std::string as_unsigned(const llvm::Value* value) const;

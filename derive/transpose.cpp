@@ -100,6 +100,16 @@ void Transposer::transpose_marker(const Instruction& call) {
       out_.line("detail::report_fault((FaultChannel*)", operand(0), ", (const Fault*)", operand(1), ", ", operand(2),
                 ", ", operand(3), ", ", operand(4), ", ", operand(5), ");");
       break;
+    case Marker::barrier:
+      out_.line(Spelling::barrier, ";");
+      break;
+    case Marker::shuffle_token:
+      shuffle_back(call);
+      break;
+    case Marker::restore:
+      out_.line("detail::store<", Spelling::type_of(call.getOperand(1)->getType()), ", 1>(", operand(0), ", ",
+                operand(1), ");");
+      break;
     default:
       take_seed(call);
   }
@@ -115,9 +125,36 @@ void Transposer::scale(const Instruction& call) {
   }
 }
 
+// Every lane takes part, whether its own token is a constant's or not.
+void Transposer::shuffle_back(const Instruction& call) {
+  const std::string source = spelling_.name(call.getOperand(1));
+  std::string sum = text("detail::shuffle_back<Form>(", adjoint(&call), ", ", source, ")");
+  if (isa<ConstantInt>(call.getOperand(2))) {
+    sum = text("detail::value_in_lane<Form>(", adjoint(&call), ", ", source, ")");
+  } else if (isa<ConstantInt>(call.getOperand(3))) {
+    sum = text("detail::value_in_lane<Form>(", adjoint(&call), ", Lanes<Form>::own_thread() - ",
+               spelling_.name(call.getOperand(3)), ")");
+  }
+  give(call.getOperand(0), sum);
+}
+
+void Transposer::take_local_seed(const Instruction& call) {
+  const Cell cell = cell_of(call);
+  const bool takes = marker_of(&call) == Marker::seed_stored;
+  const std::string seed =
+      text(takes ? "detail::take_local<" : "detail::load<", real_type(probe_.arrays.at(cell.array).real_bytes), ">(",
+           Spelling::local_memory(cell.array), " + ", spelling_.name(cell.offset), ")");
+  if (isa<Instruction>(call.getOperand(0))) {
+    give(call.getOperand(0), seed);
+  } else if (takes) {
+    out_.line(seed, ";");
+  }
+}
+
 void Transposer::take_seed(const Instruction& call) {
   const Cell cell = cell_of(call);
   const Array& array = probe_.arrays.at(cell.array);
+  if (array.is_local()) return take_local_seed(call);
   const std::string place =
       text("<", real_type(array.real_bytes), ">(", cell.array, ", ", spelling_.name(cell.offset), ")");
   give(call.getOperand(0), "sweep.seed" + place);
@@ -133,9 +170,13 @@ void Transposer::deliver(const Instruction& carrier, const Delivery& delivery) {
   std::vector<std::string> adjoints;
   for (const Instruction* const input : delivery.inputs)
     adjoints.push_back(array.real_bytes == probe_.real_bytes ? adjoint(input) : text(real, "(", adjoint(input), ")"));
-  out_.line(array.has(marker::is_overwritten) ? "sweep.overwrite<"
-                                              : text("sweep.add<Contention::", delivery.contention, ", "),
-            delivery.alignment, ">(", delivery.array, ", ", spelling_.name(cell_of(carrier).offset),
+  std::string function =
+      text("sweep.add<Contention::", delivery.contention, ", ", delivery.alignment, ">(", delivery.array);
+  if (array.has(marker::is_overwritten)) function = text("sweep.overwrite<", delivery.alignment, ">(", delivery.array);
+  if (array.is_local())
+    function = text("detail::add_local<", delivery.sharing_bits, ", ", delivery.stride, ">(",
+                    Spelling::local_memory(delivery.array));
+  out_.line(function, ", ", spelling_.name(cell_of(carrier).offset),
             delivery.distance != 0 ? text(" - ", delivery.distance) : "", ", Vec<", real, ", ", adjoints.size(), ">{",
             join(adjoints, ", "), "});");
 }

@@ -27,6 +27,8 @@ class Transposer {
   void transpose(const llvm::Instruction& instruction);
   void transpose_marker(const llvm::Instruction& call);
   void scale(const llvm::Instruction& call);
+  void shuffle_back(const llvm::Instruction& call);
+  void take_local_seed(const llvm::Instruction& call);
   void take_seed(const llvm::Instruction& call);
   void deliver(const llvm::Instruction& carrier, const Delivery& delivery);
 

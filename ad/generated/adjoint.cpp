@@ -19,6 +19,9 @@ constexpr Index most_words = Index{1} << 31;  // A record holds a position in th
 // A GPU keeps copies of shadows in local memory, which is taken from its cache.
 constexpr Index most_local_bytes = 16384;
 
+// A launch refuses far less. The bound keeps the sum over a call's local arrays from overflowing.
+constexpr Index most_bytes_asked = Index{1} << 55;
+
 // On the host a locked add costs about as much as zeroing and summing this many elements of a copy.
 constexpr Index elements_per_locked_add = 10;
 
@@ -54,6 +57,11 @@ class Planner {
         budget_(queue.info().memory_bytes / scratch_share) {
     resources_.sums = adjoint.total_count > 0;
     if (adjoint.record_words > 0) resources_.workers_per_unit = lasting_workers;
+    for (ArraySlot& array : call.arrays) {
+      if (array.local_bytes == 0) continue;
+      array.copy_offset = resources_.local_bytes;
+      resources_.local_bytes += round_up(std::min(array.local_bytes, most_bytes_asked), local_alignment);
+    }
     for (std::size_t k = 0; k < call.arrays.size(); ++k) {
       if (adjoint.uses[k].adds_per_item > 0) choose_route(call.arrays[k], adjoint.uses[k], call.is_aliased[k]);
     }
@@ -71,9 +79,10 @@ class Planner {
 
   // Runs the items for which `allowance` is enough and `earlier` was not.
   void run(const Allowance& allowance, const Allowance& earlier) {
-    const int members = on_gpu ? group_size_ : 1;
+    const int members = static_cast<int>(on_gpu && !call_.is_phased ? group_size_ : threads_per_worker());
     const Index stack_bytes = allowance.words * word_bytes;
-    const int threads = static_cast<int>(std::clamp<Index>(budget_ / std::max(stack_bytes, Index{1}), 1, members));
+    const Index affordable = budget_ / std::max(stack_bytes, Index{1});
+    const int threads = call_.is_phased ? members : static_cast<int>(std::clamp<Index>(affordable, 1, members));
     Resources resources = resources_;
     resources.scratch_bytes = round_up(ceil_div(stack_bytes * threads, threads_per_worker()), 64);
     std::vector<ArraySlot> with_copies;
@@ -92,10 +101,13 @@ class Planner {
   }
 
  private:
-  Index threads_per_worker() const { return on_gpu ? round_up(group_size_, native_subgroup_width) : 1; }
+  Index threads_per_worker() const {
+    return on_gpu ? round_up(group_size_ * call_.groups_per_worker, native_subgroup_width) : 1;
+  }
 
   Index workers(int per_unit) const {
-    return std::min(call_.group_count, Index{queue_.info().compute_units} * (on_gpu ? per_unit : 1));
+    return std::min(ceil_div(call_.group_count, call_.groups_per_worker),
+                    Index{queue_.info().compute_units} * (on_gpu ? per_unit : 1));
   }
 
   void choose_route(ArraySlot& array, const ArrayUse& use, bool is_aliased) {
@@ -119,7 +131,8 @@ class Planner {
         std::bit_floor(static_cast<unsigned>(std::clamp<Index>(most_local_bytes / 2 / stride, 1, spreads ? 32 : 1)));
     const Index needed = used + round_up(copies * stride, 64);
     const bool pays = on_gpu ? 2 * copied <= adds : use.wants_copies || copied <= elements_per_locked_add * adds;
-    const bool fits = on_gpu ? needed <= most_local_bytes : use.wants_copies || needed <= budget_ / (workers(1) - 1);
+    const bool fits = on_gpu ? needed * call_.groups_per_worker <= most_local_bytes
+                             : use.wants_copies || needed <= budget_ / (workers(1) - 1);
     if (!pays || !fits) return;
     array.route = Route::copy;
     array.copy_offset = std::exchange(used, needed);

@@ -37,7 +37,8 @@ struct ArraySlot {
   char* data = nullptr;
   char* begin = nullptr;  // With `end`, the memory that it covers.
   char* end = nullptr;
-  Index copy_offset = 0;  // Where `begin` lies in a worker's copies.
+  Index local_bytes = 0;  // A local array has these in place of the three addresses.
+  Index copy_offset = 0;  // Where `begin` lies in a worker's copies, or a local array in the group's local memory.
   int copy_count = 1;     // A GPU's lanes share out several copies of a tiny shadow, so that fewer of them collide.
   int copy_stride = 0;
   Route route = Route::atomic;
@@ -60,7 +61,8 @@ struct AdjointPass {
   Resources resources{};
   Allowance allowance{};
   Allowance earlier{};
-  // The threads of each worker that take part. They are fewer than all if their stacks are very long.
+  // The threads of each worker that take part. They are fewer than all if their stacks are very long, unless the kernel
+  // has phases.
   int first_thread = 0;
   int threads = 1;
 };
@@ -97,6 +99,8 @@ struct AdjointCall {
   Extents extents;
   std::span<int> group_shape;
   Index group_count;
+  bool is_phased;
+  int groups_per_worker;
   bool waits;  // Whether it waits for the queue even if it has no need to.
 };
 

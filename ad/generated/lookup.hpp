@@ -47,13 +47,28 @@ const GeneratedAdjoint* adjoint_of() {
   return adjoint;
 }
 
+// Calls `list(slot)` for each array that `count_arrays` counts.
+template <class Real, class Argument, class List>
+void list_slots(const Argument& argument, const List& list) {
+  detail::for_each_array(argument, [&](const auto& span) { list(detail::slot_of(span)); });
+}
+template <class Real, class T, class Layout, class List>
+void list_slots(const Local<T, Layout>& local, const List& list) {
+  using Elements = LocalElements<Real, T>;
+  for (const std::size_t bytes :
+       {sizeof(typename Elements::Stored), Elements::is_active ? sizeof(typename Elements::Adjoint) : 0})
+    list(ArraySlot{.local_bytes =
+                       bytes == 0 ? 0 : detail::byte_count(detail::extents_of(local.layout.extents()), bytes)});
+}
+
 template <bool KeepSums, class Kernel, int Rank, class... Arguments>
 void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& kernel, const NDRange<Rank>& range,
                    const ReverseControl& control, const Arguments&... arguments) {
   static_assert(std::is_trivially_copyable_v<Kernel>,
                 "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
-  Grid<Rank> grid = detail::plan_grid<FormOf<Kernel, Rank, false>, Kernel>(queue, label, range);
+  using Form = FormOf<Kernel, Rank, !IsItemKernel<Kernel, Rank, Arguments...>>;
+  Grid<Rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
   // Binding the arguments as the tape would checks their shapes.
   Request request{queue, label, detail::extents_of(range.extents)};
   const auto check = [&]<class Bound>(const Bound& bound) { static_cast<void>(Binding<Bound>(bound, request)); };
@@ -64,11 +79,11 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
   std::array<bool, count> is_aliased{};
   std::size_t next = 0;
   int position = 0;
-  const auto list = [&](const auto& span) {
+  const auto list = [&](const ArraySlot& array) {
     is_aliased[next] = ((control.aliased >> position) & 1) != 0;
-    arrays[next++] = detail::slot_of(span);
+    arrays[next++] = array;
   };
-  ((detail::for_each_array(arguments, list), ++position), ...);
+  ((detail::list_slots<typename TapeScalar<float, Arguments...>::Type>(arguments, list), ++position), ...);
 
   const Payload<KeepSums, Rank, Kernel, Arguments...> payload{Reporter(queue, label.c_str(), detail::language_faults()),
                                                               control.reporter,
@@ -83,6 +98,8 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
                        .extents = detail::extents_of(grid.extents),
                        .group_shape = grid.shape.components,
                        .group_count = grid.group_count,
+                       .is_phased = Form::phased,
+                       .groups_per_worker = Form::groups_per_worker,
                        .waits = !declares_tape_capacity<Kernel>});
 }
 

@@ -16,13 +16,14 @@
 namespace adjoin::detail::marker {
 
 // It changes whenever a marker, or anything that generated code calls, changes its meaning.
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 // A token is a pointer in an address space of its own, so its type tells it from all other values.
 inline constexpr unsigned token_address_space = 200;
 
 // What `item_query` can ask. Those from `indices` on take a dimension.
 enum ItemQuery : int {
+  thread,  // Among those that run one group on a GPU.
   index,
   local_index,
   group_index,
@@ -41,6 +42,13 @@ enum ShadowTrait : int {
   is_privatized = 4,   // The caller asks for a copy for each host thread.
   is_overwritten = 8,  // Each item stores the adjoint of its own element.
   is_read_only = 16,   // It only gives seeds, and a store does not zero them.
+};
+
+// What kind of local memory an array is.
+enum LocalKind : int {
+  not_local,
+  argument,  // The launch asks for it.
+  board      // A GPU's collectives pass values between sub-groups through it.
 };
 
 // A mangled name in a form that compilers agree on: demangled, without blanks, and with every lambda called $. It is
@@ -70,9 +78,11 @@ using Token = __attribute__((address_space(token_address_space))) void*;  // Nul
 
 // The probe describes itself. Arrays are numbered as `for_each_array` meets them.
 ADJOIN_FUNCTION void describe_call(int version, std::uint64_t fingerprint, int real_bytes, std::int64_t payload_bytes,
-                                   int payload_alignment, int array_count, int subgroup_width, int groups_in_turn);
+                                   int payload_alignment, int array_count, int subgroup_width, int groups_in_turn,
+                                   bool is_phased);
 ADJOIN_FUNCTION void describe_dimension(int fixed_group_extent);
 ADJOIN_FUNCTION void describe_shadow(int array, int real_bytes, int alignment, int traits);
+ADJOIN_FUNCTION void describe_local(int array, int kind, std::int64_t fixed_bytes);  // 0 if the launch chooses.
 ADJOIN_FUNCTION void decline(const char* reason);
 
 // What the probe may ask of the launch.
@@ -95,6 +105,16 @@ ADJOIN_FUNCTION bool is_constant(Token token);
 template <class Number>
 ADJOIN_FUNCTION void add_term(int array, std::int64_t offset, Number term);  // To a sum that is kept.
 ADJOIN_FUNCTION void poison();                                               // All seeds become NaN.
+
+template <class Number>
+ADJOIN_FUNCTION void add_to(Number* cell, Number term);  // Atomically, among the threads of a group.
+
+// What the threads of a GPU's group do together. The last two arguments of `shuffle_token` are the source relative to
+// the caller's lane, by exclusive or and by difference. If one is a constant, the way back is a single shuffle.
+ADJOIN_FUNCTION void barrier();
+ADJOIN_FUNCTION std::uint64_t ballot(bool vote);
+ADJOIN_FUNCTION int shuffle_word(int word, int source);
+ADJOIN_FUNCTION Token shuffle_token(Token token, int source, int flipped_bits, int distance);
 
 // Whether the item may have stored twice to an element whose seed is read-only.
 ADJOIN_FUNCTION void note_repeated_store(bool possible);

@@ -1,6 +1,7 @@
 // Launches one pass of a generated adjoint, and looks after the workers' copies of shadows.
 #pragma once
 
+#include <adjoin/ad/generated/group_sweep.hpp>
 #include <adjoin/ad/generated/sweep.hpp>
 #include <adjoin/backends/language/launch.hpp>
 #include <cstring>
@@ -41,7 +42,7 @@ struct PassOf {
 template <class Adjoint>
 struct Binding<PassOf<Adjoint>> {
   static constexpr int count = Adjoint::array_count;
-  static constexpr bool uses_local_memory = on_gpu && Adjoint::may_use_copies;
+  static constexpr bool uses_local_memory = Adjoint::has_local_arrays || (on_gpu && Adjoint::may_use_copies);
 
   struct State {
     Sweep<count> sweep;
@@ -72,15 +73,17 @@ struct Binding<PassOf<Adjoint>> {
 
   template <class Form>
   ADJOIN_INLINE State* view(State& state, const Context<Form>& context) const {
-    const int thread = Lanes<Form>::own_thread() - first_thread;
+    const int thread = static_cast<int>(detail::thread_in_launch(0)) - first_thread;
     state.takes_part = Adjoint::record_words == 0 || (thread >= 0 && thread < threads);
     Sweep<count>& sweep = state.sweep;
     sweep.payload = payload;
     sweep.arrays = arrays;
+    sweep.local_memory = reinterpret_cast<char*>(context.local_memory);
     sweep.allowance = allowance;
     sweep.earlier = earlier;
     if constexpr (Adjoint::record_words > 0) {
-      std::byte* const stacks = context.scratch + scratch_bytes * Lanes<Form>::thread_count() * context.worker;
+      std::byte* const stacks =
+          context.scratch + scratch_bytes * (detail::thread_in_launch(context.worker) - detail::thread_in_launch(0));
       sweep.stack = reinterpret_cast<std::uint32_t*>(stacks) + thread;
       sweep.stack_stride = threads;
     }
@@ -104,7 +107,7 @@ struct Binding<PassOf<Adjoint>> {
   ADJOIN_INLINE void finish(State& state, const Context<Form>& context) const {
     Adjoint::add_totals(state.sweep, state.totals);
     if (state.sweep.mark > 0) mark.raise(state.sweep.mark);
-    if constexpr (uses_local_memory) {
+    if constexpr (on_gpu && Adjoint::may_use_copies) {
       char* const copies = reinterpret_cast<char*>(context.local_memory);
       for_each_copy<Form>(copies, []<class T>(T* copy, const ArraySlot& array, Index length) ADJOIN_LAMBDA {
         for (Index k = Lanes<Form>::own_thread(); k < length; k += Lanes<Form>::thread_count()) {
@@ -160,9 +163,9 @@ template <class Adjoint>
 struct SweepItems {
   static constexpr int groups_in_turn = Adjoint::groups_in_turn;
 
-  template <class State>
-  ADJOIN_KERNEL void operator()(const WorkItem auto& item, State* state) const {
-    if (!state->takes_part) return;
+  template <class ItemOrGroup, class State>
+  ADJOIN_KERNEL void operator()(const ItemOrGroup& item, State* state) const {
+    if (!Adjoint::Form::phased && !state->takes_part) return;
     state->sweep.poison = -0.0F;
     Adjoint::sweep_item(item, state->sweep, state->totals);
   }

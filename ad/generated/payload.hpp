@@ -15,6 +15,24 @@ struct Payload {
   Slots<Upto<sizeof...(Arguments)>, Arguments...> arguments;
 };
 
+// The elements of a local array of T and of its shadow, in a call whose tape would compute with `Real`.
+template <class Real, class T>
+struct LocalElements {
+  static constexpr bool is_active = false;
+  using Stored = T;
+  using Adjoint = T;
+};
+template <class Real, class T>
+  requires RealNumber<typename Shape<T>::Real>
+struct LocalElements<Real, T> {
+  static constexpr bool is_active = true;
+  using Own = typename Shape<T>::Real;
+  using Stored = Rebind<T, typename WithPlain<Real, Own>::Type>;
+  using Adjoint =
+      Rebind<T,
+             typename WithPlain<Real, std::conditional_t<(sizeof(Own) > sizeof(Plain<Real>)), Own, Plain<Real>>>::Type>;
+};
+
 template <class Argument>
 concept WrapsOne = is_a<Argument, Inactive> || is_a<Argument, TangentsOnly>;
 
@@ -33,7 +51,7 @@ void for_each_array([[maybe_unused]] const Argument& argument, [[maybe_unused]] 
   }
 }
 
-// How many arrays that visits.
+// How many arrays that visits. A local array counts as two, its values and their shadow.
 template <class Argument>
 constexpr int count_arrays() {
   if constexpr (is_a<Argument, Duplicated>) {
@@ -43,7 +61,7 @@ constexpr int count_arrays() {
   } else if constexpr (is_a<Argument, Overwritten>) {
     return detail::count_arrays<decltype(Argument::shadow)>();
   } else {
-    return IsArray<Argument> || IsSum<Argument> ? 1 : 0;
+    return is_a<Argument, Local> ? 2 : (IsArray<Argument> || IsSum<Argument> ? 1 : 0);
   }
 }
 

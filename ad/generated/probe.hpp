@@ -1,40 +1,11 @@
 // The probe of a call of `reverse`: the function from which the generator makes its adjoint. See markers.hpp.
 #pragma once
 
+#include <adjoin/ad/generated/probe_launch.hpp>
 #include <adjoin/ad/generated/probe_views.hpp>
 #include <adjoin/ad/reverse/reverse_arguments.hpp>
 
 namespace adjoin::detail {
-
-// An item whose every query is a marker.
-template <class Form>
-class ProbedItem : public Item<Form> {
- public:
-  using Item<Form>::rank;
-
-  ADJOIN_INLINE ProbedItem()
-      : Item<Form>({grid(), marker::item_query(marker::group_index, 0), ask<Index>(marker::group_indices)},
-                   ask<int>(marker::local_indices), static_cast<int>(marker::item_query(marker::local_index, 0))) {}
-
-  ADJOIN_INLINE Indices<rank> indices() const { return ask<Index>(rank == 1 ? marker::index : marker::indices); }
-  ADJOIN_INLINE Index index() const { return marker::item_query(marker::index, 0); }
-
- private:
-  template <class T>
-  ADJOIN_INLINE static Vec<T, rank> ask(marker::ItemQuery query) {
-    Vec<T, rank> answer;
-    adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { answer[d] = static_cast<T>(marker::item_query(query, d)); });
-    return answer;
-  }
-
-  ADJOIN_INLINE static Grid<rank> grid() {
-    Grid<rank> grid{
-        ask<Index>(marker::range), {}, ask<int>(marker::group_shape), marker::item_query(marker::group_count, 0), {}};
-    adjoin::unrolled<rank>([&](int d)
-                               ADJOIN_LAMBDA { grid.groups[d] = detail::ceil_div(grid.extents[d], grid.shape[d]); });
-    return grid;
-  }
-};
 
 template <class Model>
 inline constexpr int traits_of =
@@ -44,7 +15,7 @@ inline constexpr int traits_of =
 template <bool KeepSums, class Sum>
 ADJOIN_INLINE auto probed_total(const Sum& sum, int array) {
   if constexpr (KeepSums) {
-    return detail::probed_values(sum, array);
+    return detail::probed_values<false>(sum, array);
   } else if constexpr (using Value = typename ViewOf<Sum, GroupForm<false, 1, 0>>::Value; is_a<Sum, Inactive>) {
     return InactiveView<Muted<Value>>({});
   } else {
@@ -53,21 +24,46 @@ ADJOIN_INLINE auto probed_total(const Sum& sum, int array) {
 }
 
 // What the probe keeps of an argument, whose first array has the number `array`.
-template <class Real, bool KeepSums, class Argument>
-ADJOIN_INLINE auto probe_of(const Argument& argument, ProbeState& state, int position, int array) {
+template <class Real, bool KeepSums, class Form, class Argument>
+ADJOIN_INLINE auto probe_of(const Argument& argument, ProbeState<Form>& state, int position, int array) {
   if constexpr (IsSum<Argument>) {
     const auto total = detail::probed_total<KeepSums>(argument, array);
-    return ProbedSum<Real, std::remove_const_t<decltype(total)>, NoShadow>{total, {}};
+    return ProbedSum<Real, Form, std::remove_const_t<decltype(total)>, NoShadow>{total, {}, &state, position};
   } else if constexpr (IsArray<Argument>) {
-    using Values = decltype(detail::probed_values(argument, array));
-    return ArrayProbe<Real, Values, NoShadow, false>{detail::probed_values(argument, array), {}, &state, position};
+    auto values = detail::probed_values<has_threads<Form>>(argument, array);
+    return ArrayProbe<Real, Form, decltype(values), NoShadow, false>{values, {}, &state, position};
   } else {
     return argument;
   }
 }
 
-template <class Real, bool KeepSums, class Primal, class Shadow>
-ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeState& state, int position, int array) {
+// A local array without reals is the language's own, with all its atomics.
+template <class Real, bool KeepSums, class Form, class T, class Layout>
+ADJOIN_INLINE auto probe_of(const Local<T, Layout>& local, ProbeState<Form>& state, [[maybe_unused]] int position,
+                            int array) {
+  using Elements = LocalElements<Real, T>;
+  using Values = BasicSpan<typename Elements::Stored, Layout>;
+  using Shadow = BasicSpan<typename Elements::Adjoint, Layout>;
+  constexpr Index fixed_size = std::is_empty_v<Layout> ? detail::product(Layout{}.extents()) : 0;
+  marker::describe_local(array, marker::argument, fixed_size * sizeof(typename Elements::Stored));
+  const Values values(static_cast<typename Elements::Stored*>(marker::array_data(array)), local.layout);
+  if constexpr (Elements::is_active) {
+    marker::describe_local(array + 1, marker::argument, fixed_size * sizeof(typename Elements::Adjoint));
+    const ProbedShadow<Shadow> shadow{Shadow(nullptr, local.layout), array + 1};
+    shadow.describe(0);
+    return ArrayProbe<Real, Form, ProbedElements<Values, has_threads<Form>>, Shadow, false>{
+        {values}, shadow, &state, position};
+  } else {
+    const Context<Form> context{
+        &state.cursor, 0,      state.language_faults, ReporterAccess::channel(state.language_faults), nullptr,
+        nullptr,       nullptr};
+    return ArrayView<Values, Sharing::group, Form>(values, context);
+  }
+}
+
+template <class Real, bool KeepSums, class Form, class Primal, class Shadow>
+ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeState<Form>& state, int position,
+                            int array) {
   const ProbedShadow<Shadow> shadow{argument.shadow, array + detail::count_arrays<Primal>()};
   if constexpr (IsArray<Shadow>) {
     // The tangents of read-only seeds are left alone too.
@@ -78,14 +74,16 @@ ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeSta
     const auto total = detail::probed_total<KeepSums>(argument.primal, array);
     using Total = std::remove_const_t<decltype(total)>;
     if constexpr (IsArray<Shadow>) {
-      return ProbedSum<Real, Total, ProbedShadow<Shadow>>{total, shadow};
+      return ProbedSum<Real, Form, Total, ProbedShadow<Shadow>>{total, shadow, &state, position};
     } else {
-      const auto seed = detail::probed_values(argument.shadow, 0);
-      return ProbedSum<Real, Total, std::remove_const_t<decltype(seed)>>{total, seed};
+      const auto seed = detail::probed_values<false>(argument.shadow, 0);
+      return ProbedSum<Real, Form, Total, std::remove_const_t<decltype(seed)>>{total, seed, &state, position};
     }
-  } else if constexpr (const auto values = detail::probed_values(argument.primal, array); IsArray<Primal>) {
+  } else if constexpr (const auto values = detail::probed_values<has_threads<Form>>(argument.primal, array);
+                       IsArray<Primal>) {
     constexpr bool is_own = is_a<CoreOf<Primal>, Own> && !std::same_as<Shadow, NoShadow>;
-    ArrayProbe<Real, std::remove_const_t<decltype(values)>, Shadow, is_own> probe{values, shadow, &state, position};
+    ArrayProbe<Real, Form, std::remove_const_t<decltype(values)>, Shadow, is_own> probe{values, shadow, &state,
+                                                                                        position};
     probe.begin();
     return probe;
   } else {
@@ -95,8 +93,8 @@ ADJOIN_INLINE auto probe_of(const Duplicated<Primal, Shadow>& argument, ProbeSta
 
 template <class Probe>
 inline constexpr bool is_array_probe = false;
-template <class Real, class Values, class Shadow, bool IsOwn>
-inline constexpr bool is_array_probe<ArrayProbe<Real, Values, Shadow, IsOwn>> = true;
+template <class Real, class Form, class Values, class Shadow, bool IsOwn>
+inline constexpr bool is_array_probe<ArrayProbe<Real, Form, Values, Shadow, IsOwn>> = true;
 
 template <class Probe>
 ADJOIN_INLINE auto view_in(Probe& probe) {
@@ -109,14 +107,14 @@ ADJOIN_INLINE auto view_in(Probe& probe) {
 template <class Probe>
 ADJOIN_INLINE bool may_have_stored_twice([[maybe_unused]] const Probe& probe) {
   if constexpr (is_array_probe<Probe>)
-    return probe.order.may_have_stored_twice();
+    return probe.may_have_stored_twice();
   else
     return false;
 }
 
 // An argument with a binding of its own reaches the kernel as something that a probe cannot make.
 template <class Argument>
-concept Probeable = IsArray<Argument> || IsSum<Argument> || is_a<Argument, Duplicated> ||
+concept Probeable = IsArray<Argument> || IsSum<Argument> || is_a<Argument, Duplicated> || is_a<Argument, Local> ||
                     std::same_as<Argument, ViewOf<Argument, GroupForm<false, 1, 0>>>;
 
 template <int Rank, class Argument>
@@ -124,6 +122,16 @@ inline constexpr bool overwrites_whole_elements = true;
 template <int Rank, class Primal, class Shadow>
 inline constexpr bool overwrites_whole_elements<Rank, Duplicated<Primal, Overwritten<Shadow>>> =
     decltype(detail::bare_span(std::declval<Shadow>()))::rank == Rank;
+
+template <class Argument>
+inline constexpr bool overwrites = false;
+template <class Primal, class Shadow>
+inline constexpr bool overwrites<Duplicated<Primal, Overwritten<Shadow>>> = true;
+
+template <class Argument>
+inline constexpr bool is_local_with_duals = false;
+template <class T, class Layout>
+inline constexpr bool is_local_with_duals<Local<T, Layout>> = Differentiable<typename Shape<T>::Real>;
 
 // Compilers differ in what a lambda captures and in what order, so clang's idea of its bytes cannot be trusted.
 template <class T>
@@ -147,14 +155,17 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
                              std::integer_sequence<int, I...> /*positions*/) {
   using Call = Payload<KeepSums, Rank, Kernel, Arguments...>;
   using Real = typename TapeScalar<float, Arguments...>::Type;
-  using Form = FormOf<Kernel, Rank, false>;
+  using Form = FormOf<Kernel, Rank, !IsItemKernel<Kernel, Rank, Arguments...>>;
+  constexpr int array_count = (detail::count_arrays<Arguments>() + ...);
   marker::describe_call(marker::protocol_version, fingerprint_of<Call>, sizeof(Plain<Real>), sizeof(Call),
-                        alignof(Call), (detail::count_arrays<Arguments>() + ...), Form::width, groups_in_turn<Kernel>);
+                        alignof(Call), array_count, Form::width, groups_in_turn<Kernel>, Form::phased);
   adjoin::unrolled<Rank>([](int d) ADJOIN_LAMBDA { marker::describe_dimension(Form::fixed_shape()[d]); });
   static_assert((overwrites_whole_elements<Rank, Arguments> && ...),
                 "adjoin: the array must have the rank of the range");
-  if constexpr (!IsItemKernel<Kernel, Rank, Arguments...>) {
-    detail::decline<FormOf<Kernel, Rank, true>, Arguments...>("it is a workgroup kernel", call.kernel);
+  if constexpr (Form::phased && (overwrites<Arguments> || ...)) {
+    detail::decline<Form, Arguments...>("a kernel with phases cannot overwrite a shadow", call.kernel);
+  } else if constexpr ((is_local_with_duals<Arguments> || ...)) {
+    detail::decline<Form, Arguments...>("one of its local arrays holds dual numbers", call.kernel);
   } else if constexpr (detail::may_hold_captures<Kernel>() || (detail::may_hold_captures<Arguments>() || ...)) {
     detail::decline<Form, Arguments...>(
         "compilers lay out the captures of a lambda in different ways; make it a struct, or pass them as arguments",
@@ -164,14 +175,13 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
   } else if constexpr (!std::same_as<Plain<Real>, float> && !std::same_as<Plain<Real>, double>) {
     detail::decline<Form, Arguments...>("its reals are neither floats nor doubles", call.kernel);
   } else {
-    const ProbedItem<Form> item;
-    ProbeState state{call.language_faults, call.aliased, Rank};
-    adjoin::unrolled<Rank>([&](int d) ADJOIN_LAMBDA { state.item[d] = item.indices()[d]; });
+    ProbeState<Form> state{call.language_faults, call.aliased};
+    const auto item_or_group = detail::probed_item_or_group<Real, Form, array_count>(state.cursor);
     const auto first_array = [](int position) ADJOIN_LAMBDA {
       return ((I < position ? detail::count_arrays<Arguments>() : 0) + ...);
     };
     [&](auto&&... probes) ADJOIN_LAMBDA {
-      static_cast<void>(call.kernel(item, detail::view_in(probes)...));
+      static_cast<void>(call.kernel(item_or_group, detail::view_in(probes)...));
       marker::note_repeated_store((detail::may_have_stored_twice(probes) || ...));
     }(detail::probe_of<Real, KeepSums>(detail::slot<I>(call.arguments), state, I, first_array(I))...);
 

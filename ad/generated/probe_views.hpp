@@ -9,12 +9,12 @@
 
 namespace adjoin::detail {
 
-// What the views of one item share. An index is as wide as the highest rank.
+// What the views of one item, or of one group, share.
+template <class Form>
 struct ProbeState {
   Reporter language_faults;
   std::uint64_t aliased;
-  int rank;
-  Indices<4> item{};
+  Cursor<Form::rank> cursor{};
   int fault = no_fault;
   int faulty_argument = 0;
 
@@ -22,6 +22,8 @@ struct ProbeState {
     fault = condition ? why : fault;
     faulty_argument = condition ? position + 1 : faulty_argument;
   }
+
+  ADJOIN_INLINE bool is_between_phases() const { return Form::phased && !cursor.in_phase; }
 };
 
 // A store takes the seed from every earlier write to its element. A read-only seed cannot be zeroed to that end, so an
@@ -47,8 +49,8 @@ struct WriteOrder {
   ADJOIN_INLINE bool may_have_stored_twice() const { return has_stored && !rises && !falls; }
 };
 
-// The values of one array, which no other item writes.
-template <class SpanType>
+// The values of one array. No other thread writes them, unless they are `Shared` by the threads of a GPU's group.
+template <class SpanType, bool Shared>
 struct ProbedElements {
   using Element = typename SpanType::Element;
   using Value = typename SpanType::Value;
@@ -65,10 +67,30 @@ struct ProbedElements {
     *span.address(Indices<rank>{at}) = value;
   }
   ADJOIN_INLINE void add([[maybe_unused]] const Position<rank>& at, [[maybe_unused]] const Value& value) const {
-    if constexpr (adds_by_component<Element> && !is_exact_sum<Element>) {
+    if constexpr (Shared && !is_exact_sum<Element>) {
+      add_atomically(*span.address(Indices<rank>{at}), value);
+    } else if constexpr (adds_by_component<Element> && !is_exact_sum<Element>) {
       adjoin::accumulate(*span.address(Indices<rank>{at}), value);
     } else if constexpr (!is_exact_sum<Element>) {
       store(at, static_cast<Element>(Sum{}((*this)[at], value)));
+    }
+  }
+
+ private:
+  ADJOIN_INLINE static void add_atomically([[maybe_unused]] Element& element, [[maybe_unused]] const Value& value) {
+    if constexpr (adds_by_component<Element> || std::is_arithmetic_v<Element>) {
+      const Element whole = value;
+      detail::for_each_plain(
+          []<class S>([[maybe_unused]] S& cell, [[maybe_unused]] const S& term) ADJOIN_LAMBDA {
+            if constexpr (std::is_arithmetic_v<S>) {
+              marker::add_to(&cell, term);
+            } else if constexpr (!std::is_enum_v<S>) {
+              marker::decline("the items of a group add to numbers that are neither floats, doubles nor integers");
+            }
+          },
+          element, whole);
+    } else {
+      marker::decline("the items of a group add to elements that have an addition of their own");
     }
   }
 };
@@ -94,28 +116,29 @@ struct ProbedTotal {
 };
 
 // An argument's values, with their tangents if it has any, as `forward` would see them.
-template <class Argument>
+template <bool Shared, class Argument>
 ADJOIN_INLINE auto probed_values(const Argument& argument, [[maybe_unused]] int array) {
   if constexpr (is_a<Argument, Duplicated>) {
-    const auto values = detail::probed_values(argument.primal, array);
+    const auto values = detail::probed_values<Shared>(argument.primal, array);
     const int second = array + detail::count_arrays<decltype(argument.primal)>();
     using Values = std::remove_const_t<decltype(values)>;
     if constexpr (IsSum<Argument>) {
       using Tangents = ProbedTotal<ElementOf<decltype(argument.shadow)>>;
       return DualSum<Values, Tangents>{{values, {second}}};
-    } else if constexpr (const auto tangents = detail::probed_values(argument.shadow, second); IsArray<Argument>) {
+    } else if constexpr (const auto tangents = detail::probed_values<Shared>(argument.shadow, second);
+                         IsArray<Argument>) {
       return DualArray<Values, std::remove_const_t<decltype(tangents)>>({values, tangents});
     } else {
       return DualCodec<Values, std::remove_const_t<decltype(tangents)>>::join(values, tangents);
     }
   } else if constexpr (is_a<Argument, Inactive>) {
-    const auto view = detail::probed_values(argument.argument, array);
+    const auto view = detail::probed_values<Shared>(argument.argument, array);
     return InactiveView<std::remove_const_t<decltype(view)>>(view);
   } else if constexpr (IsSum<Argument>) {
     return ProbedTotal<std::remove_pointer_t<decltype(argument.cell)>>{array};
   } else if constexpr (IsArray<Argument>) {
     using S = decltype(detail::span_in(argument));
-    return ProbedElements<S>{
+    return ProbedElements<S, Shared>{
         {static_cast<typename S::Element*>(marker::array_data(array)), detail::span_in(argument).layout()}};
   } else {
     return argument;
@@ -123,7 +146,7 @@ ADJOIN_INLINE auto probed_values(const Argument& argument, [[maybe_unused]] int 
 }
 
 // What a probe keeps of one array while the kernel runs. `Shadow` is `NoShadow` for a constant.
-template <class Real, class Values, class Shadow, bool IsOwn>
+template <class Real, class Form, class Values, class Shadow, bool IsOwn>
 struct ArrayProbe {
   static constexpr int rank = Values::rank;
   static constexpr bool active = !std::same_as<Shadow, NoShadow>;
@@ -134,7 +157,7 @@ struct ArrayProbe {
 
   Values values;
   ProbedShadow<Shadow> shadow;
-  ProbeState* state;
+  ProbeState<Form>* state;
   int position;
   std::conditional_t<overwritten, Value, NoShadow> own_element{};
   WriteOrder order{};
@@ -143,14 +166,24 @@ struct ArrayProbe {
   ADJOIN_INLINE void begin() {
     if constexpr (overwritten) {
       Indices<rank> own;
-      adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { own[d] = state->item[d]; });
+      adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { own[d] = state->cursor.item[d]; });
       own_element = detail::marked_input<Real>(values[detail::as_position(own)], shadow, own);
     }
   }
 
   ADJOIN_INLINE auto extents() const { return values.extents(); }
 
+  // The threads of a group cannot see each other's stores, so a group is taken to store twice.
+  ADJOIN_INLINE bool may_have_stored_twice() const {
+    if constexpr (Form::phased && active && !is_a<Shadow, TangentsOnly>)
+      return has_read_only_seeds() && !std::is_const_v<typename Values::Element>;
+    else
+      return order.may_have_stored_twice();
+  }
+
   ADJOIN_INLINE Value read(const At& at) {
+    if (!std::is_const_v<typename Values::Element> && state->is_between_phases())
+      state->cursor.read_between_phases = true;
     if constexpr (active) {
       if (!allows(Indices<rank>{at})) return detail::filled_with<Value>(0);
     } else {
@@ -177,7 +210,8 @@ struct ArrayProbe {
 
   ADJOIN_INLINE void write(const At& at, const Value& value, bool replaces) {
     state->refuse(((state->aliased >> position) & 1) != 0, aliased_write, position);
-    if (!allows(Indices<rank>{at})) return;
+    state->refuse(state->is_between_phases(), misplaced_write, position);
+    if (state->is_between_phases() || !allows(Indices<rank>{at})) return;
     const Stored stored = stored_form(value);
     replaces ? values.store(at, stored) : values.add(at, stored);
     if constexpr (is_a<Shadow, TangentsOnly>) {
@@ -211,8 +245,8 @@ struct ArrayProbe {
         state->language_faults[out_of_bounds].report(at[d], d, extents()[d]);
         allowed = false;
       }
-      if (IsOwn && allowed && d < state->rank && at[d] != state->item[d]) {
-        state->language_faults[not_own_element].report(at[d], state->item[d]);
+      if (IsOwn && allowed && d < Form::rank && at[d] != state->cursor.item[d]) {
+        state->language_faults[not_own_element].report(at[d], state->cursor.item[d]);
         allowed = false;
       }
     });
@@ -221,15 +255,18 @@ struct ArrayProbe {
 };
 
 // A sum. `Seed` is a `ProbedShadow`, a plain value, or `NoShadow`.
-template <class Real, class Total, class Seed>
+template <class Real, class Form, class Total, class Seed>
 struct ProbedSum {
   static constexpr bool active = !std::same_as<Seed, NoShadow>;
   using Value = std::conditional_t<active, MarkedValue<typename Total::Value, Real>, typename Total::Value>;
   Total total;
   Seed seed;
+  ProbeState<Form>* state;
+  int position;
 
   template <class V = Value>
   ADJOIN_INLINE void add(const V& term) const {
+    state->refuse(state->is_between_phases(), misplaced_write, position);
     const auto value = detail::accepted<Value, Total>(term);
     if constexpr (!active) {
       total.add(value);

@@ -101,6 +101,7 @@ struct Sweep {
   const char* payload;
   const ArraySlot* arrays;
   char* sinks[Arrays];  // Where the cell at offset 0 of each shadow is, for this worker's adds.
+  char* local_memory;
   std::uint32_t* stack;
   int stack_stride;
   Allowance allowance;
@@ -109,6 +110,8 @@ struct Sweep {
   float poison = -0.0F;
 
   ADJOIN_INLINE char* data(int array) const { return arrays[array].data; }
+
+  ADJOIN_INLINE char* local(int array) const { return local_memory + arrays[array].copy_offset; }
 
   // Loops keep their records from the bottom of the stack up, and loads from memory that changes are logged from the
   // top down. Past the end everything lands in the last record, and the item does not get past `admit`.

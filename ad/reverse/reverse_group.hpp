@@ -174,57 +174,43 @@ struct ReverseGroup : NamedAfter<Kernel> {
   using Tape = detail::Tape<Real>;
   Kernel kernel;
 
-  template <class Form, class Cell, class... Views>
+  template <class Form, class... Views>
   ADJOIN_KERNEL void operator()(const Group<Form>& group, const ReverseControl& control, std::byte* arena,
-                                const Cell& cell, const Views&... views) const {
+                                const Views&... views) const {
     ArenaRoom room{arena, control.capacity};
     detail::with_trackers<Tape>(
         room, control.aliased,
-        [&](Tracking<Tape>& recording, auto&&... trackers) {
-          run(group, control, cell.address(0), recording, trackers...);
-        },
+        [&](Tracking<Tape>& recording, auto&&... trackers) { run(group, control, recording, trackers...); },
         Upto<sizeof...(Views)>{}, views...);
-  }
-
-  // The greatest of a number over all threads, those that pad the group included.
-  template <class Form>
-  ADJOIN_INLINE static int greatest(int* cell, int value) {
-    const AtomicRef<int, Scope::group> shared(cell);
-    shared.store(std::numeric_limits<int>::min());
-    Lanes<Form>::barrier();
-    shared.max(value);
-    Lanes<Form>::barrier();
-    const int result = shared.load();
-    Lanes<Form>::barrier();
-    return result;
   }
 
   // Global arrays are not written here, so a later phase would read what they held before.
   template <class Form, class Tracker>
-  ADJOIN_INLINE static void check_phases([[maybe_unused]] int* cell, [[maybe_unused]] Tracker& tracker) {
+  ADJOIN_INLINE static void check_phases([[maybe_unused]] Tracker& tracker) {
     if constexpr (requires { tracker.first_write_phase; }) {
-      if (-greatest<Form>(cell, -tracker.first_write_phase) < tracker.last_read_phase)
+      if (-Lanes<Form>::greatest(-tracker.first_write_phase) < tracker.last_read_phase)
         tracker.recording.refuse(read_across_phases, tracker.position);
     }
   }
 
   template <class Form, class... Trackers>
-  ADJOIN_INLINE void run(const Group<Form>& group, const ReverseControl& control, int* cell, Tracking<Tape>& recording,
+  ADJOIN_INLINE void run(const Group<Form>& group, const ReverseControl& control, Tracking<Tape>& recording,
                          Trackers&... trackers) const {
     Cursor<Form::rank>& cursor = cursor_of(group);
     recording.in_phase = false;
     static_cast<void>(
         kernel(Group<Form, TapedLanes<Form, Tape>>(group, cursor, {{}, &recording}), trackers.argument()...));
 
-    const int needed = greatest<Form>(cell, recording.tape.needed());
+    const int needed = Lanes<Form>::greatest(recording.tape.needed());
     if (needed > control.capacity) return control.needed.raise(needed);
     if (needed <= control.done_up_to) return;
-    (check_phases<Form>(cell, trackers), ...);
+    (check_phases<Form>(trackers), ...);
     cursor.in_phase = true;
-    if (const int fault = -greatest<Form>(cell, -recording.fault); fault != no_fault) {
+    if (const int fault = -Lanes<Form>::greatest(-recording.fault); fault != no_fault) {
       if (recording.fault == fault) control.reporter[fault].report(recording.faulty_argument);
       (trackers.template poison<0>(), ...);
     } else {
+      Lanes<Form>::barrier();
       (trackers.clear_shadows(Lanes<Form>::own_thread(), Lanes<Form>::thread_count()), ...);
       for (int phase = recording.phase; phase >= 0; --phase) {
         (trackers.template seed<0>({}, phase), ...);
@@ -267,8 +253,7 @@ void reverse_groups(Queue& queue, const Kernel& kernel, const NDRange<Form::rank
   for (int needed = default_tape_capacity; needed > 0; needed = QueueAccess::take_high_water_mark(queue)) {
     control.done_up_to = std::exchange(control.capacity, detail::round_up(needed, entries_per_access));
     const Scratch arena{detail::arena_bytes<Tape<Real>, ViewOf<Arguments, Form>...>(control.capacity)};
-    detail::launch_as<Form>(queue, ReverseGroup<Kernel, Real>{{}, kernel}, range, control, arena,
-                            adjoin::local<int, 1>(), arguments...);
+    detail::launch_as<Form>(queue, ReverseGroup<Kernel, Real>{{}, kernel}, range, control, arena, arguments...);
   }
 }
 

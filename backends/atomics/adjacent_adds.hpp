@@ -72,6 +72,11 @@ ADJOIN_INLINE void add_among_lanes(Key /*key*/, const Vec<T, N>& terms, const Ad
   adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { add(k, terms[k]); });
 }
 
+template <unsigned Bits, class T, int N, class Key, class Add>
+ADJOIN_INLINE void add_among_some_lanes(Key key, const Vec<T, N>& terms, const Add& add) {
+  detail::add_among_lanes(key, terms, add);
+}
+
 #else
 
 // At least the caller's count, and as a rule the greatest among the lanes that run with it.
@@ -91,24 +96,46 @@ ADJOIN_INLINE Count greatest_among_lanes(Count count) {
   return adjoin::max(count, static_cast<Count>(greatest));
 }
 
-// Sums each of N terms over a whole sub-group, where N is a power of two. In each round a lane keeps half of its terms
-// and hands the other half to its partner, so the cost is one shuffle for each term rather than one for each round.
-// Lane `k * (width / N)` ends with the sum of term k.
-template <int Step, class T, int N>
-ADJOIN_INLINE T sum_by_halves(const Vec<T, N>& terms) {
-  if constexpr (Step == 0) {
-    return terms[0];
+// Sums each of N terms over the lanes whose numbers differ only in `Bits`, and calls `add(first + k * Stride, sum)` for
+// term k in one of them, unless the sum is zero. In each round a lane keeps half of its terms and hands the other half
+// to its partner, so the cost is one shuffle for each term rather than one for each round. All lanes must call it.
+template <unsigned Bits, int Stride = 1, class T, int N, class Add>
+ADJOIN_INLINE void add_by_halves(const Vec<T, N>& terms, int first, const Add& add) {
+  if constexpr (Bits == 0) {
+    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
+      if (terms[k] != 0) add(first + k * Stride, terms[k]);
+    });
   } else {
-    constexpr int half = N > 1 ? N / 2 : 1;
-    const bool upper = N > 1 && (gpu::lane() & Step) != 0;
+    constexpr unsigned step = Bits & ~(Bits - 1);
+    constexpr int half = (N + 1) / 2;
+    const bool upper = (gpu::lane() & step) != 0;
     Vec<T, half> kept;
     adjoin::unrolled<half>([&](int k) ADJOIN_LAMBDA {
-      const T low = terms[k];
-      const T high = terms[N - half + k];
-      kept[k] = (upper ? high : low) +
-                gpu::shuffle<native_subgroup_width>(gpu::all_lanes, upper ? low : high, gpu::lane() ^ Step);
+      const T even = terms[2 * k];
+      const T odd = 2 * k + 1 < N ? terms[(2 * k + 1) % N] : T{};
+      kept[k] = (upper ? odd : even) + gpu::shuffle<native_subgroup_width>(gpu::all_lanes, upper ? even : odd,
+                                                                           gpu::lane() ^ static_cast<int>(step));
     });
-    return detail::sum_by_halves<Step / 2>(kept);
+    detail::add_by_halves<Bits - step, 2 * Stride>(kept, upper ? first + Stride : first, add);
+  }
+}
+
+// Whether all lanes are running, and those whose numbers differ only in `Bits` have the same key.
+template <unsigned Bits, class Key>
+ADJOIN_INLINE bool lanes_agree(Key key) {
+  const gpu::LaneMask active = gpu::active_lanes();
+  const int leader = gpu::lane() & ~static_cast<int>(Bits);
+  return active == gpu::all_lanes &&
+         gpu::ballot(active, key == gpu::shuffle<native_subgroup_width>(active, key, leader)) == active;
+}
+
+// As `add_among_lanes` below, where only the lanes whose numbers differ in `Bits` alone are likely to share cells.
+template <unsigned Bits, class T, int N, class Key, class Add>
+ADJOIN_INLINE void add_among_some_lanes(Key key, const Vec<T, N>& terms, const Add& add) {
+  if (Bits != 0 && detail::lanes_agree<Bits>(key)) {
+    detail::add_by_halves<Bits>(terms, 0, add);
+  } else {
+    detail::add_by_halves<0>(terms, 0, add);
   }
 }
 
@@ -116,19 +143,11 @@ ADJOIN_INLINE T sum_by_halves(const Vec<T, N>& terms) {
 // lanes as it can. `key` is the same in two lanes exactly where the cells are.
 template <class T, int N, class Key, class Add>
 ADJOIN_INLINE void add_among_lanes(Key key, Vec<T, N> terms, const Add& add) {
-  constexpr int width = native_subgroup_width;
-  const gpu::LaneMask active = gpu::active_lanes();
-  if (active == gpu::all_lanes && gpu::ballot(active, key == gpu::shuffle<width>(active, key, 0)) == active) {
-    constexpr int count = N <= 2 ? N : (N <= 4 ? 4 : (N <= 8 ? 8 : 16));
-    Vec<T, count> padded{};
-    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA { padded[k] = terms[k]; });
-    const T sum = detail::sum_by_halves<width / 2>(padded);
-    if (gpu::lane() % (width / count) == 0 && sum != 0) add(gpu::lane() / (width / count), sum);
+  if (detail::lanes_agree<native_subgroup_width - 1>(key)) {
+    detail::add_by_halves<native_subgroup_width - 1>(terms, 0, add);
   } else if (detail::aggregate(reinterpret_cast<const Vec<T, N>*>(static_cast<std::uintptr_t>(key)), terms,  // NOLINT
                                [](auto& sum, const auto& more) ADJOIN_LAMBDA { adjoin::accumulate(sum, more); })) {
-    adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
-      if (terms[k] != 0) add(k, terms[k]);
-    });
+    detail::add_by_halves<0>(terms, 0, add);
   }
 }
 

@@ -20,7 +20,12 @@ class LaneValues {
   T value_;
 };
 
-template <class Form>
+struct RunningThread {
+  ADJOIN_INLINE static int index() { return gpu::thread(); }
+};
+
+// The adjoint generator reads a kernel with a `Thread` of its own.
+template <class Form, class Thread = RunningThread>
 struct Lanes {
   static constexpr int width = Form::width;
   static constexpr int rank = Form::rank;
@@ -46,7 +51,7 @@ struct Lanes {
   }
 
   ADJOIN_INLINE static int slot_in_worker() { return Form::packed ? static_cast<unsigned>(gpu::thread()) / width : 0; }
-  ADJOIN_INLINE static int own_lane() { return Form::packed ? gpu::thread() & (width - 1) : gpu::thread(); }
+  ADJOIN_INLINE static int own_lane() { return Form::packed ? Thread::index() & (width - 1) : Thread::index(); }
 
   // The threads that run one group.
   ADJOIN_INLINE static int own_thread() { return own_lane(); }
@@ -106,6 +111,23 @@ struct Lanes {
     } else {
       gpu::block_barrier();
     }
+  }
+
+  // The greatest of a number over all the group's threads, those that pad it included.
+  template <class T>
+  ADJOIN_INLINE static T greatest(T value) {
+    constexpr int together = Form::packed ? width : native_subgroup_width;
+    const gpu::LaneMask lanes = Form::packed ? members() : gpu::all_lanes;
+    for (int step = 1; step < together; step *= 2)
+      value = adjoin::max(value, gpu::shuffle<together>(lanes, value, own_lane() ^ step));
+    if constexpr (!Form::packed) {
+      T* const partial = gpu::static_local_memory<T, max_group_size / together, RunningThread>();
+      if (own_lane() % together == 0) partial[own_lane() / together] = value;
+      barrier();
+      for (int warp = 0; warp < thread_count() / together; ++warp) value = adjoin::max(value, partial[warp]);
+      barrier();
+    }
+    return value;
   }
 
   template <class T, class Source>

@@ -156,7 +156,8 @@ class Group : public GroupGeometry<Form> {
     if constexpr (one_subgroup) {
       return totals.values_.at(0);
     } else {
-      auto board = post_last_lanes(totals);
+      auto board = lanes_.template board<T>();
+      post_last_lanes(board, totals);
       const T total = fold(board, lane_count() / width, op);
       lanes_.barrier();
       return total;
@@ -246,14 +247,12 @@ class Group : public GroupGeometry<Form> {
   }
 
   // Puts the value of each sub-group's last lane on the board. The caller must end its use of the board with a barrier.
-  template <class T>
-  ADJOIN_INLINE auto post_last_lanes(const Private<T, Form>& values) const {
-    auto board = lanes_.template board<T>();
+  template <class Board, class T>
+  ADJOIN_INLINE void post_last_lanes(Board& board, const Private<T, Form>& values) const {
     Lanes::for_lanes(lane_count(), [&](int lane) ADJOIN_LAMBDA {
       if ((lane & (width - 1)) == width - 1) board.put(lane / width, values.values_.at(lane));
     });
     lanes_.barrier();
-    return board;
   }
 
   template <class Board, class Op>
@@ -268,7 +267,8 @@ class Group : public GroupGeometry<Form> {
                                                          [[maybe_unused]] const Private<T, Form>& inclusive,
                                                          [[maybe_unused]] const Op& op) const {
     if constexpr (!one_subgroup) {
-      auto board = post_last_lanes(inclusive);
+      auto board = lanes_.template board<T>();
+      post_last_lanes(board, inclusive);
       update(prefix, [&](int lane, const T& own) ADJOIN_LAMBDA -> T {
         return lane < width ? own : T(op(fold(board, lane / width, op), own));
       });

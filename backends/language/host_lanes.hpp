@@ -31,7 +31,8 @@ class LaneValues {
   };
 };
 
-template <class Form>
+// Only a GPU has a use for `Thread`.
+template <class Form, class Thread = void>
 struct Lanes {
   static constexpr int width = Form::width;
   static constexpr int rank = Form::rank;
@@ -42,10 +43,11 @@ struct Lanes {
   // A slot for each sub-group, through which collectives pass values between sub-groups.
   template <class T>
   struct Board {
-    ADJOIN_INLINE Board() {}  // NOLINT(modernize-use-equals-default): T may have a constructor.
+    ADJOIN_INLINE Board() : unused{} {}
     ADJOIN_INLINE void put(int slot, const T& value) { slots[slot] = value; }
     ADJOIN_INLINE T get(int slot) const { return slots[slot]; }
-    union {
+    union {  // T may have no default constructor.
+      char unused;
       T slots[Form::capacity / width];
     };
   };
@@ -101,6 +103,12 @@ struct Lanes {
 
   ADJOIN_INLINE static void set_in_phase(bool /*inside*/) {}
   ADJOIN_INLINE static void barrier() {}
+
+  // The greatest of a number over the group's threads.
+  template <class T>
+  ADJOIN_INLINE static T greatest(T value) {
+    return value;
+  }
 
   template <class T, class Source>
   ADJOIN_INLINE static Values<T> shuffle(int count, const Values<T>& values, const Source& source) {

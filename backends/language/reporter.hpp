@@ -55,6 +55,8 @@ class Reporter {
 namespace detail {
 
 struct ReporterAccess {
+  ADJOIN_INLINE static FaultChannel* channel(const Reporter& reporter) { return reporter.channel_; }
+
   // Reports nothing, but if any item reports this fault, the message's first number is the greatest that was noted.
   // Later launches of other kernels may note theirs before the host looks, so only the first source is counted.
   ADJOIN_INLINE static void note_greatest(const Reporter& reporter, int number) {

@@ -3,6 +3,7 @@
 
 #include "../../examples/matrix_product.hpp"
 #include "../support.hpp"
+#include "engines.hpp"
 
 namespace adjoin {
 namespace {
@@ -17,13 +18,13 @@ struct Mirror {
     group.each([&](auto item) {
       through_y ? y.store(item.index(), x[item.index()]) : tile.store(item.index(), x[item.index()]);
     });
-    group.each([&](auto item) {
-      y.store(item.index(), a * power<2>(through_y ? y[3 - item.index()] : tile[3 - item.index()]));
-    });
+    auto mirrored = group.private_value(real_t<decltype(x)>{0});
+    group.each([&](auto item) { mirrored[item] = through_y ? y[3 - item.index()] : tile[3 - item.index()]; });
+    group.each([&](auto item) { y.store(item.index(), a * power<2>(mirrored[item])); });
   }
 };
 
-TEST_CASE("adjoints pass back through local memory, and not through global memory") {
+TEST_CASE("adjoints pass back through local memory, and through global memory unless they are on the tape") {
   const auto x = to_device<double>(queue(), {1, 2, 3, 4});
   auto y = zeros<double>(queue(), 4);
   auto d_y = to_device<double>(queue(), {1, 2, 3, 4});
@@ -37,7 +38,15 @@ TEST_CASE("adjoints pass back through local memory, and not through global memor
   run(false);
   CHECK(reals_of(d_x) == Reals{8, 12, 12, 8});
   CHECK(reals_of(d_a) == Reals{50});
-  test::check_throws<DerivativeError>([&] { run(true); }, {"argument 1", "read in a later one"});
+  copy(queue(), d_y, x);
+  if constexpr (test::has_generator) {
+    run(true);
+    CHECK(reals_of(d_x) == Reals{16, 24, 24, 16});
+    CHECK(reals_of(d_a) == Reals{100});
+    CHECK(reals_of(y) == Reals(4, 0));
+  } else {
+    test::check_throws<DerivativeError>([&] { run(true); }, {"argument 1", "read in a later one"});
+  }
 }
 
 struct Collectives {
