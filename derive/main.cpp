@@ -133,7 +133,9 @@ class Launcher {
     // The source is optimised by the generator's own passes, but must be compiled as for an optimiser.
     const Words clang =
         joined(joined(clang_, {"-O2", "-Wno-everything", "-DADJOIN_DETAIL_DERIVING=1"}), command_.flags);
-    const bool is_listed = run(joined(clang, {"-M", "-MG", command_.source}), log_) == 0;
+    // For an AMD GPU, the driver of clang 22 does not pass on where the list goes, and would print none.
+    const bool is_listed =
+        run(joined(clang, {"-M", "-MG", "-Xclang", "-dependency-file", "-Xclang", "-", command_.source}), log_) == 0;
     if (is_listed && !StringRef(contents_of(log_)).contains("ad/generated/probe.hpp")) return;
     if (!command_.obstacle.empty()) return decline_file(text("clang has no ", command_.obstacle));
 

@@ -6,6 +6,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "analyses.hpp"
@@ -166,6 +167,18 @@ bool is_collective(const Function& function) {
                       marker_of(function));
 }
 
+// HIP's clang passes a kernel's pointer in the global address space and rereads its bytes as a generic pointer. That
+// leaves a round trip through an integer, which would hide the payload.
+void cast_payload_directly(Function& function) {
+  Argument* const payload = function.getArg(0);
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    if (!isa<IntToPtrInst>(instruction)) continue;
+    const auto* const integer = dyn_cast<PtrToIntInst>(instruction.getOperand(0));
+    if (integer == nullptr || integer->getOperand(0) != payload) continue;
+    ReplaceInstWithInst(&instruction, CastInst::CreatePointerBitCastOrAddrSpaceCast(payload, instruction.getType()));
+  }
+}
+
 bool is_for_gpu(const Module& module) {
   const Triple& triple = Triple(module.getTargetTriple());
   return triple.isNVPTX() || triple.isAMDGPU();
@@ -218,6 +231,7 @@ Probe inlined_probe(const Module& module, const std::string& symbol) {
   probe.symbol = symbol;
   probe.on_gpu = is_for_gpu(module);
   run_passes(*probe.module, text("globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
+  cast_payload_directly(*probe.function);
   return probe;
 }
 
