@@ -52,7 +52,7 @@ ADJOIN_INLINE auto probe_of(const Local<T, Layout>& local, ProbeState<Form>& sta
     const ProbedShadow<Shadow> shadow{Shadow(nullptr, local.layout), array + 1};
     shadow.describe(0);
     return ArrayProbe<Real, Form, ProbedElements<Values, has_threads<Form>>, Shadow, false>{
-        {values}, shadow, &state, position};
+        {values}, shadow, &state, position, false};
   } else {
     const Context<Form> context{
         &state.cursor, 0,      state.language_faults, ReporterAccess::channel(state.language_faults), nullptr,

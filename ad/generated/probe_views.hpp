@@ -159,6 +159,7 @@ struct ArrayProbe {
   ProbedShadow<Shadow> shadow;
   ProbeState<Form>* state;
   int position;
+  bool is_aliased = ((state->aliased >> position) & 1) != 0;
   std::conditional_t<overwritten, Value, NoShadow> own_element{};
   WriteOrder order{};
 
@@ -209,7 +210,7 @@ struct ArrayProbe {
   }
 
   ADJOIN_INLINE void write(const At& at, const Value& value, bool replaces) {
-    state->refuse(((state->aliased >> position) & 1) != 0, aliased_write, position);
+    state->refuse(is_aliased, aliased_write, position);
     state->refuse(state->is_between_phases(), misplaced_write, position);
     if (state->is_between_phases() || !allows(Indices<rank>{at})) return;
     const Stored stored = stored_form(value);

@@ -6,12 +6,16 @@ if(NOT ADJOIN_BACKEND_OPENMP)
   set(count 6)  # Their tapes take a GPU's compiler many seconds each.
 endif()
 set(ADJOIN_TEST_PROGRAM_COUNT ${count} CACHE STRING "How many random source programs to test")
+set(ADJOIN_TEST_GROUP_PROGRAM_COUNT 6 CACHE STRING "How many random workgroup programs to test")
 # Make does not notice that a command has changed, so its arguments are also kept in a file.
-file(CONFIGURE OUTPUT programs.seeds CONTENT "${ADJOIN_TEST_FIRST_PROGRAM} ${ADJOIN_TEST_PROGRAM_COUNT}")
+file(CONFIGURE OUTPUT programs.seeds CONTENT "${ADJOIN_TEST_FIRST_PROGRAM} ${ADJOIN_TEST_PROGRAM_COUNT} ${ADJOIN_TEST_GROUP_PROGRAM_COUNT}")
 add_custom_command(OUTPUT programs.hpp DEPENDS write_programs.py ${CMAKE_CURRENT_BINARY_DIR}/programs.seeds VERBATIM
                    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_programs.py programs.hpp ${ADJOIN_TEST_FIRST_PROGRAM}
                            ${ADJOIN_TEST_PROGRAM_COUNT})
-add_custom_target(adjoin_random_programs DEPENDS programs.hpp)
+add_custom_command(OUTPUT group_programs.hpp DEPENDS write_group_programs.py write_programs.py ${CMAKE_CURRENT_BINARY_DIR}/programs.seeds VERBATIM
+                   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/write_group_programs.py group_programs.hpp
+                           ${ADJOIN_TEST_FIRST_PROGRAM} ${ADJOIN_TEST_GROUP_PROGRAM_COUNT})
+add_custom_target(adjoin_random_programs DEPENDS programs.hpp group_programs.hpp)
 
 # The references are only run on tiny inputs, and an optimiser would spend minutes on their tapes.
 add_library(adjoin_test_references OBJECT references.cpp)
@@ -21,7 +25,8 @@ adjoin_detail_set_language(adjoin_test_references)
 
 adjoin_test_program(random_programs ad adjoin::adjoin random_programs.cpp)
 target_link_libraries(test_random_programs PRIVATE adjoin_test_references)
-foreach(target IN ITEMS test_random_programs adjoin_test_references)
+adjoin_test_program(random_groups ad adjoin::adjoin random_groups.cpp)
+foreach(target IN ITEMS test_random_programs test_random_groups adjoin_test_references)
   target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(${target} adjoin_random_programs)
 endforeach()

@@ -40,6 +40,9 @@ class Program:
         own, shared = lambda: f"x[4 * i + {self.index(4)}]", lambda: f"x[{self.index(7)}]"
         return self.pick(self.place, self.place, self.place, own, shared, "s", *output)
 
+    def output(self):
+        return f"y.{self.pick('store', 'add')}(4 * i + {self.index(4)}, {self.formula(1)});"
+
     def formula(self, depth=2):
         if depth == 0:
             return self.value()
@@ -88,7 +91,7 @@ class Program:
             lambda: f"{self.place()} = {self.formula()};",
             lambda: f"{self.place()} += {self.formula(1)};",
             lambda: f"{self.place()} = {self.pick('0', '1', self.value)};",
-            lambda: f"y.{self.pick('store', 'add')}(4 * i + {self.index(4)}, {self.formula(1)});",
+            self.output,
             lambda: f"sum.add({self.formula(1)});",
             lambda: f"m = (5 * m + ({self.condition()} ? 1 : 2)) % 11;",
             lambda: f"{{ R& p = {self.place()}; R& q = {self.place()}; const R t = p; p = q; q = t; }}",
@@ -128,9 +131,9 @@ struct Program{seed} {{
 """
 
 
-def main(header, first, count):
+def write(kind, header, first, count):
     seeds = range(int(first), int(first) + int(count))
-    programs = "".join(Program(seed).source(seed) for seed in seeds)
+    programs = "".join(kind(seed).source(seed) for seed in seeds)
     names = ", ".join(f"Program{seed}" for seed in seeds)
     Path(header).write_text(
         f"#pragma once\n#include <adjoin/ad.hpp>\n#include <tuple>\n// NOLINTBEGIN\n"
@@ -140,4 +143,4 @@ def main(header, first, count):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    write(Program, *sys.argv[1:])
