@@ -109,6 +109,7 @@ struct ProbedLanes : Lanes<Form, ProbedThread> {
     using T = std::remove_cvref_t<decltype(values.at(0))>;
     const int lane = Base::own_thread();
     const int from = source(lane);
+    const int own = lane & (width - 1);
     auto plain = without_tokens(values.at(0));
     int words[(sizeof(plain) + 3) / 4] = {};
     __builtin_memcpy(words, __builtin_addressof(plain), sizeof(plain));
@@ -118,7 +119,7 @@ struct ProbedLanes : Lanes<Form, ProbedThread> {
 
     marker::Token tokens[token_count<T> + 1];
     for_each_token(values.at(0), [&](marker::Token token, int k) ADJOIN_LAMBDA {
-      tokens[k] = marker::shuffle_token(token, from, (from ^ lane) & (width - 1), (from - lane) & (width - 1));
+      tokens[k] = marker::shuffle_token(token, from, (from ^ own) & (width - 1), (from - own) & (width - 1));
     });
     T result = with_tokens<T>(plain);
     for_each_token(result, [&](marker::Token& token, int k) ADJOIN_LAMBDA { token = tokens[k]; });

@@ -13,6 +13,9 @@ UNIFORMS = ["g0", "g1"]
 
 
 class GroupProgram(Program):
+    # Beside an infinite slope the two modes may differ, and one such entry would spoil the whole dot product.
+    least_radicand = 0.01
+
     def __init__(self, seed):
         super().__init__(seed)
         self.size, self.width = self.pick((8, 8), (12, 4), (16, 8), (40, 8), (64, 32))

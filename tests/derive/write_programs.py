@@ -11,6 +11,8 @@ REGISTERS = ["r0", "r1", "r2", "r3"]
 
 
 class Program:
+    least_radicand = 0
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.reads_output = self.random.random() < 0.4
@@ -57,7 +59,7 @@ class Program:
             f"abs({a})",
             f"select({a} < {b}, {b} * {a}, 0.25)",
             f"select({a} != 0, tanh(1 / {a}), {b})",
-            f"sqrt(max({a}, 0))",
+            f"sqrt(max({a}, {self.least_radicand}))",
             f"({a} * stop_gradient(cos({b})))",
             f"({self.condition()} ? R({a}) : R({b}))",
         )
