@@ -7,20 +7,21 @@
 #pragma once
 
 #include <adjoin/ad/generated/lookup.hpp>
-#include <adjoin/ad/reverse/reverse_arguments.hpp>
+#include <adjoin/ad/reverse/dry_run.hpp>
 #include <adjoin/ad/reverse/reverse_group.hpp>
 #include <adjoin/ad/stencil/stencil.hpp>
 
 namespace adjoin {
 namespace detail {
 
-template <class Kernel, class Real, int Capacity, class Site = void>
+template <class Kernel, class Real>
 struct ReverseInLocals : NamedAfter<Kernel> {
   Kernel kernel;
 
   template <class Item, class... Views>
   ADJOIN_KERNEL void operator()(const Item& item, const ReverseControl& control, const Views&... views) const {
-    detail::reverse_item<Real>(LocalRoom<Capacity, Site>{}, kernel, item, control, views...);
+    using Room = LocalRoom<tape_capacity_of<Kernel>, !declares_tape_capacity<Kernel>>;
+    detail::reverse_item<Tape<Real>>(Room{}, kernel, item, control, views...);
   }
 };
 
@@ -29,26 +30,33 @@ struct ReverseInArena : NamedAfter<Kernel> {
   Kernel kernel;
 
   template <class Item, class... Views>
-  ADJOIN_KERNEL void operator()(const Item& item, const ReverseControl& control, std::byte* arena,
+  ADJOIN_KERNEL void operator()(const Item& item, const ReverseControl& control, const ArenaRoom& room,
                                 const Views&... views) const {
-    detail::reverse_item<Real>(ArenaRoom{arena, control.capacity}, kernel, item, control, views...);
+    if (control.left_over.is_due(item.index()))
+      detail::reverse_item<CompactTape<Real>>(room, kernel, item, control, views...);
   }
 };
 
 template <class Real, class Form, class Kernel, class... Arguments>
-void reverse_items(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, ReverseControl control,
+void reverse_items(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, const ReverseControl& control,
                    const Arguments&... arguments) {
-  constexpr int capacity = tape_capacity_of<Kernel>;
-  constexpr bool may_grow = !declares_tape_capacity<Kernel>;
-  control.may_grow = may_grow;
-  control.capacity = capacity;
-  detail::launch_as<Form>(queue, ReverseInLocals<Kernel, Real, capacity>{{}, kernel}, range, control, arguments...);
-  if constexpr (may_grow) {
-    // Items that overflowed have changed nothing, and are run again with the room that they asked for.
-    while (const int needed = QueueAccess::take_high_water_mark(queue)) {
-      control.done_up_to = std::exchange(control.capacity, detail::round_up(needed, entries_per_access));
-      const Scratch arena{detail::arena_bytes<Tape<Real>, ViewOf<Arguments, Form>...>(control.capacity)};
-      detail::launch_as<Form>(queue, ReverseInArena<Kernel, Real>{{}, kernel}, range, control, arena, arguments...);
+  const ReverseInLocals<Kernel, Real> in_locals{{}, kernel};
+  if constexpr (declares_tape_capacity<Kernel>) {
+    detail::launch_as<Form>(queue, in_locals, range, control, arguments...);
+  } else {
+    const std::string& label = detail::label_of<NamedAfter<Kernel>>();
+    const Index count = detail::product(detail::plan_grid<Form, Kernel>(queue, label, range).extents);
+    const TapeStage first =
+        detail::has_tape_that_varies<Real, Form, Kernel, Arguments...>() ? TapeStage::compact : TapeStage::registers;
+    static std::atomic<int> remembered;
+    for (TapeStages stages(queue, label, first, count, remembered); stages.stage() != TapeStage::done;
+         stages.advance()) {
+      if (stages.stage() == TapeStage::registers) {
+        detail::launch_as<Form>(queue, in_locals, range, control.in(stages), arguments...);
+      } else {
+        detail::launch_as<Form>(queue, ReverseInArena<Kernel, Real>{{}, kernel}, range, control.in(stages),
+                                Arena<Real, ViewOf<Arguments, Form>...>{stages.capacity()}, arguments...);
+      }
     }
   }
 }

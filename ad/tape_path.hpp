@@ -2,62 +2,10 @@
 #pragma once
 
 #include <adjoin/ad/reverse.hpp>
-#include <adjoin/ad/reverse/counting_tape.hpp>
-#include <adjoin/backends/language/stack_size.hpp>
 
 namespace adjoin {
 
-/// Where the tapes of a kernel lie under `reverse`, from fastest to slowest.
-enum class TapePath {
-  registers,  ///< The tape has dissolved, and the adjoint is straight-line code.
-  memory,     ///< On each thread's stack, since its length depends on run-time values.
-  arena       ///< In the queue's memory: it outgrew its room, or the kernel has phases.
-};
-
 namespace detail {
-
-// Records the kernel and sweeps nothing. It raises the mark to one more than the path that the item would take.
-template <class Kernel, class Tape, int Capacity>
-struct DryRun : NamedAfter<Kernel> {
-  using Room = LocalRoom<Capacity, TapePath>;
-  Kernel kernel;
-
-  template <class Item, class... Views>
-  ADJOIN_KERNEL void operator()(const Item& item, const HighWaterMark& path, const Views&... views) const {
-    Room room;
-    detail::with_trackers<Tape>(
-        room, 0,
-        [&](Tracking<Tape>& recording, auto&&... trackers)
-            ADJOIN_LAMBDA { path.raise(1 + static_cast<int>(path_of(item, recording, trackers...))); },
-        Upto<sizeof...(Views)>{}, views...);
-  }
-
-  template <class Item, class... Trackers>
-  ADJOIN_INLINE TapePath path_of(const Item& item, Tracking<Tape>& recording, Trackers&... trackers) const {
-    bool length_varies = false;
-    const auto note_length = [&]() ADJOIN_LAMBDA {
-      if (recording.has_output && !detail::may_be_constant(recording.tape.mark().edges, item.index()))
-        length_varies = true;
-    };
-    const auto iterate = [&](Index first, Index end, const auto& body, const auto&... marks) ADJOIN_LAMBDA {
-      const auto start = recording.tape.mark();
-      ADJOIN_UNROLL_BY(1)
-      for (Index k = first; k < end; ++k) {
-        recording.has_output = false;
-        body(k);
-        note_length();
-        (trackers.rewind(marks), ...);
-        recording.tape.rewind(start);
-      }
-      recording.has_output = true;
-    };
-    const auto loop = [&](Index first, Index end, const auto& body)
-                          ADJOIN_LAMBDA { iterate(first, end, body, trackers.mark()...); };
-    detail::run_on_tape<Room>(kernel, TapedItem<Item, decltype(loop)>{item, loop}, trackers.argument()...);
-    note_length();
-    return recording.tape.overflowed() ? TapePath::arena : (length_varies ? TapePath::memory : TapePath::registers);
-  }
-};
 
 // Where a generated adjoint has taken the tape's place, the tape is only counted, since it may take minutes to compile.
 template <bool IsCounted, class Real, class Form, class Kernel, class... Arguments>
@@ -73,10 +21,8 @@ TapePath find_path(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>
   if constexpr (IsCounted) {
     stack = detail::stack_bytes<Form, Run, HighWaterMark, Arguments...>();
   } else {
-    stack = detail::stack_bytes<Form, ReverseInLocals<Kernel, Real, capacity>, ReverseControl, Arguments...>();
+    stack = detail::stack_bytes<Form, ReverseInLocals<Kernel, Real>, ReverseControl, Arguments...>();
   }
-  // Math functions keep a few words on the stack, and the smallest tape needs more.
-  constexpr Index stack_without_tape = 128;
   return capacity > default_tape_capacity || stack > stack_without_tape ? TapePath::memory : path;
 }
 

@@ -73,7 +73,7 @@ struct Binding<PassOf<Adjoint>> {
 
   template <class Form>
   ADJOIN_INLINE State* view(State& state, const Context<Form>& context) const {
-    const int thread = static_cast<int>(detail::thread_in_launch(0)) - first_thread;
+    const int thread = detail::thread_in_worker() - first_thread;
     state.takes_part = Adjoint::record_words == 0 || (thread >= 0 && thread < threads);
     Sweep<count>& sweep = state.sweep;
     sweep.payload = payload;
@@ -82,8 +82,7 @@ struct Binding<PassOf<Adjoint>> {
     sweep.allowance = allowance;
     sweep.earlier = earlier;
     if constexpr (Adjoint::record_words > 0) {
-      std::byte* const stacks =
-          context.scratch + scratch_bytes * (detail::thread_in_launch(context.worker) - detail::thread_in_launch(0));
+      std::byte* const stacks = context.scratch + scratch_bytes * detail::threads_in_worker() * context.worker;
       sweep.stack = reinterpret_cast<std::uint32_t*>(stacks) + thread;
       sweep.stack_stride = threads;
     }

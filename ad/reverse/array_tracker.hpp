@@ -3,6 +3,7 @@
 
 #include <adjoin/ad/launch/derived_array.hpp>
 #include <adjoin/ad/reverse/trackers.hpp>
+#include <adjoin/backends/atomics/adjacent_adds.hpp>
 #include <limits>
 
 namespace adjoin::detail {
@@ -17,6 +18,8 @@ ADJOIN_INLINE bool all_vanish(const Value& value) {
       value);
   return zero;
 }
+
+inline constexpr int small_array = 4096;
 
 template <class Tracker>
 class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank> {
@@ -58,25 +61,32 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
       !active || scalars > 0,
       "adjoin: a Duplicated element is a real, a Vec of them, or a 'template <class Real>' struct with ADJOIN_FIELDS");
 
-  struct Read {
+  using Real = typename Tape::Real;
+  struct LoggedRead {
     At at;
-    const typename Tape::Real* adjoints;
+    const Real* adjoints;
   };
+  using Read = std::conditional_t<is_compact<Tape>, NoShadow, LoggedRead>;
 
   // It holds no pointer to the tape, which would keep the tape in memory.
-  struct Write {
+  struct LoggedWrite {
     At at;
     Stored value;
     int nodes[scalars > 0 ? scalars : 1];
     int phase;
     bool replaces;
   };
+  using Write = std::conditional_t<writable, LoggedWrite, NoShadow>;
+  using ReadLog = typename Tape::template Log<Read>;
+  using WriteLog = typename Tape::template Log<Write>;
 
   Shadowed<R, Primal, Shadow> views;
   Tracking<Tape>& recording;
   int position;
-  Read* reads;
-  Write* writes;
+  ReadLog reads;
+  WriteLog writes;
+  int leaf_count = 0;  // The elements are leaves if each is one real, and if there are enough leaves left.
+  int first_own_leaf = 0;
   int read_count = 0;
   int write_count = 0;
   int last_read_phase = -1;
@@ -85,9 +95,16 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   bool read_in_region = false;
   bool delivered = false;
 
-  ADJOIN_INLINE Tracker(const Shadowed<R, Primal, Shadow>& argument, Tracking<Tape>& shared, int index, Read* read_log,
-                        Write* write_log)
-      : views(argument), recording(shared), position(index), reads(read_log), writes(write_log) {}
+  ADJOIN_INLINE Tracker(const Shadowed<R, Primal, Shadow>& argument, Tracking<Tape>& shared, int index,
+                        ReadLog read_log, WriteLog write_log)
+      : views(argument), recording(shared), position(index), reads(read_log), writes(write_log) {
+    if constexpr (is_compact<Tape> && scalars == 1) {
+      const Index size = detail::product(extents());
+      leaf_count = size <= most_leaves - recording.leaves ? static_cast<int>(size) : 0;
+      first_own_leaf = recording.leaves;
+      recording.leaves += leaf_count;
+    }
+  }
 
   ADJOIN_INLINE TrackedArray<Tracker> argument() { return TrackedArray<Tracker>(*this); }
   ADJOIN_INLINE auto extents() const { return views.first.extents(); }
@@ -124,14 +141,58 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
     } else {
       if (std::is_const_v<typename Shadow::Element> && !requires { Shadow::is_silent; })
         recording.refuse(read_of_output, position);
-      const int first = recording.tape.template add_nodes<scalars>();
-      if (read_count < room()) reads[read_count] = {at, recording.tape.adjoints_from(first)};
-      recording.tape.reserve(++read_count * entries_per_access);
-      return detail::as_inputs(recording.tape, views.first[at], first);
+      return detail::as_inputs(recording.tape, views.first[at], note_read(at));
     }
   }
 
-  ADJOIN_INLINE Value written(const Write& entry) const {
+  // Returns the first of the element's nodes, or its leaf.
+  ADJOIN_INLINE int note_read(const At& at) {
+    Tape& tape = recording.tape;
+    if constexpr (is_compact<Tape>) {
+      ++read_count;
+      const Index index = detail::flatten(Indices<rank>{at}, extents());
+      if (ADJOIN_BOUNDS_CHECK && (index < 0 || index >= detail::product(extents())))
+        return tape.template add_nodes<scalars>();
+      const bool is_at_risk = writable && !recording.in_region;
+      if (leaf_count > 0 && !(is_at_risk && recording.expects_regions)) {
+        recording.has_writable_leaf = recording.has_writable_leaf || is_at_risk;
+        return first_leaf + first_own_leaf + static_cast<int>(index);
+      }
+      if constexpr (scalars > 1) tape.template add_nodes<scalars - 1>();
+      return tape.add_node({Action::read_element, position, index}) + 1 - scalars;
+    } else {
+      const int first = tape.template add_nodes<scalars>();
+      if (read_count < room()) reads[read_count] = {at, tape.adjoints_from(first)};
+      tape.reserve(++read_count * entries_per_access);
+      return first;
+    }
+  }
+
+  ADJOIN_INLINE void give_to_leaf([[maybe_unused]] int leaf, [[maybe_unused]] const Real& flow) {
+    if constexpr (scalars == 1) {
+      const int index = leaf - first_own_leaf;
+      if (static_cast<unsigned>(index) >= static_cast<unsigned>(leaf_count)) return;
+      const At at = detail::as_position(
+          adjoin::convert<Indices<rank>>(detail::unflatten(index, adjoin::convert<Vec<int, rank>>(extents()))));
+      const auto give_sum = [&](int /*k*/, const Real& sum)
+                                ADJOIN_LAMBDA { give(at, detail::adjoints_of<Adjoint, Tape>(&sum)); };
+      // Many items read each element of a small array, and a GPU's atomics on one cell take turns.
+      if constexpr (on_gpu && std::floating_point<Real>) {
+        if (leaf_count <= small_array) return detail::add_among_lanes(index, Vec{flow}, give_sum);
+      }
+      give_sum(0, flow);
+    }
+  }
+
+  ADJOIN_INLINE void act([[maybe_unused]] const Action& action, [[maybe_unused]] int node, Real& /*adjoint*/) {
+    if constexpr (active) {
+      if (action.who != position) return;
+      const auto adjoint = detail::adjoints_of<Adjoint, Tape>(recording.tape.adjoints_from(node + 1 - scalars));
+      if (!detail::all_vanish(adjoint)) give(detail::as_position(detail::unflatten(action.index, extents())), adjoint);
+    }
+  }
+
+  ADJOIN_INLINE Value written(const LoggedWrite& entry) const {
     if constexpr (active) {
       return detail::put_on(recording.tape, entry.value, [&](int k) ADJOIN_LAMBDA { return entry.nodes[k]; });
     } else {
@@ -145,13 +206,12 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
         (active && !Shadow::is_readable) || read_in_region)
       recording.refuse(misplaced_write, position);
     first_write_phase = adjoin::min(first_write_phase, recording.phase);
-    Write entry{at, {}, {}, recording.phase, replaces};
+    LoggedWrite entry{at, {}, {}, recording.phase, replaces};
     if constexpr (active) {
       recording.has_output = true;
       detail::for_each_taped<Tape>(
           [&](int k, const auto& scalar, auto& plain) ADJOIN_LAMBDA {
-            recording.tape.check(scalar);
-            entry.nodes[k] = scalar.node;
+            entry.nodes[k] = recording.tape.node_for(scalar);
             Assign{}(plain, scalar.value);
           },
           [](const auto& field, auto& plain) ADJOIN_LAMBDA { plain = field; }, value, entry.value);
@@ -167,8 +227,8 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   }
 
   // A run that has overflowed is void, but a loop that waits for its own writes must still end.
-  ADJOIN_INLINE void keep_latest(Write entry) {
-    Write& last = writes[room() - 1];
+  ADJOIN_INLINE void keep_latest(LoggedWrite entry) {
+    LoggedWrite& last = writes[adjoin::max(room(), 1) - 1];
     if (!entry.replaces && last.at == entry.at) {
       adjoin::accumulate(entry.value, last.value);
       entry.replaces = last.replaces;
@@ -194,10 +254,17 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   ADJOIN_INLINE void seed([[maybe_unused]] Both<int, int> since, [[maybe_unused]] int phase = -1) {
     if constexpr (active && writable && Shadow::is_readable) {
       detail::count_down<Unrolled / entries_per_access>(write_count, since.second, [&](int k) ADJOIN_LAMBDA {
-        const Write& entry = writes[k];
+        const LoggedWrite& entry = writes[k];
         if ((phase >= 0 && entry.phase != phase) || (std::is_const_v<typename Shadow::Element> && is_replaced(k)))
           return;
-        detail::seed_value(recording.tape, written(entry), views.second[entry.at]);
+        const auto seeds = views.second[entry.at];
+        const Value shape{};
+        detail::for_each_taped<Tape>(
+            [&](int part, const auto& /*scalar*/, const auto& given) ADJOIN_LAMBDA {
+              Real& adjoint = recording.tape.adjoints_from(entry.nodes[part])[0];
+              adjoint = adjoint + static_cast<Real>(given);
+            },
+            Ignore{}, shape, seeds);
         if constexpr (!std::is_const_v<typename Shadow::Element>) {
           if (entry.replaces) views.second.store(entry.at, detail::filled_with<Adjoint>(0));
         }
@@ -215,7 +282,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
 
   template <int Unrolled>
   ADJOIN_INLINE void deliver([[maybe_unused]] Both<int, int> since) {
-    if constexpr (active) {
+    if constexpr (active && !is_compact<Tape>) {
       detail::count_down<Unrolled / entries_per_access>(read_count, since.first, [&](int k) ADJOIN_LAMBDA {
         const auto adjoint = detail::adjoints_of<Adjoint, Tape>(reads[k].adjoints);
         // Many iterations of a region, such as those beyond a cutoff, have nothing to give, and atomics are dear.
@@ -246,7 +313,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
 
   template <int Unrolled>
   ADJOIN_INLINE void poison() {
-    if constexpr (active) {
+    if constexpr (active && !is_compact<Tape>) {
       detail::count_down<Unrolled / entries_per_access>(adjoin::min(read_count, room()), 0, [&](int k) ADJOIN_LAMBDA {
         give(reads[k].at, detail::not_a_number<Adjoint>());
       });

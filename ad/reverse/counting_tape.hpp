@@ -11,6 +11,8 @@ class CountingTape {
  public:
   using Real = T;
   using Mark = typename Tape<T>::Mark;
+  template <class Element>
+  using Log = Element*;
 
   ADJOIN_INLINE CountingTape(int capacity, const auto*... /*arrays*/) : capacity_(capacity) {}
 
@@ -28,7 +30,8 @@ class CountingTape {
   }
   ADJOIN_INLINE void add_edge(int /*child*/, int /*parent*/, const auto& /*slope*/) { ++top_.edges; }
 
-  ADJOIN_INLINE void seed(int /*node*/, const T& /*adjoint*/) {}
+  ADJOIN_INLINE int node_for(const auto& /*value*/) { return 0; }
+  ADJOIN_INLINE void seed(const auto& /*value*/, const T& /*adjoint*/) {}
   ADJOIN_INLINE void check(const auto& /*value*/) {}
   ADJOIN_INLINE int stamp_of(int /*node*/) const { return 0; }
   ADJOIN_INLINE T* adjoints_from(int /*node*/) const { return nullptr; }

@@ -6,42 +6,39 @@
 
 namespace adjoin::detail {
 
-// A value on its way to another lane, with the place to which that lane sends its adjoint.
-template <class Value, class Real>
+// A value on its way to another thread, with the node to which that thread sends its adjoint.
+template <class Value>
 struct Exported {
   using Primal = Value;
   Value value;
-  Real* adjoint;
+  int thread;
+  int node;
 };
 
-template <class Value, class Real>
-inline constexpr bool is_real<Exported<Value, Real>> = true;
-
-// Gives a scalar a new node, whose adjoint goes to one that other threads add to as well.
-template <class S, class Tape, class Value>
-ADJOIN_INLINE void share_input(S& scalar, const Value& value, typename Tape::Real* adjoint, Tape& tape) {
-  const int node = tape.template add_nodes<1>();
-  tape.link(tape.adjoints_from(node), adjoint, EdgeKind::shared);
-  detail::place(scalar, value, node, tape);
-}
+template <class Value>
+inline constexpr bool is_real<Exported<Value>> = true;
 
 template <class Form, class Tape>
 struct TapedLanes : Lanes<Form> {
   using Base = Lanes<Form>;
-  using Real = typename Tape::Real;
   Tracking<Tape>* recording;
+  int* last_barrier;
 
   // Values change tapes only on a GPU.
   template <class T>
   static constexpr bool travels = on_gpu && inputs_in<T, Active<Tape>> > 0;
 
   template <class T>
-  using Sent = Rebind<T, Exported<typename Shape<T>::Real::Primal, Real>>;
+  using Sent = Rebind<T, Exported<typename Shape<T>::Real::Primal>>;
 
   ADJOIN_INLINE void set_in_phase(bool inside) const { recording->in_phase = inside; }
 
+  ADJOIN_INLINE void note_barrier() const {
+    *last_barrier = typename Tape::Operation().push({Action::barrier, 0, *last_barrier}, 0);
+  }
+
   ADJOIN_INLINE void barrier() const {
-    if (on_gpu) recording->tape.link(nullptr, nullptr, EdgeKind::barrier);
+    if (on_gpu) note_barrier();
     ++recording->phase;
     Base::barrier();
   }
@@ -49,15 +46,10 @@ struct TapedLanes : Lanes<Form> {
   // The other lane gets a node of its own, since its atomic adds must not meet this lane's plain ones.
   template <class T>
   ADJOIN_INLINE Sent<T> exported(const T& value) const {
-    Tape& tape = recording->tape;
     Sent<T> result{};
     detail::for_each_taped<Tape>(
-        [&](int /*k*/, const auto& scalar, auto& to) ADJOIN_LAMBDA {
-          const Active<Tape> carrier = scalar;
-          const int node = tape.template add_nodes<1>();
-          tape.add_edge(node, carrier.node, PlusOne{});
-          to = {scalar.value, tape.adjoints_from(node)};
-        },
+        [&](int /*k*/, const auto& scalar, auto& to)
+            ADJOIN_LAMBDA { to = {scalar.value, detail::thread_in_worker(), Tape::node_for(scalar)}; },
         [](const auto& field, auto& to) ADJOIN_LAMBDA { to = field; }, value, result);
     return result;
   }
@@ -66,8 +58,9 @@ struct TapedLanes : Lanes<Form> {
   ADJOIN_INLINE T imported(const Sent<T>& value) const {
     T result{};
     detail::for_each_taped<Tape>(
-        [&](int /*k*/, auto& to, const auto& from)
-            ADJOIN_LAMBDA { detail::share_input(to, from.value, from.adjoint, recording->tape); },
+        [&](int /*k*/, auto& to, const auto& from) ADJOIN_LAMBDA {
+          detail::place(to, from.value, Tape::add_node({Action::import, from.thread, from.node}), recording->tape);
+        },
         Assign{}, result, value);
     return result;
   }
@@ -77,7 +70,7 @@ struct TapedLanes : Lanes<Form> {
     using T = std::remove_cvref_t<decltype(values.at(0))>;
     if constexpr (travels<T>) {
       const typename Base::template Values<Sent<T>> sent(count, exported(values.at(0)));
-      recording->tape.link(nullptr, nullptr, EdgeKind::barrier);
+      note_barrier();
       return {count, imported<T>(Base::shuffle(count, sent, source).at(0))};
     } else {
       return Base::shuffle(count, values, source);
@@ -102,19 +95,21 @@ struct TapedLanes : Lanes<Form> {
   }
 };
 
-// A local array is really written, and each access is an edge to or from its shadow.
+// A local array is really written, and each access is an action on its shadow.
 template <class Primal, class Shadow, class Tape>
 struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, Tape> {
   static constexpr int rank = Primal::rank;
+  using Real = typename Tape::Real;
   using Stored = typename Primal::Value;
   using Value = Taped<Stored, Tape>;
   Shadowed<Role::local, Primal, Shadow> views;
   Tape& tape;
+  int position;
 
   template <class... Unused>
-  ADJOIN_INLINE Tracker(const Shadowed<Role::local, Primal, Shadow>& argument, Tracking<Tape>& shared,
+  ADJOIN_INLINE Tracker(const Shadowed<Role::local, Primal, Shadow>& argument, Tracking<Tape>& shared, int index,
                         const Unused&... /*unused*/)
-      : Tracker<NoShadow, Tape>({}), views(argument), tape(shared.tape) {}
+      : Tracker<NoShadow, Tape>({}), views(argument), tape(shared.tape), position(index) {}
 
   ADJOIN_INLINE TrackedArray<Tracker> argument() { return TrackedArray<Tracker>(*this); }
   ADJOIN_INLINE auto extents() const { return views.first.extents(); }
@@ -129,7 +124,7 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
     const Stored stored = views.first[at];
     detail::for_each_taped<Tape>(
         [&](int k, auto& scalar, const auto& plain)
-            ADJOIN_LAMBDA { detail::share_input(scalar, plain, views.second.address(at)->components + k, tape); },
+            ADJOIN_LAMBDA { detail::place(scalar, plain, tape.add_node(action(Action::read_local, at, k)), tape); },
         Assign{}, value, stored);
     return value;
   }
@@ -138,10 +133,25 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
     replaces ? views.first.store(at, adjoin::primal(value)) : views.first.add(at, adjoin::primal(value));
     detail::for_each_taped<Tape>(
         [&](int k, const Active<Tape>& scalar, const auto& /*same*/) ADJOIN_LAMBDA {
-          tape.link(views.second.address(at)->components + k, tape.adjoints_from(scalar.node),
-                    replaces ? EdgeKind::take : EdgeKind::plus);
+          typename Tape::Operation operation;
+          operation.push(scalar, scalar.slope, 0);
+          operation.push(action(replaces ? Action::store_local : Action::add_local, at, k), 0);
         },
         Ignore{}, value, value);
+  }
+
+  ADJOIN_INLINE Action action(Action::Kind kind, const Position<rank>& at, int k) const {
+    return {kind, position, detail::flatten(Indices<rank>{at}, extents()) * taped_scalars<Stored, Tape> + k};
+  }
+
+  ADJOIN_INLINE void act(const Action& action, int /*node*/, Real& adjoint) {
+    if (action.who != position) return;
+    Real& cell = reinterpret_cast<Real*>(views.second.address({}))[action.index];
+    if (action.kind == Action::read_local) {
+      AtomicRef<Real, Scope::group>(&cell).add(adjoint);
+    } else {
+      adjoint = action.kind == Action::store_local ? std::exchange(cell, Real{}) : cell;
+    }
   }
 
   ADJOIN_INLINE void clear_shadows(int first, int step) {
@@ -149,39 +159,28 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
   }
 };
 
-template <class Form, class Tape>
-ADJOIN_INLINE void sweep_phases(Tape& tape) {
-  using Real = typename Tape::Real;
-  // Every thread has the same number of marks, so each reaches each barrier.
-  for (int k = tape.mark().edges - 1; k >= 0; --k) {
-    for (; k >= 0 && tape.edge(k).kind != EdgeKind::barrier; --k) {
-      const Edge<Real> edge = tape.edge(k);
-      if (edge.kind == EdgeKind::shared) {
-        AtomicRef<Real, Scope::group>(edge.parent).add(*edge.child);
-      } else if (edge.kind == EdgeKind::take) {
-        *edge.parent = *edge.parent + std::exchange(*edge.child, Real{});
-      } else {
-        tape.pass_back(k);
-      }
-    }
-    if (k >= 0) Lanes<Form>::barrier();
+// Every thread has recorded the same number of barriers, so each reaches each one.
+template <class Form, class Tape, class... Trackers>
+ADJOIN_INLINE void sweep_phases(Tape& tape, int barrier, Trackers&... trackers) {
+  for (int end = tape.mark(); end > 0; barrier = end > 0 ? static_cast<int>(tape.action_at(end).index) : 0) {
+    tape.sweep_between(barrier + 1, end, trackers...);
+    Lanes<Form>::barrier();
+    end = barrier;
   }
-  Lanes<Form>::barrier();
 }
 
 template <class Kernel, class Real>
 struct ReverseGroup : NamedAfter<Kernel> {
-  using Tape = detail::Tape<Real>;
+  using Tape = CompactTape<Real>;
   Kernel kernel;
 
   template <class Form, class... Views>
-  ADJOIN_KERNEL void operator()(const Group<Form>& group, const ReverseControl& control, std::byte* arena,
+  ADJOIN_KERNEL void operator()(const Group<Form>& group, const ReverseControl& control, const ArenaRoom& room,
                                 const Views&... views) const {
-    ArenaRoom room{arena, control.capacity};
+    if (!control.left_over.is_due(group.group_index())) return;
     detail::with_trackers<Tape>(
-        room, control.aliased,
-        [&](Tracking<Tape>& recording, auto&&... trackers) { run(group, control, recording, trackers...); },
-        Upto<sizeof...(Views)>{}, views...);
+        room, control.aliased, 0,
+        [&](Tracking<Tape>& recording, auto&&... trackers) { run(group, control, recording, trackers...); }, views...);
   }
 
   // Global arrays are not written here, so a later phase would read what they held before.
@@ -198,17 +197,21 @@ struct ReverseGroup : NamedAfter<Kernel> {
                          Trackers&... trackers) const {
     Cursor<Form::rank>& cursor = cursor_of(group);
     recording.in_phase = false;
-    static_cast<void>(
-        kernel(Group<Form, TapedLanes<Form, Tape>>(group, cursor, {{}, &recording}), trackers.argument()...));
+    int last_barrier = 0;
+    static_cast<void>(kernel(Group<Form, TapedLanes<Form, Tape>>(group, cursor, {{}, &recording, &last_barrier}),
+                             trackers.argument()...));
 
     const int needed = Lanes<Form>::greatest(recording.tape.needed());
-    if (needed > control.capacity) return control.needed.raise(needed);
-    if (needed <= control.done_up_to) return;
+    const bool fits = needed <= Tape::capacity();
+    if (Lanes<Form>::own_thread() == 0)
+      fits ? control.left_over.serve(group.group_index()) : control.left_over.leave(group.group_index());
+    if (!fits) return control.needed.raise(needed);
     (check_phases<Form>(trackers), ...);
     cursor.in_phase = true;
     if (const int fault = -Lanes<Form>::greatest(-recording.fault); fault != no_fault) {
       if (recording.fault == fault) control.reporter[fault].report(recording.faulty_argument);
-      (trackers.template poison<0>(), ...);
+      detail::poison<0>(recording.tape, trackers...);
+      Lanes<Form>::barrier();
     } else {
       Lanes<Form>::barrier();
       (trackers.clear_shadows(Lanes<Form>::own_thread(), Lanes<Form>::thread_count()), ...);
@@ -216,15 +219,14 @@ struct ReverseGroup : NamedAfter<Kernel> {
         (trackers.template seed<0>({}, phase), ...);
         Lanes<Form>::barrier();
       }
-      detail::sweep_phases<Form>(recording.tape);
-      (trackers.template deliver<0>({}), ...);
+      detail::sweep_phases<Form>(recording.tape, last_barrier, trackers...);
       (trackers.finish(true), ...);
     }
     cursor.in_phase = false;
   }
 };
 
-// Adjoints are delivered once the phases are over, when no item is running, so every shadow takes them atomically.
+// Adjoints are delivered by the sweep, when no item is running, so every shadow takes them atomically.
 template <bool KeepSums, class Real, class Argument>
 auto group_argument(const Argument& argument, std::string_view label) {
   if constexpr (is_a<Argument, Duplicated> && IsArray<Argument>) {
@@ -246,14 +248,16 @@ auto group_argument(const Local<T, Layout>& local, std::string_view /*label*/) {
   }
 }
 
-// A first launch with little room mostly just measures the tapes.
 template <class Real, class Form, class Kernel, class... Arguments>
-void reverse_groups(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, ReverseControl control,
+void reverse_groups(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>& range, const ReverseControl& control,
                     const Arguments&... arguments) {
-  for (int needed = default_tape_capacity; needed > 0; needed = QueueAccess::take_high_water_mark(queue)) {
-    control.done_up_to = std::exchange(control.capacity, detail::round_up(needed, entries_per_access));
-    const Scratch arena{detail::arena_bytes<Tape<Real>, ViewOf<Arguments, Form>...>(control.capacity)};
-    detail::launch_as<Form>(queue, ReverseGroup<Kernel, Real>{{}, kernel}, range, control, arena, arguments...);
+  const std::string& label = detail::label_of<NamedAfter<Kernel>>();
+  const Index count = detail::plan_grid<Form, Kernel>(queue, label, range).group_count;
+  static std::atomic<int> remembered;
+  for (TapeStages stages(queue, label, TapeStage::compact, count, remembered); stages.stage() != TapeStage::done;
+       stages.advance()) {
+    detail::launch_as<Form>(queue, ReverseGroup<Kernel, Real>{{}, kernel}, range, control.in(stages),
+                            Arena<Real, ViewOf<Arguments, Form>...>{stages.capacity()}, arguments...);
   }
 }
 

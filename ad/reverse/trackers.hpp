@@ -1,10 +1,12 @@
 // What reverse mode remembers about one item's use of each argument, and the views that tell it.
 //
 // While the kernel runs, nothing is written: reads and writes are logged. Then each tracker `seed`s the tape from what
-// was written, the tape is swept, and each tracker `deliver`s the adjoints of what was read.
+// was written, the tape is swept, and each tracker `deliver`s the adjoints of what was read. A compact tape holds the
+// reads itself, and hands them to the trackers as it is swept, through `give_to_leaf` and `act`.
 #pragma once
 
 #include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/reverse/compact_tape.hpp>
 #include <adjoin/ad/reverse/faults.hpp>
 #include <adjoin/ad/scalars/local_gradient.hpp>
 #include <adjoin/ad/scalars/tape.hpp>
@@ -30,6 +32,11 @@ struct Tracking {
   std::uint64_t aliased;
   int fault = no_fault;
   int faulty_argument = 0;
+  // A region delivers to leaves at once, which would spoil the seed of a later store. So what is read outside regions
+  // from an array that may be written can be a leaf only in a kernel that has none.
+  bool expects_regions = false;
+  bool has_writable_leaf = false;
+  int leaves = 0;  // That the trackers have taken.
   int phase = 0;
   bool in_phase = true;
   bool in_region = false;
@@ -45,12 +52,9 @@ struct Tracking {
 // Adds `seed` to the adjoints of a value.
 template <class Tape, class TapedValue, class Seed>
 ADJOIN_INLINE void seed_value(Tape& tape, const TapedValue& value, const Seed& seed) {
-  detail::for_each_taped<Tape>(
-      [&](int /*k*/, const Active<Tape>& active, const auto& part) ADJOIN_LAMBDA {
-        tape.check(active);
-        tape.seed(active.node, static_cast<typename Tape::Real>(part));
-      },
-      Ignore{}, value, seed);
+  detail::for_each_taped<Tape>([&](int /*k*/, const Active<Tape>& active, const auto& part)
+                                   ADJOIN_LAMBDA { tape.seed(active, static_cast<typename Tape::Real>(part)); },
+                               Ignore{}, value, seed);
 }
 
 // A value that is to be written, as its argument takes it.
@@ -80,6 +84,8 @@ struct Tracker {
   ADJOIN_INLINE void seed(Both<int, int> /*since*/, int /*phase*/ = -1) {}
   template <int Unrolled>
   ADJOIN_INLINE void deliver(Both<int, int> /*since*/) {}
+  ADJOIN_INLINE void give_to_leaf(int /*leaf*/, const typename Tape::Real& /*flow*/) {}
+  ADJOIN_INLINE void act(const Action& /*action*/, int /*node*/, typename Tape::Real& /*adjoint*/) {}
   ADJOIN_INLINE void finish(bool /*swept*/) {}
   template <int Unrolled>
   ADJOIN_INLINE void poison() {}

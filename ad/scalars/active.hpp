@@ -122,8 +122,8 @@ ADJOIN_INLINE Taped<Value, Tape> as_inputs(Tape& tape, const Value& value, int f
 }
 
 // Reads the adjoints of such an input back into its shape. Fields that are not reals are zero.
-template <class Value, class Tape>
-ADJOIN_INLINE Value adjoints_of(const typename Tape::Real* first) {
+template <class Value, class Tape, class Adjoints>
+ADJOIN_INLINE Value adjoints_of(const Adjoints& first) {
   Value gradient{};
   const Taped<Value, Tape> shape{};
   detail::for_each_taped<Tape>([&](int k, const auto& /*active*/, auto& plain)

@@ -61,7 +61,7 @@ ADJOIN_DETAIL_SIMPLIFY_FIRST std::tuple<Real, Rebind<Values, Real>...> sweep_fun
         function, detail::as_inputs(tape, adjoin::convert<Rebind<Values, Real>>(values), first[I])...);
     fits = !tape.overflowed();
     if (!fits) return Result{result.value, detail::not_a_number<Rebind<Values, Real>>()...};
-    tape.seed(result.node, 1);
+    tape.seed(result, 1);
     tape.template sweep<Capacity>();
     return Result{result.value, detail::adjoints_of<Rebind<Values, Real>, Tape>(tape.adjoints_from(first[I]))...};
   });

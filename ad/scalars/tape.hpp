@@ -16,9 +16,8 @@ struct Registers {
   T values[Count];
 };
 
-// A `gated` edge between packs is closed in the lanes where its slope is zero. The last three occur only in a
-// workgroup: an atomic add, a move that leaves zero behind, and a barrier.
-enum class EdgeKind : int { closed, plus, minus, scaled, gated, shared, take, barrier };
+// A `gated` edge between packs is closed in the lanes where its slope is zero.
+enum class EdgeKind : int { closed, plus, minus, scaled, gated };
 
 // It points at the adjoints, where numbers would cost the compiler one more round of analysis than nvcc makes.
 template <class T>
@@ -61,6 +60,9 @@ template <class T, class Tag = void>
 class Tape {
  public:
   using Real = T;
+
+  template <class Element>
+  using Log = Element*;
 
   struct Mark {
     int nodes = 1;
@@ -123,16 +125,13 @@ class Tape {
     push(child, parent, EdgeKind::gated, detail::blend(gate.open, slope, T(0)));
   }
 
-  // An edge between adjoints that need not be this tape's.
-  ADJOIN_INLINE void link(T* child, T* parent, EdgeKind kind) {
-    if (top_.edges < capacity_) edges_[top_.edges] = {child, parent, kind};
-    ++top_.edges;
+  ADJOIN_INLINE int node_for(const Active<Tape>& x) {
+    check(x);
+    return x.node;
   }
 
-  ADJOIN_INLINE const Edge<T>& edge(int k) const { return edges_[k]; }
-
-  ADJOIN_INLINE void seed(int node, const T& adjoint) {
-    if (node < capacity_) adjoints_[node] = adjoints_[node] + adjoint;
+  ADJOIN_INLINE void seed(const Active<Tape>& x, const T& adjoint) {
+    if (node_for(x) < capacity_) adjoints_[x.node] = adjoints_[x.node] + adjoint;
   }
 
   ADJOIN_INLINE T* adjoints_from(int node) const { return adjoints_ + adjoin::min(node, capacity_); }
@@ -176,7 +175,8 @@ class Tape {
  private:
   ADJOIN_INLINE void push(int child, int parent, EdgeKind kind, const T& slope) {
     if (top_.edges < capacity_) slopes_[top_.edges] = slope;
-    link(adjoints_from(child), adjoints_from(parent), kind);
+    if (top_.edges < capacity_) edges_[top_.edges] = {adjoints_from(child), adjoints_from(parent), kind};
+    ++top_.edges;
   }
 
   int capacity_;

@@ -22,11 +22,6 @@ struct Uniform {
   SpanType span;
 };
 
-// So many bytes of uninitialised memory for each thread. The launch uses fewer workers if they would not all fit.
-struct Scratch {
-  Index bytes;
-};
-
 template <class T>
 struct SumInto {
   T* cell;

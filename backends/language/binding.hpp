@@ -80,20 +80,6 @@ struct Binding<Uniform<SpanType>> : ArrayBinding<SpanType, Sharing::contended> {
   Binding(const Uniform<SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 
-template <>
-struct Binding<Scratch> : Stateless {
-  Index bytes;
-
-  Binding(const Scratch& scratch, Request& request) : bytes(detail::round_up(scratch.bytes, 64)) {
-    request.resources.scratch_bytes = bytes;
-  }
-
-  template <class Form>
-  ADJOIN_INLINE std::byte* view(State& /*state*/, const Context<Form>& context) const {
-    return context.scratch + detail::thread_in_launch(context.worker) * bytes;
-  }
-};
-
 template <class SpanType>
 struct Binding<Own<SpanType>> : ArrayBinding<SpanType, Sharing::none> {
   Binding(const Own<SpanType>& own, Request& request) : Binding::ArrayBinding(own.span, request) {

@@ -141,7 +141,9 @@ struct Lanes {
   }
 };
 
-ADJOIN_INLINE Index thread_in_launch(int worker) { return Index{worker} * gpu::thread_count() + gpu::thread(); }
+// A worker is a block.
+ADJOIN_INLINE int thread_in_worker() { return gpu::thread(); }
+ADJOIN_INLINE int threads_in_worker() { return gpu::thread_count(); }
 
 // Sums `value` over the block, and says whether the caller is the one thread that holds the result.
 template <class T>

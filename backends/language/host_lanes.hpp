@@ -130,7 +130,9 @@ struct Lanes {
   }
 };
 
-ADJOIN_INLINE Index thread_in_launch(int worker) { return worker; }
+// A worker is one thread.
+ADJOIN_INLINE int thread_in_worker() { return 0; }
+ADJOIN_INLINE int threads_in_worker() { return 1; }
 
 // Whether the caller holds the sum over its worker's threads.
 template <class T>

@@ -19,6 +19,15 @@ ADJOIN_INLINE bool may_be_constant([[maybe_unused]] int value, [[maybe_unused]] 
 #endif
 }
 
+// Whether the optimiser says that it does not know a value.
+ADJOIN_INLINE bool is_known_to_vary([[maybe_unused]] int value) {
+#if defined(__CUDA_ARCH__)
+  return false;
+#else
+  return __builtin_constant_p(value) == 0;
+#endif
+}
+
 #if ADJOIN_BACKEND_CUDA
 
 template <class Body>

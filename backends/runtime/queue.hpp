@@ -48,6 +48,7 @@ enum class Workspace {
   sort,
   scratch,
   working_copies,
+  left_over,
   operation,
   targets,
   segments,

@@ -129,7 +129,7 @@ Schedule plan_workers(const Queue& queue, const std::string& label, const GroupN
     most_workers = Index{per_unit} * device.compute_units;
   }
   if (resources.scratch_bytes > 0) {
-    const Index budget = device.memory_bytes / scratch_share;
+    const Index budget = std::min(device.memory_bytes / scratch_share, resources.most_scratch_bytes);
     most_workers = std::clamp<Index>(budget / resources.scratch_bytes / schedule.threads, 1, most_workers);
   }
   schedule.workers = static_cast<int>(std::min(ceil_div(group_count, needs.groups_per_worker), most_workers));

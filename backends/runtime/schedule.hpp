@@ -64,10 +64,11 @@ struct GroupNeeds {
 };
 
 struct Resources {
-  Index local_bytes = 0;     // Of one group.
-  Index private_bytes = 0;   // Of one host worker's copies of arrays.
-  Index scratch_bytes = 0;   // Of one thread.
-  bool sums = false;         // Whether each worker ends on an atomic.
+  Index local_bytes = 0;                                         // Of one group.
+  Index private_bytes = 0;                                       // Of one host worker's copies of arrays.
+  Index scratch_bytes = 0;                                       // Of one thread.
+  Index most_scratch_bytes = std::numeric_limits<Index>::max();  // Of all threads, unless one worker needs more.
+  bool sums = false;                                             // Whether each worker ends on an atomic.
   int workers_per_unit = 0;  // The most blocks for each multiprocessor of a GPU; 0 leaves that to `plan_workers`.
 };
 

@@ -10,6 +10,7 @@ namespace {
 using test::check_close;
 using test::queue;
 using test::reals_of;
+using Reals = std::vector<double>;
 
 struct Neighbors {
   static constexpr int tape_capacity = 32;
@@ -222,6 +223,52 @@ TEST_CASE("in_one_step differentiates a long loop on a short tape, in every mode
   reverse(queue(), PowerInOneStep{n}, 1, Duplicated{sum_into(sum), 1.0},
           Duplicated{Duplicated{x, direction}, tangents_only(product)});
   check_close(reals_of(product), {curvature}, 1e-13);
+}
+
+// The chain before the loop outgrows the registers. The iterations grow longer, so that the first ones fit the first
+// compact tape and the later ones do not. The array is read before the loop and stored after it.
+struct LongRegions {
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto u, auto w, int rounds) const {
+    const auto start = u[item.index()];
+    auto chain = start;
+    for (int k = 0; k < 18 * rounds; ++k) chain = adjoin::sin(chain) + 0.5 * start;
+    independent_loop(item, 0, rounds, [&](Index k) ADJOIN_LAMBDA {
+      auto term = start * w[k][0];
+      for (Index step = 0; step < 20 * k; ++step) term = adjoin::cos(term * w[k][1]) + chain;
+      sum.add(term);
+    });
+    u.store(item.index(), chain * start);
+  }
+};
+
+TEST_CASE("an independent_loop delivers once, however often its tape has to grow") {
+  constexpr int rounds = 5;
+  using Pair = Vec<double, 2>;
+  const Reals at = test::random_reals(3 + 2 * rounds, 7, 0.1, 0.4);
+  const auto split = [](Array<double>& all) {
+    return std::pair{all.span().rows(2 * rounds, 3), Span<Pair>(reinterpret_cast<Pair*>(all.data()), rounds)};
+  };
+  auto sum = zeros<double>(queue(), 1);
+  const auto loss = [&](const Reals& moved) {
+    auto all = to_device(queue(), moved);
+    const auto [u, w] = split(all);
+    clear(queue(), sum);
+    launch(queue(), LongRegions{}, 3, sum_into(sum), u, read_only(w), rounds);
+    const Reals stored = reals_of(u);
+    return reals_of(sum)[0] + stored[0] + stored[1] + stored[2];
+  };
+  // The second call starts with the room that the first one needed.
+  for (int call = 0; call < 2; ++call) {
+    Reals seeds(at.size(), 0);
+    std::fill(seeds.end() - 3, seeds.end(), 1);
+    auto all = to_device(queue(), at);
+    auto shadows = to_device(queue(), seeds);
+    const auto [u, w] = split(all);
+    const auto [d_u, d_w] = split(shadows);
+    reverse(queue(), LongRegions{}, 3, Duplicated{sum_into(sum), 1.0}, Duplicated{u, d_u},
+            Duplicated{read_only(w), d_w}, rounds);
+    test::check_close(reals_of(shadows), test::finite_differences(loss, at), 1e-6);
+  }
 }
 
 }  // namespace
