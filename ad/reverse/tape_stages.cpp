@@ -20,7 +20,7 @@ TapeStages::TapeStages(Queue& queue, const std::string& label, TapeStage first, 
                        std::atomic<int>& remembered)
     : queue_(queue),
       label_(label),
-      stage_(first),
+      stage_(remembered.load(std::memory_order_relaxed) > 0 ? TapeStage::compact : first),
       remembered_(remembered),
       capacity_(std::max(remembered.load(std::memory_order_relaxed), default_tape_capacity)) {
   const Index bytes = ceil_div(count + 1, 32) * Index{sizeof(std::uint32_t)};
@@ -37,11 +37,12 @@ void TapeStages::advance() {
   }
   is_first_ = false;
   // The tape in registers counts in another way, so only a compact one can say what a compact one needs.
-  if (std::exchange(stage_, TapeStage::compact) == TapeStage::registers) return;
-  if (needed > most_entries)
-    throw DerivativeError(
-        fmt::format("{}: one item or group needs a tape of more than {} entries", label_, most_entries));
-  earlier_capacity_ = std::exchange(capacity_, round_up(needed, 64));
+  if (std::exchange(stage_, TapeStage::compact) == TapeStage::compact) {
+    if (needed > most_entries)
+      throw DerivativeError(
+          fmt::format("{}: one item or group needs a tape of more than {} entries", label_, most_entries));
+    earlier_capacity_ = std::exchange(capacity_, round_up(needed, 64));
+  }
   remembered_.store(std::min(capacity_, most_remembered), std::memory_order_relaxed);
 }
 

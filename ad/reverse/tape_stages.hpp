@@ -17,7 +17,7 @@ enum class TapeStage { registers, compact, done };
 
 class TapeStages {
  public:
-  // The call has `count` items or groups. `remembered` is the room that the kernel's last call needed.
+  // The call has `count` items or groups. `remembered` is the compact tape that the kernel has needed before, or 0.
   TapeStages(Queue& queue, const std::string& label, TapeStage first, Index count, std::atomic<int>& remembered);
 
   TapeStage stage() const { return stage_; }
