@@ -70,13 +70,20 @@ void stencil_adjoint(Queue& queue) {
   auto d_u = zeros<float>(queue, side, side, side);
   const auto seeds = random_array<float>(queue, count, 1, -1, 1);
   const Span<const float, 3> d_next(seeds.data(), side, side, side);
+  const auto by_hand = [&] { plain_for(queue, on_gpu ? count : count / side, HeatByHand{d_u.data(), d_next.data()}); };
   compare(
       queue, "7-point stencil adjoint",
       [&] {
         reverse(queue, Heat{}, u.extents(), Duplicated{next, d_next}, Duplicated{stencil<Star<1>>(u), overwrite(d_u)});
       },
-      [&] { plain_for(queue, on_gpu ? count : count / side, HeatByHand{d_u.data(), d_next.data()}); },
-      [&] { return take(queue, d_u); }, 1e-6);
+      by_hand, [&] { return take(queue, d_u); }, 1e-6);
+  const auto scattered = [&] {
+    clear(queue, d_u);
+    reverse(queue, Heat{}, u.extents(), Duplicated{next, d_next}, Duplicated{read_only(u), d_u});
+  };
+  compare(
+      queue, "7-point stencil adjoint, not marked as a stencil", scattered, by_hand, [&] { return take(queue, d_u); },
+      1e-6);
 }
 
 constexpr int atoms = on_gpu ? 1 << 20 : 1 << 17;

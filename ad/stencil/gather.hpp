@@ -98,15 +98,17 @@ struct GatherStencils : NamedAfter<Kernel> {
     GatherStencils(*this).gather_in_turn(first, Views(views)...);
   }
 
+  // The longer no stretch has begun, the less often one is tried, as in the rows along a face of the range.
   template <class... Views>
   ADJOIN_INLINE void gather_in_turn(Indices<rank> target, const Views&... views) const {
     const Index end = adjoin::min(target[axis] + share, grid.extents[axis]);
-    for (; target[axis] < end; ++target[axis]) {
+    for (Index since = target[axis]; target[axis] < end;) {
       if constexpr (strip > 0) {
-        if (is_inside(target)) target[axis] = gather_stretch(target, end, views...);
-        if (target[axis] == end) return;
+        const Index stop = is_inside(target) ? gather_stretch(target, end, views...) : target[axis];
+        if (stop > target[axis]) since = target[axis] = stop;
       }
-      gather_carefully(target, views...);
+      const Index next_try = adjoin::min(target[axis] + 1 + (target[axis] - since) / 4, end);
+      for (; target[axis] < next_try; ++target[axis]) gather_carefully(target, views...);
     }
   }
 
@@ -114,27 +116,31 @@ struct GatherStencils : NamedAfter<Kernel> {
   template <class... Views>
   ADJOIN_INLINE Index gather_stretch(const Indices<rank>& first, Index end, const Views&... views) const {
     constexpr Index margin = reach(axis);
-    const Index count = count_sound(first, adjoin::min(end, grid.extents[axis] - margin) - first[axis], views...);
+    const auto most = static_cast<int>(adjoin::min(end, grid.extents[axis] - margin) - first[axis]);
+    const Index count =
+        adjoin::max(count_sound(along(first, -margin), most + 2 * int{margin}, views...) - 2 * margin, Index{0});
     ADJOIN_DETAIL_INDEPENDENT
     for (Index k = 0; k < count; ++k) try_strip<Aim::deliver>(along(first, k), views...);
     return first[axis] + count;
   }
 
-  // Counting is vectorised, and searching is not. The last few are searched, since items at an end often do nothing.
+  // Whether an item has output and is not refused does not depend on the element that gathers. So each place along the
+  // axis is checked once, for the items level with it. Counting is vectorised, and searching is not. The last few are
+  // searched, since items at an end often do nothing.
   template <class... Views>
-  ADJOIN_INLINE Index count_sound(const Indices<rank>& first, Index most, const Views&... views) const {
-    constexpr Index margin = reach(axis);
-    const auto is_sound = [&](Index k) ADJOIN_LAMBDA { return try_strip<Aim::check>(along(first, k), views...); };
+  ADJOIN_INLINE int count_sound(const Indices<rank>& first, int most, const Views&... views) const {
+    constexpr int margin = reach(axis);
+    const auto is_sound = [&](int k) ADJOIN_LAMBDA { return try_strip<Aim::check>(along(first, k), views...); };
     if (!is_sound(0)) return 0;
     // Where one stretch has ended early, the next may too.
-    const bool is_broken = first[axis] % share > 2 * margin;
-    Index count = 0;
-    // With the test of `unsound` in its condition, g++ 12 may compile this loop into one that never ends.
+    const bool is_broken = (first[axis] + margin) % share > 2 * margin;
+    int count = 0;
+    // With the test of `sound` in its condition, g++ 12 may compile this loop into one that never ends.
     while (count < most - margin) {
-      int unsound = 0;
-      const Index next = adjoin::min(count + (count == 0 && is_broken ? 16 : 256), most - margin);
-      for (Index k = count; k < next; ++k) unsound += static_cast<int>(!is_sound(k));
-      if (unsound != 0) break;
+      int sound = 0;
+      const int next = adjoin::min(count + (count == 0 && is_broken ? 16 : 256), most - margin);
+      for (int k = count; k < next; ++k) sound += static_cast<int>(is_sound(k));
+      if (sound != next - count) break;
       count = next;
     }
     while (count < most && is_sound(count)) ++count;
@@ -221,6 +227,8 @@ struct GatherStencils : NamedAfter<Kernel> {
     each_slot([&](int slot) ADJOIN_LAMBDA {
       totals[slot] = R::Flow::nothing();
       adjoin::unrolled<points>([&](auto k) ADJOIN_LAMBDA {
+        constexpr Index offset_along_axis = Points::template offset<rank>(decltype(k)::value)[axis];
+        if (A == Aim::check && offset_along_axis != 0) return;
         const int n = slot * points + k;
         // A branch on the edge of rounding could go another way than it did in the check, and leave no output.
         if (A == Aim::deliver && !ADJOIN_DETAIL_ROUNDS_ALIKE) written.data()[n] = 0;
