@@ -149,15 +149,22 @@ struct ProbedLanes : Lanes<Form, ProbedThread> {
       return stored;
   }
 
-  // Calls `visit(token, k)` for the k-th token of the value.
+  // Calls `visit(token, k)` for the k-th token of the value. A scalar of another precision has them in its carrier.
   template <class T, class Visit>
   ADJOIN_INLINE static void for_each_token([[maybe_unused]] T& value, [[maybe_unused]] const Visit& visit) {
     if constexpr (token_count<std::remove_const_t<T>> > 0) {
       int next = 0;
       detail::for_each_scalar(
           [&]<class S>([[maybe_unused]] S& scalar) ADJOIN_LAMBDA {
-            if constexpr (is_a<Carrier<std::remove_const_t<S>>, Marked>)
-              adjoin::unrolled<Tokens<Real>::count>([&](int k) ADJOIN_LAMBDA { visit(scalar.tokens.all[k], next++); });
+            if constexpr (SameCarrier<S, Marked<Real>>) {
+              Marked<Real> carrier = scalar;
+              adjoin::unrolled<Tokens<Real>::count>([&](int k) ADJOIN_LAMBDA { visit(carrier.tokens.all[k], next++); });
+              if constexpr (!std::is_const_v<S>) {
+                const auto own = scalar.value;
+                scalar = carrier;
+                scalar.value = own;
+              }
+            }
           },
           value);
     }

@@ -17,7 +17,7 @@ inline constexpr int first_leaf = 1 << 29;  // Nodes lie below it.
 inline constexpr int most_leaves = first_leaf;
 
 template <class T>
-struct alignas(8) TapeEntry {
+struct alignas(8) alignas(T) TapeEntry {
   std::uint32_t operand;
   T slope;
 };
