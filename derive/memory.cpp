@@ -28,6 +28,8 @@ Access access_of(const Instruction& instruction, const Value* address) {
   if (isa<LoadInst, StoreInst>(instruction)) {
     Type* const type = isa<LoadInst>(instruction) ? instruction.getType() : instruction.getOperand(0)->getType();
     bytes = static_cast<std::int64_t>(layout_of(instruction).getTypeStoreSize(type));
+  } else if (const auto* const bulk = dyn_cast<MemIntrinsic>(&instruction)) {
+    if (const auto* const length = dyn_cast<ConstantInt>(bulk->getLength())) bytes = length->getSExtValue();
   }
   return {&instruction, affine_form(address, layout_of(instruction)), bytes};
 }
@@ -62,7 +64,9 @@ bool are_in_different_fields(const Access& first, const Access& second) {
        concat<const std::pair<const Value* const, std::int64_t>>(first.start.terms, second.start.terms)) {
     if (!is_base(term)) period = std::gcd(period, term.second);
   }
-  if (period == 0) return false;
+  if (period == 0)
+    return first.start.constant + first.bytes <= second.start.constant ||
+           second.start.constant + second.bytes <= first.start.constant;
   const std::int64_t distance = ((second.start.constant - first.start.constant) % period + period) % period;
   return distance >= first.bytes && distance + second.bytes <= period;
 }
@@ -273,10 +277,7 @@ Memory::Memory(const Probe& probe, const Analyses& analyses)
   for (const Instruction& instruction : instructions(*probe.function)) {
     const Value* const address = address_written_by(instruction);
     if (address == nullptr) continue;
-    for (const Value* const object : objects_behind(address)) {
-      writes_[object].push_back(&instruction);
-      if (isa<StoreInst>(instruction) && is_token(instruction.getOperand(0))) holding_tokens_.insert(object);
-    }
+    for (const Value* const object : objects_behind(address)) writes_[object].push_back(&instruction);
   }
   check_stays_in_view(*probe.function->getArg(0));
   for (const Instruction& instruction : instructions(*probe.function)) {
@@ -303,9 +304,20 @@ void Memory::check_access(const Instruction& access) const {
   for (const Value* const object : objects_behind(address)) {
     if (is_token(&access) && !isa<AllocaInst>(object))
       decline(access, "it reads a value with derivatives from memory that is not a local variable");
-    if (isa<MemTransferInst>(access) && holding_tokens_.contains(object))
-      decline(access, "it copies values with derivatives as bytes");
   }
+  if (isa<MemTransferInst>(access) && may_touch_tokens(access, address))
+    decline(access, "it copies values with derivatives as bytes");
+}
+
+bool Memory::may_touch_tokens(const Instruction& instruction, const Value* address) const {
+  const Access access = access_of(instruction, address);
+  return any_of(objects_behind(address), [&](const Value* object) {
+    const auto writes = writes_.find(object);
+    return writes != writes_.end() && any_of(writes->second, [&](const Instruction* write) {
+             return isa<StoreInst>(write) && is_token(write->getOperand(0)) &&
+                    !are_in_different_fields(access, access_of(*write, address_written_by(*write)));
+           });
+  });
 }
 
 // A replay finds restored memory as it was at the end of its iteration.
@@ -333,7 +345,7 @@ bool Memory::may_cover_tokens(const Instruction& write) const {
   const Value* const address = address_written_by(write);
   // LLVM writes a short `memset` as a store of an integer.
   if (address == nullptr || (isa<StoreInst>(write) && !isa<ConstantInt>(write.getOperand(0)))) return false;
-  return any_of(objects_behind(address), [&](const Value* object) { return holding_tokens_.contains(object); });
+  return may_touch_tokens(write, address);
 }
 
 }  // namespace adjoin::derive

@@ -36,12 +36,12 @@ class Memory {
 
  private:
   void check_access(const llvm::Instruction& access) const;
+  bool may_touch_tokens(const llvm::Instruction& instruction, const llvm::Value* address) const;
   void check_stays_in_view(const llvm::Value& object) const;
 
   const Probe& probe_;
   const Analyses& analyses_;
   llvm::DenseMap<const llvm::Value*, std::vector<const llvm::Instruction*>> writes_;
-  llvm::DenseSet<const llvm::Value*> holding_tokens_;
   bool makes_pointers_ = false;
 };
 

@@ -83,6 +83,65 @@ TEST_CASE("collectives and local atomics agree with finite differences in both m
   }
 }
 
+// The sum, over the groups, of the square of each group's sum of squares. Each output is stored twice.
+struct SquaredNorms {
+  static constexpr int group_shape = 4;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto sum, auto y, auto x, auto tile, bool between_phases) const {
+    group.each([&](auto item) {
+      tile.store(item.local_index(), power<2>(x[item.index()]));
+      y.store(item.index() ^ 1, 7 * x[item.index()]);
+    });
+    auto other = group.private_value(real_t<decltype(x)>{0});
+    group.each([&](auto item) {
+      other[item] = tile[3 - item.local_index()];
+      y.store(item.index(), other[item]);
+    });
+    const auto norm = group.reduce(other);
+    if (between_phases) sum.add(norm);
+    group.once([&] { sum.add(norm * norm); });
+  }
+};
+
+TEST_CASE("a workgroup takes own arrays, read-only seeds, kept sums and tangents") {
+  const auto x = to_device<double>(queue(), {1, 2, 0, 1, 1, 1, 1, 1});
+  const auto seeds = to_device<double>(queue(), {1, 0, 0, 2, 0, 0, 0, 0});
+  auto y = zeros<double>(queue(), 8);
+  auto sum = zeros<double>(queue(), 1);
+  auto d_x = zeros<double>(queue(), 8);
+  const auto tile = local<double, 4>();
+  const Duplicated total{sum_into(sum), 1.0};
+  const Duplicated output{y, seeds};
+
+  // The norms are 6 and 4, which gives 4 norm x. The seeds add 2 x[3] and 4 x[0].
+  CHECK(reverse_engine(queue(), SquaredNorms{}, 8, total, output, Duplicated{own(x), d_x}, tile, false) ==
+        test::usual_engine);
+  reverse_and_sum(queue(), SquaredNorms{}, 8, total, output, Duplicated{own(x), d_x}, tile, false);
+  CHECK(reals_of(sum) == Reals{52});
+  CHECK(reals_of(d_x) == Reals{28, 48, 0, 26, 16, 16, 16, 16});
+
+  // Along x[0], that changes by 4 norm + 4 in the first place, and by 8 x in all four.
+  const auto direction = to_device<double>(queue(), {1, 0, 0, 0, 0, 0, 0, 0});
+  auto product = zeros<double>(queue(), 8);
+  auto y_tangents = zeros<double>(queue(), 8);
+  const auto no_tangents = zeros<double>(queue(), 8);
+  clear(queue(), d_x);
+  const Duplicated dual_output{Duplicated{y, y_tangents}, Duplicated{seeds, no_tangents}};
+  const Duplicated dual_input{Duplicated{x, direction}, Duplicated{d_x, product}};
+  CHECK(reverse_engine(queue(), SquaredNorms{}, 8, total, dual_output, dual_input, tile, false) == test::usual_engine);
+  reverse(queue(), SquaredNorms{}, 8, total, dual_output, dual_input, tile, false);
+  CHECK(reals_of(d_x) == Reals{28, 48, 0, 26, 16, 16, 16, 16});
+  CHECK(reals_of(product) == Reals{36, 16, 0, 8, 0, 0, 0, 0});
+
+  test::check_throws<DerivativeError>(
+      [&] {
+        reverse(queue(), SquaredNorms{}, 8, total, output, Duplicated{own(x), d_x}, tile, true);
+        queue().synchronize();
+      },
+      {"argument 1", "writes only in its phases"});
+  CHECK(std::isnan(reals_of(d_x)[0]));
+}
+
 TEST_CASE("a tiled matrix product is right without a rule") {
   constexpr std::size_t rows = 18;
   constexpr std::size_t inner = 50;

@@ -156,9 +156,15 @@ TEST_CASE("the size that a loop asks for is also enough for the items whose tape
     reverse(queue(), GrowingPowers{}, 2, Duplicated{sum_into(sum), 1.0}, Duplicated{x, d_x}, table);
     queue().synchronize();
   };
+  // On CUDA a tape that does not dissolve is a compact one from the start, and there a loop's tape can grow too.
+  if constexpr (!ADJOIN_BACKEND_CUDA)
+    test::check_throws<DerivativeError>([&] { run(201, 153); }, {"tape of 400 entries", "has 256"});
+  clear(queue(), d_x);
   run(501, 1);
   CHECK(reals_of(d_x)[0] == 501 + 11);
-  test::check_throws<DerivativeError>([&] { run(201, 153); }, {"tape of 400 entries", "has 256"});
+  clear(queue(), d_x);
+  run(201, 153);
+  CHECK(reals_of(d_x)[0] == 201 + 153 + 10);
 }
 
 struct ReadThenUpdate {
