@@ -59,7 +59,7 @@ struct ProbedThread {
 };
 
 // The lanes of a GPU's group. A value goes between them as its plain numbers and, apart from those, its tokens. The
-// board's values are the array `Board`, and their shadow is the next.
+// board's values are the array `BoardArray`, and their shadow is the next.
 template <class Real, class Form, int BoardArray>
 struct ProbedLanes : Lanes<Form, ProbedThread> {
   using Base = Lanes<Form, ProbedThread>;

@@ -1,4 +1,4 @@
-// The reverse of a workgroup. Each thread keeps one tape in the arena, with a mark at each barrier; local arrays have
+// The reverse of a workgroup. Each thread keeps one compact tape, with an entry for each barrier; local arrays have
 // shadows; and the sweep runs the phases backwards. On the host one thread runs the group, so one tape serves it all.
 #pragma once
 
