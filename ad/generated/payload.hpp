@@ -1,7 +1,7 @@
 // A call of `reverse` as a generated adjoint gets it: the bytes of its kernel and arguments, and a list of its arrays.
 #pragma once
 
-#include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/launch/forward.hpp>
 
 namespace adjoin::detail {
 
@@ -26,11 +26,11 @@ template <class Real, class T>
   requires RealNumber<typename Shape<T>::Real>
 struct LocalElements<Real, T> {
   static constexpr bool is_active = true;
-  using Own = typename Shape<T>::Real;
-  using Stored = Rebind<T, typename WithPlain<Real, Own>::Type>;
-  using Adjoint =
-      Rebind<T,
-             typename WithPlain<Real, std::conditional_t<(sizeof(Own) > sizeof(Plain<Real>)), Own, Plain<Real>>>::Type>;
+  using Number = typename Shape<T>::Real;
+  using Stored = Rebind<T, typename WithPlain<Real, Number>::Type>;
+  using Adjoint = Rebind<
+      T,
+      typename WithPlain<Real, std::conditional_t<(sizeof(Number) > sizeof(Plain<Real>)), Number, Plain<Real>>>::Type>;
 };
 
 template <class Argument>
