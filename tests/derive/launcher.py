@@ -58,7 +58,8 @@ class Launcher(unittest.TestCase):
             "GONE",
             "-std=c++23",
         ]
-        self.assertEqual(self.words_of("clang")[-len(kept) - 3 :], [*kept, "-M", "-MG", "a.cpp"])
+        ending = [*kept, "-M", "-MG", "-Xclang", "-dependency-file", "-Xclang", "-", "a.cpp"]
+        self.assertEqual(self.words_of("clang")[-len(ending) :], ending)
 
     def test_a_crash_of_clang_leaves_the_file_to_the_tape(self):
         (self.folder / "a.o.adjoints.hpp").write_text("stale")
