@@ -6,7 +6,7 @@ add_library(adjoin_bench_harness OBJECT harness.cpp)
 target_link_libraries(adjoin_bench_harness PRIVATE adjoin_headers fmt::fmt)
 adjoin_own_target(adjoin_bench_harness)
 
-add_executable(adjoin_bench language.cpp torsions.cpp adjoints.cpp ordinary.cpp workgroups.cpp random.cpp scatter.cpp)
+add_executable(adjoin_bench language.cpp torsions.cpp adjoints.cpp ordinary.cpp workgroups.cpp solvers.cpp random.cpp scatter.cpp)
 target_link_libraries(adjoin_bench PRIVATE adjoin::adjoin adjoin_bench_harness)
 if(ADJOIN_USE_KOKKOS AND ADJOIN_BACKEND_CUDA)
   target_sources(adjoin_bench PRIVATE atomics.cpp)

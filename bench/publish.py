@@ -14,6 +14,7 @@ TITLES = {
     "dynamics": "Trajectory gradients",
     "torsions": "Torsion derivatives",
     "adjoints": "Other adjoints",
+    "solvers": "Sparse Jacobians and solves",
     "scatter": "Scatter and gather",
     "language": "Plain kernels",
     "atomics": "Atomics",

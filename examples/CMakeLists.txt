@@ -14,7 +14,7 @@ set_tests_properties(example.copy PROPERTIES PASS_REGULAR_EXPRESSION "item 999 c
 if(ADJOIN_USE_KOKKOS)
   adjoin_example(inside_kokkos core)
 endif()
-foreach(name IN ITEMS springs tutorial in_place own_operation bonded_gradients)
+foreach(name IN ITEMS springs tutorial in_place own_operation bonded_gradients elastic_fit)
   adjoin_example(${name} ad)
 endforeach()
 adjoin_example(random_fill random)

@@ -210,6 +210,7 @@ ProgramRun::~ProgramRun() = default;
 Queue& ProgramRun::queue() const { return state_->queue; }
 Shadows& ProgramRun::shadows() const { return state_->shadows; }
 Observer* ProgramRun::observer() const { return state_.get(); }
+bool ProgramRun::has_derivatives(Bytes memory) const { return state_->is_active(memory); }
 bool ProgramRun::checks() const { return state_->mode.checks; }
 const std::vector<std::string>& ProgramRun::findings() const { return state_->findings; }
 void ProgramRun::add_finding(const std::string& finding) { state_->add_finding(finding); }

@@ -48,6 +48,7 @@ class ProgramRun {
   [[nodiscard]] Queue& queue() const;
   [[nodiscard]] Shadows& shadows() const;
   [[nodiscard]] Observer* observer() const;
+  [[nodiscard]] bool has_derivatives(Bytes memory) const;  // Whether it may depend on the inputs.
 
   // These name, before the program runs, the memory in which it is differentiated and that of its results.
   void add_input(const Use& input);

@@ -1,6 +1,6 @@
 # These sources are only checked by the compiler: the manual's snippets that no example has, and each public header alone.
 set(sources snippets.cpp)
-set(headers kernel algorithms ad scatter random)
+set(headers kernel algorithms ad matrix solvers scatter random)
 if(ADJOIN_BUILD_MOLECULAR)
   list(APPEND sources dynamics.cpp)
   list(APPEND headers force_field molecular dynamics io)
