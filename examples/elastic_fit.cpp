@@ -59,7 +59,7 @@ std::vector<Tetrahedron> beam() {
       }
       cell.inverse_edges = inverse(transpose(edges));
       mesh.push_back(cell);
-    } while (std::next_permutation(axes.begin(), axes.end()));
+    } while (std::ranges::next_permutation(axes).found);
   }
   return mesh;
 }

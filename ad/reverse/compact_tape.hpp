@@ -28,8 +28,8 @@ struct Action {
     read_local,    // This node is a real of a local array.
     store_local,   // The entry before this one went to such a real.
     add_local,
-    import,  // This node is one of another thread's.
-    barrier  // The index is the position of the one before it.
+    read_foreign,  // This node is one of another thread's.
+    barrier        // The index is the position of the one before it.
   };
   Kind kind;
   int who;  // An argument's position, or a thread.
@@ -226,7 +226,7 @@ class CompactTape {
 
   template <class... Trackers>
   ADJOIN_INLINE static void act(const Action& action, int at, T& adjoint, Trackers&... trackers) {
-    if (on_gpu && action.kind == Action::import) {
+    if (on_gpu && action.kind == Action::read_foreign) {
       AtomicRef<T, Scope::group>(&adjoints_from(0).of_thread(action.who, static_cast<int>(action.index))).add(adjoint);
     } else if (action.kind != Action::barrier) {
       (trackers.act(action, at, adjoint), ...);

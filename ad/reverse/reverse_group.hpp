@@ -59,7 +59,8 @@ struct TapedLanes : Lanes<Form> {
     T result{};
     detail::for_each_taped<Tape>(
         [&](int /*k*/, auto& to, const auto& from) ADJOIN_LAMBDA {
-          detail::place(to, from.value, Tape::add_node({Action::import, from.thread, from.node}), recording->tape);
+          detail::place(to, from.value, Tape::add_node({Action::read_foreign, from.thread, from.node}),
+                        recording->tape);
         },
         Assign{}, result, value);
     return result;

@@ -10,27 +10,27 @@ namespace detail {
 // Makes `a` upper triangular by Gaussian elimination with partial pivoting, and does the same to the rows of `b`.
 // Returns the sign of the permutation. Every index is a constant, so that both stay in registers.
 template <class A, class B, int N, int C>
-ADJOIN_INLINE int eliminate(Mat<A, N, N>& a, Mat<B, N, C>& b) {
+ADJOIN_INLINE int eliminate([[maybe_unused]] Mat<A, N, N>& a, [[maybe_unused]] Mat<B, N, C>& b) {
   int sign = 1;
-  adjoin::unrolled<N>([&](int k) ADJOIN_LAMBDA {
-    adjoin::unrolled<N>([&](int i) ADJOIN_LAMBDA {
-      if (i <= k || !(adjoin::abs(adjoin::stop_gradient(a(i, k))) > adjoin::abs(adjoin::stop_gradient(a(k, k)))))
-        return;
+  adjoin::unrolled<N - 1>([&]<int K>(std::integral_constant<int, K> /*column*/) ADJOIN_LAMBDA {
+    const auto size_in_row = [&](int i) ADJOIN_LAMBDA { return adjoin::abs(adjoin::stop_gradient(a(i, K))); };
+    adjoin::unrolled<N - 1 - K>([&](int below) ADJOIN_LAMBDA {
+      const int i = K + 1 + below;
+      if (!(size_in_row(i) > size_in_row(K))) return;
       const auto row_of_a = a[i];
       const auto row_of_b = b[i];
-      a[i] = a[k];
-      b[i] = b[k];
-      a[k] = row_of_a;
-      b[k] = row_of_b;
+      a[i] = a[K];
+      b[i] = b[K];
+      a[K] = row_of_a;
+      b[K] = row_of_b;
       sign = -sign;
     });
-    adjoin::unrolled<N>([&](int i) ADJOIN_LAMBDA {
-      if (i <= k) return;
-      const A factor = a(i, k) / a(k, k);
-      adjoin::unrolled<N>([&](int j) ADJOIN_LAMBDA {
-        if (j > k) a(i, j) -= factor * a(k, j);
-      });
-      b[i] -= factor * b[k];
+    adjoin::unrolled<N - 1 - K>([&](int below) ADJOIN_LAMBDA {
+      const int i = K + 1 + below;
+      const A factor = a(i, K) / a(K, K);
+      adjoin::unrolled<N - 1 - K>([&](int right)
+                                      ADJOIN_LAMBDA { a(i, K + 1 + right) -= factor * a(K, K + 1 + right); });
+      b[i] -= factor * b[K];
     });
   });
   return sign;

@@ -18,7 +18,8 @@ auto as_reals(A&& array) {
   const auto elements = detail::flat(array);
   using Element = typename decltype(elements)::Element;
   using Real = std::conditional_t<std::is_const_v<Element>, const real_t<Element>, real_t<Element>>;
-  return Span<Real>(reinterpret_cast<Real*>(elements.data()), elements.size() * Index{sizeof(Element) / sizeof(Real)});
+  return Span<Real>(reinterpret_cast<Real*>(elements.data()),
+                    elements.size() * detail::scalars_in<std::remove_const_t<Element>, void>());
 }
 
 // y = a x + b y
