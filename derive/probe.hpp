@@ -45,6 +45,9 @@ enum class Marker {
   restore
 };
 
+// The metadata of a load that is written, together with the store after it, as one exchange; see undo.hpp.
+inline constexpr const char* exchange_tag = "adjoin.exchange";
+
 // Thrown for a kernel that the generator cannot handle, which then goes to the tape.
 struct Declined {
   std::string reason;  // It follows the word "because".

@@ -325,7 +325,19 @@ std::string Spelling::conversion(const Instruction& conversion) const {
   }
 }
 
+std::string Spelling::atomic_word(const Value* address, const Type* type) const {
+  const std::string word = text("u", type->getIntegerBitWidth());
+  return text("AtomicRef<", word, ", Scope::group>((", word, "*)", name(address), ")");
+}
+
 std::string Spelling::access(const Instruction& access) const {
+  if (access.getPrevNode() != nullptr && access.getPrevNode()->hasMetadata(exchange_tag)) return {};
+  if (access.hasMetadata(exchange_tag)) {
+    const Value* const value = access.getNextNode()->getOperand(0);
+    const std::string bits = text("detail::bit_cast<u", access.getType()->getIntegerBitWidth(), ">(",
+                                  type_of(value->getType()), "(", name(value), "))");
+    return text(atomic_word(access.getOperand(0), access.getType()), ".exchange(", bits, ") ^ ", bits);
+  }
   if (const auto* const store = dyn_cast<StoreInst>(&access)) {
     return text("detail::store<", type_of(store->getValueOperand()->getType()), ", ", store->getAlign().value(), ">(",
                 name(store->getPointerOperand()), ", ", name(store->getValueOperand()), ")");

@@ -24,6 +24,9 @@ class Spelling {
   std::string name(const llvm::Value* value) const;
   std::string as_unsigned(const llvm::Value* value) const;
 
+  // An atomic reference to a word of local memory, as wide as the integer type.
+  std::string atomic_word(const llvm::Value* address, const llvm::Type* type) const;
+
   // The number in the names of a value's variables, or in a block's labels.
   int number(const llvm::Value* value) const { return numbers_.lookup(value); }
 

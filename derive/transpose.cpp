@@ -107,8 +107,7 @@ void Transposer::transpose_marker(const Instruction& call) {
       shuffle_back(call);
       break;
     case Marker::restore:
-      out_.line("detail::store<", Spelling::type_of(call.getOperand(1)->getType()), ", 1>(", operand(0), ", ",
-                operand(1), ");");
+      restore(call);
       break;
     default:
       take_seed(call);
@@ -122,6 +121,17 @@ void Transposer::scale(const Instruction& call) {
     give(token, text(adjoint(&call), " * ", spelling_.name(slope)));
   } else if (isa<Instruction>(token)) {
     out_.line("detail::pass_back(", adjoint(token), ", ", adjoint(&call), ", ", spelling_.name(slope), ");");
+  }
+}
+
+void Transposer::restore(const Instruction& call) {
+  const Value* const address = call.getOperand(0);
+  const Value* const kept = call.getOperand(1);
+  if (probe_.on_gpu) {
+    out_.line(spelling_.atomic_word(address, kept->getType()), ".fetch_xor(", spelling_.name(kept), ");");
+  } else {
+    out_.line("detail::store<", Spelling::type_of(kept->getType()), ", 1>(", spelling_.name(address), ", ",
+              spelling_.name(kept), ");");
   }
 }
 

@@ -27,6 +27,7 @@ class Transposer {
   void transpose(const llvm::Instruction& instruction);
   void transpose_marker(const llvm::Instruction& call);
   void scale(const llvm::Instruction& call);
+  void restore(const llvm::Instruction& call);
   void shuffle_back(const llvm::Instruction& call);
   void take_local_seed(const llvm::Instruction& call);
   void take_seed(const llvm::Instruction& call);

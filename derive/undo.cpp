@@ -19,20 +19,26 @@ struct Traffic {
   bool can_be_undone = true;
 };
 
-// Threads that write one cell together would each keep another old value, and put them back in any order.
+// A GPU has atomics on words of four and of eight bytes.
 bool can_be_undone(const Probe& probe, const Instruction& write) {
-  const Value* const address = address_written_by(write);
-  return isa<StoreInst>(write) && array_behind(address) && (!probe.on_gpu || differs_between_items(address));
+  const auto* const store = dyn_cast<StoreInst>(&write);
+  if (store == nullptr || !array_behind(store->getPointerOperand())) return false;
+  const std::uint64_t bits = store->getValueOperand()->getType()->getPrimitiveSizeInBits();
+  return !probe.on_gpu || ((bits == 32 || bits == 64) && store->getAlign().value() * 8 >= bits);
 }
 
-void keep_old_value(StoreInst& store) {
+void keep_old_value(const Probe& probe, StoreInst& store) {
   IRBuilder builder(&store);
   Value* const address = store.getPointerOperand();
-  Type* const type = store.getValueOperand()->getType();
+  Type* type = store.getValueOperand()->getType();
+  if (probe.on_gpu) type = builder.getIntNTy(type->getPrimitiveSizeInBits());
+  LoadInst* const old = builder.CreateAlignedLoad(type, address, store.getAlign());
+  if (probe.on_gpu) old->setMetadata(exchange_tag, MDNode::get(store.getContext(), {}));
   FunctionCallee restore = store.getModule()->getOrInsertFunction(text("restore ", *type, " in ", *address->getType()),
                                                                   builder.getVoidTy(), address->getType(), type);
   tag_marker(*cast<Function>(restore.getCallee()), Marker::restore);
-  builder.CreateCall(restore, {address, builder.CreateAlignedLoad(type, address, store.getAlign())});
+  builder.SetInsertPoint(store.getNextNode());
+  builder.CreateCall(restore, {address, old});
 }
 
 }  // namespace
@@ -57,7 +63,7 @@ void add_undo_log(Probe& probe, const Analyses& analyses, const ValueSet& logged
     array.is_restored =
         array.is_local() && use.can_be_undone && use.logged_words > cost_of_restoring * use.stored_words;
     if (!array.is_restored) continue;
-    for (StoreInst* const store : use.stores) keep_old_value(*store);
+    for (StoreInst* const store : use.stores) keep_old_value(probe, *store);
   }
 }
 

@@ -142,6 +142,28 @@ TEST_CASE("tiles in nested loops, on a range that is no multiple of the group") 
   check_gradient_of(Layers{}, NDRange{7, 11}, 77, 77, local<double, 6, 10>(), local<double>(2), 3);
 }
 
+// Every item of a column stores the same value to the same element of the tile. On the tape, threads would race for its
+// seed.
+struct RepeatedStores {
+  static constexpr Vec group_shape{8, 32};
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto y, auto x, auto tile) const {
+    auto value = group.private_value(real_t<decltype(x)>{0});
+    for (Index first = 0; first < x.size(); first += 32) {
+      group.each([&](auto item) { tile.store(item.local_indices()[1], x[first + item.local_indices()[1]]); });
+      group.each([&](auto item) {
+        for (int k = 0; k <= item.local_indices()[0]; ++k) value[item] += power<3>(tile[(item.local_index() + k) % 32]);
+      });
+    }
+    group.each([&](auto item) { y.store(item.index(), value[item]); });
+  }
+};
+
+TEST_CASE("a tile is restored though several items have stored one value to each of its elements") {
+  if (on_gpu && !test::has_generator) SKIP("on the tape such stores are a race");
+  check_gradient_of(RepeatedStores{}, NDRange{8, 32}, 256, 96, local<double, 32>());
+}
+
 // Bins with an index array of integers beside them.
 struct Binned {
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto y, auto x, auto bins, auto bin_of) const {
