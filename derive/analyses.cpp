@@ -110,6 +110,20 @@ class Decomposer {
   bool modulo_int_;
 };
 
+// The blocks that may run after `start`. Given a loop, only those in the same iteration of it.
+DenseSet<const BasicBlock*> blocks_after(const BasicBlock* start, const Loop* loop = nullptr) {
+  DenseSet<const BasicBlock*> reached;
+  for (std::vector<const BasicBlock*> open{start}; !open.empty();) {
+    const BasicBlock* const block = open.back();
+    open.pop_back();
+    for (const BasicBlock* const next : successors(block)) {
+      const bool ends_iteration = loop != nullptr && (!loop->contains(next) || next == loop->getHeader());
+      if (!ends_iteration && reached.insert(next).second) open.push_back(next);
+    }
+  }
+  return reached;
+}
+
 }  // namespace
 
 Analyses::Analyses(Function& function)
@@ -145,27 +159,13 @@ bool Analyses::may_follow(const Instruction& first, const Instruction& second) c
   const BasicBlock* const start = first.getParent();
   if (start == second.getParent() && first.comesBefore(&second)) return true;
   const auto [entry, is_new] = reachable_.try_emplace(start);
-  for (std::vector<const BasicBlock*> open{start}; is_new && !open.empty();) {
-    const BasicBlock* const block = open.back();
-    open.pop_back();
-    for (const BasicBlock* const next : successors(block)) {
-      if (entry->second.insert(next).second) open.push_back(next);
-    }
-  }
+  if (is_new) entry->second = blocks_after(start);
   return entry->second.contains(second.getParent());
 }
 
 bool Analyses::may_follow_in(const Loop& loop, const Instruction& first, const Instruction& second) {
   if (first.getParent() == second.getParent() && first.comesBefore(&second)) return true;
-  DenseSet<const BasicBlock*> reached;
-  for (std::vector<const BasicBlock*> open{first.getParent()}; !open.empty();) {
-    const BasicBlock* const block = open.back();
-    open.pop_back();
-    for (const BasicBlock* const next : successors(block)) {
-      if (loop.contains(next) && next != loop.getHeader() && reached.insert(next).second) open.push_back(next);
-    }
-  }
-  return reached.contains(second.getParent());
+  return blocks_after(first.getParent(), &loop).contains(second.getParent());
 }
 
 bool Analyses::may_pass_barrier(const Instruction& first, const Instruction& second) const {

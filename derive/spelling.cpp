@@ -112,6 +112,10 @@ std::string item_query(const CallInst& call) {
   return text("item.", members[query - marker::index], "()", query >= marker::indices ? text("[", dimension, "]") : "");
 }
 
+std::string group_atomic(const std::string& type, const std::string& address) {
+  return text("AtomicRef<", type, ", Scope::group>((", type, "*)", address, ")");
+}
+
 bool can_be_written(const Type* type) {
   return type->isVoidTy() || type->isLabelTy() || type->isFloatTy() || type->isDoubleTy() || type->isPointerTy() ||
          (type->isIntegerTy() && type->getIntegerBitWidth() <= 128);
@@ -326,8 +330,7 @@ std::string Spelling::conversion(const Instruction& conversion) const {
 }
 
 std::string Spelling::atomic_word(const Value* address, const Type* type) const {
-  const std::string word = text("u", type->getIntegerBitWidth());
-  return text("AtomicRef<", word, ", Scope::group>((", word, "*)", name(address), ")");
+  return group_atomic(text("u", type->getIntegerBitWidth()), name(address));
 }
 
 std::string Spelling::access(const Instruction& access) const {
@@ -360,10 +363,8 @@ std::string Spelling::call(const CallInst& call, bool pinned) const {
   if (marker_of(&call) == Marker::ballot) return text("i64(detail::votes_of_lanes<Form>(", operand(0), "))");
   if (marker_of(&call) == Marker::shuffle_word)
     return text("detail::value_in_lane<Form, i32>(", operand(0), ", ", operand(1), ")");
-  if (marker_of(&call) == Marker::add_to) {
-    const std::string type = type_of(call.getArgOperand(1)->getType());
-    return text("AtomicRef<", type, ", Scope::group>((", type, "*)", operand(0), ").add(", operand(1), ")");
-  }
+  if (marker_of(&call) == Marker::add_to)
+    return text(group_atomic(type_of(call.getArgOperand(1)->getType()), operand(0)), ".add(", operand(1), ")");
   if (marker_of(&call) == Marker::note_repeated_store) return text("stored_twice = ", operand(0));
   if (isa<MemSetInst>(call)) return text("__builtin_memset(", operand(0), ", ", operand(1), ", ", operand(2), ")");
   if (isa<MemIntrinsic>(call))

@@ -34,6 +34,7 @@ struct Equation {
   using Real = real_t<Element>;
   using Vector = Span<Real>;
   using ConstVector = Span<const Real>;
+  static constexpr bool is_linear = IsLinear;
   static constexpr std::string_view name = IsLinear ? "adjoin::solve_linear" : "adjoin::solve_root";
 
   Function function;
@@ -169,9 +170,10 @@ struct FindSolution {
   int most_iterations;
 
   void run(Queue& queue) const {
-    if (equation.b.size() > 0) {
+    if (equation.x.size() == 0) return;
+    if constexpr (Equation::is_linear) {
       equation.solve(queue, equation.unknowns(), equation.b);
-    } else if (equation.x.size() > 0) {
+    } else {
       detail::find_root(queue, equation, tolerance, most_iterations);
     }
   }
@@ -199,7 +201,7 @@ struct AttachDerivatives {
 
   void forward(Queue& queue, ListedShadows& tangents) const {
     Array<Real> right = equation.new_vector(queue);
-    if (equation.b.size() > 0) adjoin::copy(queue, right, tangents.of(equation.b));
+    if constexpr (Equation::is_linear) adjoin::copy(queue, right, tangents.of(equation.b));
     equation.template differentiate<false>(
         queue,
         [&](ShadowMemory& inner, Vector /*values*/) {
@@ -236,7 +238,7 @@ struct AttachDerivatives {
         queue, product, seeds,
         is_symmetric ? "the solver needs a symmetric matrix, and the adjoint equation shows that this one is not"
                      : "the solver has not solved the transposed system");
-    if (equation.b.size() > 0) detail::combine<Real>(queue, adjoints.of(equation.b), 1, multipliers, 1);
+    if constexpr (Equation::is_linear) detail::combine<Real>(queue, adjoints.of(equation.b), 1, multipliers, 1);
   }
 };
 
@@ -260,12 +262,7 @@ auto arrays_among([[maybe_unused]] const Parameter& parameter) {
 template <class Q, class Equation>
 void run_solve(Q& queue, const Equation& equation, double tolerance, int most_iterations) {
   const auto record = [&](const auto&... arrays) {
-    const Bytes unknowns = detail::bytes_of(equation.x);
-    const auto is_apart = [&](Bytes other) {
-      return other.size() == 0 || other.data() >= unknowns.data() + unknowns.size() ||
-             unknowns.data() >= other.data() + other.size();
-    };
-    if (!(is_apart(detail::bytes_of(arrays)) && ...))
+    if ((detail::overlap(detail::footprint_of(equation.x), detail::footprint_of(arrays)) || ...))
       throw ArgumentError(
           detail::joined(Equation::name, ": the unknowns share memory with another argument; copy that first"));
     if constexpr (Recording<Q>) {
