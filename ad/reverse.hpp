@@ -12,6 +12,15 @@
 #include <adjoin/ad/stencil/stencil.hpp>
 
 namespace adjoin {
+
+/// What carries out a call of `reverse`.
+enum class ReverseEngine {
+  rule,       ///< The kernel's own member `reverse`.
+  generated,  ///< An adjoint that was generated at build time.
+  stencil,    ///< The gather of a stencil.
+  tape        ///< A tape that each item records; `tape_path` says where that lies.
+};
+
 namespace detail {
 
 template <class Kernel, class Real>
@@ -32,7 +41,7 @@ struct ReverseInArena : NamedAfter<Kernel> {
   template <class Item, class... Views>
   ADJOIN_KERNEL void operator()(const Item& item, const ReverseControl& control, const ArenaRoom& room,
                                 const Views&... views) const {
-    if (control.left_over.is_due(item.index()))
+    if (control.left_over.is_due(item.ordinal()))
       detail::reverse_item<CompactTape<Real>>(room, kernel, item, control, views...);
   }
 };
@@ -98,6 +107,8 @@ concept IsGathered = IsItemKernel<Kernel, Rank, Arguments...> && (IsStencil<Argu
 
 template <bool KeepSums, class Kernel, int Rank, class... Arguments>
 void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  static_assert(!KeepSums || !(IsExtreme<Arguments> || ...),
+                "adjoin: reverse_and_sum takes no min_into or max_into; use reverse, and then launch");
   static_assert(((is_a<Arguments, Duplicated> && !IsSum<Arguments>) || ...),
                 "adjoin: reverse needs a Duplicated input");
   static_assert(sizeof...(Arguments) <= 64, "adjoin: reverse takes at most 64 arguments");
@@ -129,6 +140,34 @@ void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& ran
   }
 }
 
+// A plain launch on copies first finds the items that reach each extreme.
+template <bool KeepSums, class Kernel, int Rank, class... Arguments>
+  requires(!KeepSums && (IsActiveExtreme<Arguments> || ...))
+void reverse_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  Temporaries temporaries(queue);
+  const auto per_item = detail::with_extremes_per_item<Rank, Arguments...>(kernel);
+  const auto run = [&](const auto&... trial) {
+    adjoin::launch(queue, per_item, range, trial...);
+    detail::reverse_launch<false>(queue, per_item, range, detail::seeded_per_item(temporaries, arguments, trial)...);
+  };
+  run(detail::for_trial(temporaries, arguments, detail::value_count(range))...);
+}
+
+template <class Kernel, int Rank, class... Arguments>
+ReverseEngine engine_of() {
+  if constexpr (HasRule<Kernel, NDRange<Rank>, Arguments...>) {
+    return ReverseEngine::rule;
+  } else if constexpr (IsGathered<Kernel, Rank, Arguments...>) {
+    return ReverseEngine::stencil;
+  } else if constexpr ((IsActiveExtreme<Arguments> || ...)) {
+    return detail::engine_of<decltype(detail::with_extremes_per_item<Rank, Arguments...>(std::declval<Kernel>())), Rank,
+                             SeededPerItem<Arguments>...>();
+  } else {
+    using Call = Payload<false, Rank, Kernel, Arguments...>;
+    return detail::adjoint_of<AdjointsOfFile, Call>() != nullptr ? ReverseEngine::generated : ReverseEngine::tape;
+  }
+}
+
 }  // namespace detail
 
 /// Carries adjoints back through `launch(queue, kernel, range, arguments...)`. The arguments hold their values from
@@ -143,44 +182,35 @@ template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void reverse(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
   const NDRange items{range};
-  if constexpr (detail::HasRule<Kernel, decltype(items), detail::ArgumentType<Arguments>...>) {
-    kernel.reverse(queue, items, detail::as_argument(arguments)...);
-  } else {
-    detail::reverse_launch<false>(queue, kernel, items, detail::as_argument(arguments)...);
-  }
+  const auto run = [&]<class K, class... A>(const K& its_kernel, const A&... its_arguments) {
+    if constexpr (detail::HasRule<K, decltype(items), A...>)
+      its_kernel.reverse(queue, items, A(its_arguments)...);
+    else
+      detail::reverse_launch<false>(queue, its_kernel, items, its_arguments...);
+  };
+  detail::unbundled(run, kernel, detail::as_argument(arguments)...);
 }
 
 /// `reverse`, which also adds to the arguments made by `sum_into`: a value and its gradient from one launch.
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void reverse_and_sum(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  detail::reverse_launch<true>(queue, kernel, NDRange{range}, detail::as_argument(arguments)...);
+  const auto run = [&](const auto& its_kernel, const auto&... its_arguments) {
+    detail::reverse_launch<true>(queue, its_kernel, NDRange{range}, its_arguments...);
+  };
+  detail::unbundled(run, kernel, detail::as_argument(arguments)...);
 }
-
-/// What carries out a call of `reverse`.
-enum class ReverseEngine {
-  rule,       ///< The kernel's own member `reverse`.
-  generated,  ///< An adjoint that was generated at build time.
-  stencil,    ///< The gather of a stencil.
-  tape        ///< A tape that each item records; `tape_path` says where that lies.
-};
 
 /// The engine that `reverse` would use in this source file, given the same arguments. It runs nothing.
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
-ReverseEngine reverse_engine(Queue& /*queue*/, const Kernel& /*kernel*/, [[maybe_unused]] const Range& range,
-                             Arguments&&... /*arguments*/) {
-  using Items = decltype(NDRange{range});
-  constexpr int rank = decltype(Items::extents)::size();
-  if constexpr (detail::HasRule<Kernel, Items, detail::ArgumentType<Arguments>...>) {
-    return ReverseEngine::rule;
-  } else if constexpr (detail::IsGathered<Kernel, rank, detail::ArgumentType<Arguments>...>) {
-    return ReverseEngine::stencil;
-  } else {
-    using Call = detail::Payload<false, rank, Kernel, detail::ArgumentType<Arguments>...>;
-    return detail::adjoint_of<detail::AdjointsOfFile, Call>() != nullptr ? ReverseEngine::generated
-                                                                         : ReverseEngine::tape;
-  }
+ReverseEngine reverse_engine(Queue& /*queue*/, const Kernel& kernel, [[maybe_unused]] const Range& range,
+                             Arguments&&... arguments) {
+  constexpr int rank = decltype(NDRange{range}.extents)::size();
+  const auto find = []<class K, class... A>(const K& /*kernel*/, const A&... /*arguments*/) {
+    return detail::engine_of<K, rank, A...>();
+  };
+  return detail::unbundled(find, kernel, detail::as_argument(arguments)...);
 }
 
 }  // namespace adjoin

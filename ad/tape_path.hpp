@@ -26,24 +26,30 @@ TapePath find_path(Queue& queue, const Kernel& kernel, const NDRange<Form::rank>
   return capacity > default_tape_capacity || stack > stack_without_tape ? TapePath::memory : path;
 }
 
+template <class Kernel, int Rank, class... Arguments>
+TapePath path_of_call([[maybe_unused]] Queue& queue, [[maybe_unused]] const Kernel& kernel,
+                      [[maybe_unused]] const NDRange<Rank>& range, [[maybe_unused]] const Arguments&... arguments) {
+  if constexpr (IsItemKernel<Kernel, Rank, Arguments...>) {
+    using Real = typename TapeScalar<float, Arguments...>::Type;
+    using Call = Payload<false, Rank, Kernel, Arguments...>;
+    return detail::find_path<is_covered<AdjointsOfFile, Call>, Real, FormOf<Kernel, Rank, false>>(
+        queue, kernel, range, detail::without_stencil(arguments, "adjoin::tape_path")...);
+  } else {
+    return TapePath::arena;
+  }
+}
+
 }  // namespace detail
 
 /// The slowest path that any item's tape would take under `reverse` with these arguments, leaving aside a rule and a
 /// generated adjoint. It runs the kernel without changing anything, and waits for the queue.
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
-TapePath tape_path([[maybe_unused]] Queue& queue, [[maybe_unused]] const Kernel& kernel, const Range& range,
-                   [[maybe_unused]] Arguments&&... arguments) {
-  [[maybe_unused]] const NDRange items{range};
-  using Form = detail::FormOf<Kernel, decltype(items.extents)::size(), false>;
-  if constexpr (detail::Accepts<Kernel, detail::Item<Form>, Form, detail::CoreOf<detail::ArgumentType<Arguments>>...>) {
-    using Real = typename detail::TapeScalar<float, detail::ArgumentType<Arguments>...>::Type;
-    using Call = detail::Payload<false, Form::rank, Kernel, detail::ArgumentType<Arguments>...>;
-    return detail::find_path<detail::is_covered<detail::AdjointsOfFile, Call>, Real, Form>(
-        queue, kernel, items, detail::without_stencil(detail::as_argument(arguments), "adjoin::tape_path")...);
-  } else {
-    return TapePath::arena;
-  }
+TapePath tape_path(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
+  const auto find = [&](const auto& its_kernel, const auto&... its_arguments) {
+    return detail::path_of_call(queue, its_kernel, NDRange{range}, its_arguments...);
+  };
+  return detail::unbundled(find, kernel, detail::as_argument(arguments)...);
 }
 
 }  // namespace adjoin

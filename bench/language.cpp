@@ -114,7 +114,26 @@ void time_empty_launch(Queue& queue) {
 }
 #endif
 
+void time_replay(Queue& queue) {
+  constexpr int count = 256;
+  const auto b = random_array<double>(queue, count, 1, 0, 1);
+  auto a = zeros<double>(queue, count);
+  const auto steps = [&] {
+    for (int step = 0; step < 20; ++step) launch(queue, Triad{}, count, a, b, a, 0.5);
+  };
+  const Replay replay(queue, steps);
+  const std::vector<double> ms = medians_ms(queue, {[&] { replay.run(); }, steps});
+  take(queue, a);
+  replay.run();
+  const std::vector<double> replayed = take(queue, a);
+  steps();
+  require_close("replay", replayed, take(queue, a), 0);
+  report("replay of 20 tiny launches", "adjoin", ms[0]);
+  report("replay of 20 tiny launches", "the launches", ms[1]);
+}
+
 void run(Queue& queue, const std::string& /*folder*/) {
+  time_replay(queue);
   constexpr int count = 1 << 25;
   const auto b = random_array<double>(queue, count, 1, 0, 1);
   const auto c = random_array<double>(queue, count, 2, 0, 1);

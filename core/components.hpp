@@ -13,7 +13,9 @@
 
 /// Lists all the fields of a struct, inside it and in their order. The struct can then be differentiated, converted
 /// and summed field by field. A list that leaves a field out does not compile.
-#define ADJOIN_FIELDS(...)                                                                                           \
+#define ADJOIN_FIELDS(...) ADJOIN_DETAIL_ASSIGNS_ELEMENT(void) ADJOIN_DETAIL_FIELDS(__VA_ARGS__)
+
+#define ADJOIN_DETAIL_FIELDS(...)                                                                                    \
   template <class AdjoinSelf, class AdjoinVisitor>                                                                   \
   ADJOIN_INLINE static constexpr decltype(auto) adjoin_fields(AdjoinSelf& adjoin_self, AdjoinVisitor adjoin_visit) { \
     auto& [__VA_ARGS__] = adjoin_self;                                                                               \
@@ -318,6 +320,10 @@ template <class To, class From>
 ADJOIN_INLINE constexpr To convert(const From& from) {
   if constexpr (std::same_as<To, From>) {
     return from;
+  } else if constexpr (detail::Composite<To> && !detail::Composite<From> && std::is_assignable_v<To&, const From&>) {
+    To to{};
+    to = from;
+    return to;
   } else {
     To to{};
     detail::for_each_scalar(detail::Assign{}, to, from);

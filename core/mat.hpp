@@ -16,6 +16,8 @@ struct Mat {
   ADJOIN_INLINE constexpr T& operator()(Index i, Index j) { return rows[i][j]; }
   ADJOIN_INLINE constexpr const T& operator()(Index i, Index j) const { return rows[i][j]; }
 
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Mat)
+
   ADJOIN_INLINE constexpr Vec<T, R> column(Index j) const {
     Vec<T, R> result{};
     adjoin::unrolled<R>([&](int i) ADJOIN_LAMBDA { result[i] = rows[i][j]; });

@@ -5,14 +5,22 @@
 #include <cstddef>
 
 namespace adjoin {
+namespace detail {
+
+// Specialised for another library's ranges, with their `rank` and the functions `first` and `end`.
+template <class Range>
+struct BoundsOf;
+
+}  // namespace detail
 
 /// The items of a launch and, if the caller cares, the shape of their groups: `NDRange{m, n}.in_groups_of(16, 16)`.
 template <int Rank>
-  requires(Rank >= 1 && Rank <= 4)
+  requires(Rank >= 1 && Rank <= detail::max_rank)
 struct NDRange {
   Indices<Rank> extents{};
   Indices<Rank> group_shape{};
   bool has_group_shape = false;
+  Indices<Rank> origin{};  ///< The indices of the first item.
 
   /// Leaves the groups to the kernel's `group_shape`, or else to the library: `NDRange{m, n}`.
   template <std::integral... Extents>
@@ -20,6 +28,22 @@ struct NDRange {
   constexpr NDRange(Extents... sizes) : extents{static_cast<Index>(sizes)...} {}
 
   constexpr NDRange(const Indices<Rank>& sizes) : extents(sizes) {}
+
+  /// The indices of a Kokkos `RangePolicy` or `MDRangePolicy`.
+  template <class Range>
+    requires(detail::BoundsOf<Range>::rank == Rank)
+  NDRange(const Range& range)
+      : extents(detail::BoundsOf<Range>::end(range) - detail::BoundsOf<Range>::first(range)),
+        origin(detail::BoundsOf<Range>::first(range)) {}
+
+  /// As many items, from other indices than 0 on: the interior of a grid is `NDRange{m - 2, n - 2}.starting_at(1, 1)`.
+  template <std::integral... First>
+    requires(sizeof...(First) == Rank)
+  [[nodiscard]] constexpr NDRange starting_at(First... first) const {
+    NDRange result = *this;
+    result.origin = {static_cast<Index>(first)...};
+    return result;
+  }
 
   /// The same items in groups of the given shape: `NDRange{m, n}.in_groups_of(16, 16)`.
   template <std::integral... Extents>
@@ -35,7 +59,10 @@ struct NDRange {
 template <std::integral... Extents>
 NDRange(Extents...) -> NDRange<sizeof...(Extents)>;
 
-/// An item count, the extents of an array, or an `NDRange`.
+template <class Range, int Rank = detail::BoundsOf<Range>::rank>
+NDRange(const Range&) -> NDRange<Rank>;
+
+/// An item count, the extents of an array, an `NDRange`, or a Kokkos `RangePolicy` or `MDRangePolicy`.
 template <class T>
 concept RangeLike = requires(const T& range) { NDRange{range}; };
 

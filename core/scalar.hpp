@@ -39,6 +39,18 @@ inline constexpr bool is_mixed = false;
 template <class>
 inline constexpr bool never = false;
 
+// Lets argument-dependent lookup find `assign_element`, which a later layer defines.
+struct ElementTag {};
+
+// In a type that can be an element with derivatives, this makes `y[i] = v` work, where `y[i]` is a const temporary. See
+// ad/launch/assignment.hpp. A value in braces is taken for a `Default`.
+#define ADJOIN_DETAIL_ASSIGNS_ELEMENT(Default)                                                           \
+  template <class AdjoinValue = Default, int = 0>                                                        \
+  ADJOIN_INLINE auto operator=(const AdjoinValue& adjoin_value)                                          \
+      const&& -> decltype(assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value)) {         \
+    return assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value);                          \
+  }
+
 template <class To, class From>
 ADJOIN_INLINE constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);
@@ -68,6 +80,10 @@ concept Arithmetic = std::is_arithmetic_v<T>;
 /// A floating-point number, or a number that carries derivatives.
 template <class T>
 concept RealNumber = detail::is_real<T>;
+
+/// A scalar that carries derivatives: a `Dual`, or what a kernel computes with under `reverse`.
+template <class T>
+concept Differentiable = RealNumber<T> && !std::floating_point<T> && !detail::Packed<T>;
 
 /// Anything that scales a vector.
 template <class T>

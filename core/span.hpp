@@ -1,4 +1,4 @@
-// Non-owning views of arrays of rank 1 to 4, dense or strided.
+// Non-owning views of arrays of rank 1 to 6, dense or strided.
 #pragma once
 
 #include <adjoin/core/components.hpp>
@@ -12,6 +12,8 @@ template <int Rank>
 using Indices = Vec<Index, Rank>;
 
 namespace detail {
+
+inline constexpr int max_rank = 6;
 
 // A position is a plain index at rank 1, and is written `{i, j}` above.
 template <int Rank>
@@ -91,7 +93,7 @@ inline constexpr bool is_strided = std::same_as<Layout, Strided<Layout::rank>>;
 
 /// Elements of type T in memory that the backend can reach. Use it as `Span` or `StridedSpan`.
 template <Storable T, class Layout>
-  requires(Layout::rank >= 1 && Layout::rank <= 4)
+  requires(Layout::rank >= 1 && Layout::rank <= detail::max_rank)
 class BasicSpan {
  public:
   using Element = T;
@@ -157,6 +159,15 @@ template <class T, int Rank = 1>
 using StridedSpan = BasicSpan<T, detail::Strided<Rank>>;
 
 namespace detail {
+
+// Specialised for another library's elements that kernels see as one of ours, with the same layout.
+template <class T>
+struct ElementInKernels {
+  using Type = T;
+};
+
+template <class T>
+using InKernels = typename ElementInKernels<std::remove_const_t<T>>::Type;
 
 // Specialised for whatever can be seen as a span without a copy.
 template <class T>

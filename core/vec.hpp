@@ -26,6 +26,8 @@ struct alignas(detail::natural_alignment(sizeof(T) * N, alignof(T))) Vec {
   ADJOIN_INLINE constexpr T& operator[](Index i) { return components[i]; }
   ADJOIN_INLINE constexpr const T& operator[](Index i) const { return components[i]; }
 
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Vec)
+
   // Scalars with the same derivatives in two precisions convert, and so do their vectors.
   template <RealNumber U>
     requires(!std::same_as<T, U> && (detail::is_mixed<T> || detail::is_mixed<U>) && std::is_class_v<T> &&

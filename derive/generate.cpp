@@ -62,7 +62,7 @@ void write_facts(const Plan& plan, Listing& out) {
         call.getOperand(0) != ConstantInt::getFalse(call.getContext()))
       may_store_twice = true;
     if (marker_of(&call) == Marker::item_query && !is_query(&call, marker::index) &&
-        !is_query(&call, marker::indices) && !is_query(&call, marker::range))
+        !is_query(&call, marker::indices) && !is_query(&call, marker::range) && !is_query(&call, marker::range_origin))
       asks_about_groups = true;
     if (marker_of(&call) == Marker::seed_stored) has_stored_seeds[cell_of(call).array] = true;
   }

@@ -26,6 +26,7 @@ enum class Marker {
   decline,
   item_query,
   array_data,
+  open_element,
   input,
   times,
   join,

@@ -2,6 +2,7 @@
 #include "simplify.hpp"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/CommandLine.h>
@@ -179,6 +180,19 @@ void cast_payload_directly(Function& function) {
   }
 }
 
+// The word in which a thread notes the element that it may assign to becomes a variable, and soon no memory at all.
+void localise_open_element(Function& function) {
+  IRBuilder<> builder(&*function.getEntryBlock().getFirstInsertionPt());
+  Value* const word = builder.CreateAlloca(builder.getPtrTy(), function.getDataLayout().getAllocaAddrSpace());
+  Value* const address = builder.CreateAddrSpaceCast(word, builder.getPtrTy());
+  builder.CreateStore(Constant::getNullValue(builder.getPtrTy()), word);
+  for (Instruction& call : make_early_inc_range(instructions(function))) {
+    if (marker_of(&call) != Marker::open_element) continue;
+    call.replaceAllUsesWith(address);
+    call.eraseFromParent();
+  }
+}
+
 bool is_for_gpu(const Module& module) {
   const Triple& triple = Triple(module.getTargetTriple());
   return triple.isNVPTX() || triple.isAMDGPU();
@@ -230,6 +244,7 @@ Probe inlined_probe(const Module& module, const std::string& symbol) {
   probe.function = probe.module->getFunction(symbol);
   probe.symbol = symbol;
   probe.on_gpu = is_for_gpu(module);
+  localise_open_element(*probe.function);
   run_passes(*probe.module, text("globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
   cast_payload_directly(*probe.function);
   return probe;

@@ -106,7 +106,7 @@ const char* sign_of(CmpInst::Predicate predicate) {
 std::string item_query(const CallInst& call) {
   if (is_query(&call, marker::thread)) return "Lanes<Form>::own_thread()";
   constexpr const char* members[] = {"index",         "local_index",   "group_index", "group_count", "indices",
-                                     "local_indices", "group_indices", "range",       "group_shape"};
+                                     "local_indices", "group_indices", "range",       "group_shape", "range_origin"};
   const std::uint64_t query = cast<ConstantInt>(call.getArgOperand(0))->getZExtValue();
   const std::uint64_t dimension = cast<ConstantInt>(call.getArgOperand(1))->getZExtValue();
   return text("item.", members[query - marker::index], "()", query >= marker::indices ? text("[", dimension, "]") : "");

@@ -36,7 +36,7 @@ endfunction()
 
 adjoin_test_program(core core adjoin::adjoin core/half.cpp backends/ranges.cpp backends/phases.cpp backends/collectives.cpp
                     backends/algorithms.cpp backends/stages.cpp backends/host_api.cpp backends/bad_input.cpp backends/kokkos.cpp
-                    backends/threads.cpp)
+                    backends/threads.cpp backends/replay.cpp)
 adjoin_add_test(core.first_in_threads core COMMAND test_core "[first_in_threads]")
 adjoin_add_test(core.first_in_region core COMMAND test_core "[first_in_region]")
 adjoin_test_program(bounds core adjoin::adjoin backends/bounds.cpp)
@@ -46,16 +46,17 @@ adjoin_test_program(scalars ad adjoin::adjoin ad/whole_range.cpp ad/packs.cpp)
 adjoin_test_program(matrices ad adjoin::adjoin ad/matrices.cpp)
 adjoin_test_program(solvers ad adjoin::adjoin ad/sparse.cpp ad/implicit.cpp)
 set(of_launches ad/rules.cpp ad/local.cpp ad/launches.cpp ad/ordinary.cpp ad/precision.cpp ad/refused.cpp ad/regions.cpp ad/fast_path.cpp ad/stencils.cpp
-                ad/groups.cpp ad/group_kernels.cpp ad/programs.cpp ad/program_memory.cpp ad/folds.cpp ad/interpreter.cpp)
+                ad/groups.cpp ad/group_kernels.cpp ad/programs.cpp ad/program_memory.cpp ad/folds.cpp ad/interpreter.cpp
+                ad/assignments.cpp ad/arguments.cpp ad/numbers.cpp)
 adjoin_test_program(ad ad adjoin::adjoin ${of_launches})
 get_property(generator GLOBAL PROPERTY ADJOIN_DETAIL_LAUNCHER)
 if(generator)
   add_subdirectory(derive)
-  # The same tests once more, as in a build without the generator. Stencils never use it.
+  # The same tests once more, as in a build without the generator. Stencils never use it, and numbers need no second run.
   block()
     set(ADJOIN_GENERATE_ADJOINTS OFF)
     set(test_suffix .tape)
-    list(REMOVE_ITEM of_launches ad/stencils.cpp)
+    list(REMOVE_ITEM of_launches ad/stencils.cpp ad/numbers.cpp)
     adjoin_test_program(ad_tape ad adjoin::adjoin ${of_launches})
     set_target_properties(test_ad_tape PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endblock()
@@ -113,7 +114,7 @@ foreach(case IN LISTS cases)
   set_target_properties(refuse_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   adjoin_compile_kernels(refuse_${name})
   add_test(NAME refusal.${name} COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target refuse_${name})
-  set_tests_properties(refusal.${name} PROPERTIES LABELS "${label};compile" RESOURCE_LOCK build PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin: [^\n]*${wording}")
+  set_tests_properties(refusal.${name} PROPERTIES LABELS "${label};compile" RESOURCE_LOCK build PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin:[^\n]*${wording}")
 endforeach()
 
 add_subdirectory(docs)

@@ -91,6 +91,7 @@ class Planner {
                                .payload = call_.payload,
                                .arrays = make_working_copies(allowance, with_copies),
                                .extents = call_.extents,
+                               .origin = call_.origin,
                                .group_shape = call_.group_shape,
                                .resources = resources,
                                .allowance = allowance,
@@ -111,9 +112,13 @@ class Planner {
   }
 
   void choose_route(ArraySlot& array, const ArrayUse& use, bool is_aliased) {
-    // The generator's proof that items keep apart holds while their indices fit an int.
-    const bool keep_apart =
-        use.item_stride > 0 && !is_aliased && items_ <= std::numeric_limits<int>::max() / use.item_stride;
+    if (array.data == nullptr && array.local_bytes == 0) {
+      array.route = Route::none;
+      return;
+    }
+    // The generator's proof that items keep apart holds while their indices fit an int, and are not negative.
+    const bool keep_apart = use.item_stride > 0 && !is_aliased && call_.origin[0] >= 0 &&
+                            call_.origin[0] + items_ <= std::numeric_limits<int>::max() / use.item_stride;
     if (use.is_own || (!on_gpu && (keep_apart || workers(1) == 1))) {
       array.route = Route::plain;
       return;

@@ -27,6 +27,7 @@ struct ArrayUse {
 
 // Where the adds to a shadow go.
 enum class Route : int {
+  none,  // Nowhere: the shadow has no memory, since nobody wants its adjoints.
   atomic,  // To the shadow, atomically.
   plain,   // To the shadow. No other thread adds to the same cells.
   copy     // To a copy that is the worker's own, which is added to the shadow afterwards.
@@ -57,6 +58,7 @@ struct AdjointPass {
   const void* payload;
   std::span<const ArraySlot> arrays;
   Extents extents;
+  Extents origin;
   std::span<const int> group_shape;
   Resources resources{};
   Allowance allowance{};
@@ -97,6 +99,7 @@ struct AdjointCall {
   std::span<ArraySlot> arrays;
   std::span<const bool> is_aliased;  // For each array, whether its argument shares memory with another.
   Extents extents;
+  Extents origin;
   std::span<int> group_shape;
   Index group_count;
   bool is_phased;

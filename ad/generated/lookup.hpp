@@ -64,13 +64,11 @@ void list_slots(const Local<T, Layout>& local, const List& list) {
 template <bool KeepSums, class Kernel, int Rank, class... Arguments>
 void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& kernel, const NDRange<Rank>& range,
                    const ReverseControl& control, const Arguments&... arguments) {
-  static_assert(std::is_trivially_copyable_v<Kernel>,
-                "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
   const std::string& label = detail::label_of<NamedAfter<Kernel>>();
   using Form = FormOf<Kernel, Rank, !IsItemKernel<Kernel, Rank, Arguments...>>;
   Grid<Rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
   // Binding the arguments as the tape would checks their shapes.
-  Request request{queue, label, detail::extents_of(range.extents)};
+  Request request{queue, label, detail::extents_of(range.extents), detail::extents_of(range.origin)};
   const auto check = [&]<class Bound>(const Bound& bound) { static_cast<void>(Binding<Bound>(bound, request)); };
   (check(detail::reverse_argument<KeepSums>(arguments, label)), ...);
 
@@ -96,6 +94,7 @@ void run_generated(Queue& queue, const GeneratedAdjoint& adjoint, const Kernel& 
                        .arrays = arrays,
                        .is_aliased = is_aliased,
                        .extents = detail::extents_of(grid.extents),
+                       .origin = detail::extents_of(grid.origin),
                        .group_shape = grid.shape.components,
                        .group_count = grid.group_count,
                        .is_phased = Form::phased,

@@ -63,6 +63,7 @@ struct Marked {
   ADJOIN_INLINE constexpr Marked(const S& constant) : value(static_cast<Real>(constant)), tokens(nullptr) {}
 
   ADJOIN_DETAIL_CONVERSIONS
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Marked)
 };
 
 }  // namespace adjoin

@@ -16,7 +16,7 @@
 namespace adjoin::detail::marker {
 
 // It changes whenever a marker, or anything that generated code calls, changes its meaning.
-inline constexpr int protocol_version = 2;
+inline constexpr int protocol_version = 3;
 
 // A token is a pointer in an address space of its own, so its type tells it from all other values.
 inline constexpr unsigned token_address_space = 200;
@@ -32,7 +32,8 @@ enum ItemQuery : int {
   local_indices,
   group_indices,
   range,
-  group_shape
+  group_shape,
+  range_origin
 };
 
 // What a call says about a shadow, as bits.

@@ -175,6 +175,7 @@ void launch_pass(Queue& queue, const AdjointPass& pass) {
   using Form = typename Adjoint::Form;
   NDRange<Form::rank> range{Indices<Form::rank>{}};
   std::ranges::copy(pass.extents, range.extents.components);
+  std::ranges::copy(pass.origin, range.origin.components);
   std::ranges::copy(pass.group_shape, range.group_shape.components);
   range.has_group_shape = true;
   detail::launch_labelled<Form>(queue, pass.label, SweepItems<Adjoint>{}, range, PassOf<Adjoint>{&pass, &queue});

@@ -28,6 +28,7 @@ ADJOIN_INLINE GroupGeometry<Form> probed_geometry() {
                   {},
                   detail::ask_each_dimension<int, rank>(marker::group_shape),
                   marker::item_query(marker::group_count, 0),
+                  detail::ask_each_dimension<Index, rank>(marker::range_origin),
                   {}};
   adjoin::unrolled<rank>([&](int d)
                              ADJOIN_LAMBDA { grid.groups[d] = detail::ceil_div(grid.extents[d], grid.shape[d]); });
@@ -49,6 +50,7 @@ class ProbedItem : public Item<Form> {
     return detail::ask_each_dimension<Index, rank>(rank == 1 ? marker::index : marker::indices);
   }
   ADJOIN_INLINE Index index() const { return marker::item_query(marker::index, 0); }
+  ADJOIN_INLINE Index ordinal() const { return rank == 1 ? index() - this->range_origin()[0] : index(); }
 };
 
 // The mask tells LLVM how small the number is.

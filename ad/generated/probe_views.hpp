@@ -56,10 +56,12 @@ struct ProbedElements {
   using Value = typename SpanType::Value;
   static constexpr int rank = SpanType::rank;
   static constexpr bool is_readable = true;
+  using Reference = const Value;
   SpanType span;
 
   ADJOIN_INLINE auto extents() const { return span.extents(); }
-  ADJOIN_INLINE const Value operator[](const Position<rank>& at) const {
+  ADJOIN_INLINE Value& reference(const Indices<rank>& at) const { return detail::without_padding_lane(*span.address(at)); }
+  ADJOIN_INLINE Value read(const Position<rank>& at) const {
     const Element whole = *span.address(Indices<rank>{at});
     return whole;
   }
@@ -72,7 +74,7 @@ struct ProbedElements {
     } else if constexpr (adds_by_component<Element> && !is_exact_sum<Element>) {
       adjoin::accumulate(*span.address(Indices<rank>{at}), value);
     } else if constexpr (!is_exact_sum<Element>) {
-      store(at, static_cast<Element>(Sum{}((*this)[at], value)));
+      store(at, static_cast<Element>(Sum{}(read(at), value)));
     }
   }
 
@@ -151,6 +153,8 @@ struct ArrayProbe {
   static constexpr int rank = Values::rank;
   static constexpr bool active = !std::same_as<Shadow, NoShadow>;
   static constexpr bool overwritten = is_a<Shadow, Overwritten>;
+  static constexpr bool writable = !std::is_const_v<typename Values::Element> && !overwritten;
+  static constexpr bool has_references = true;
   using At = Position<rank>;
   using Stored = typename Values::Value;
   using Value = std::conditional_t<active, MarkedValue<Stored, Real>, Stored>;
@@ -168,7 +172,7 @@ struct ArrayProbe {
     if constexpr (overwritten) {
       Indices<rank> own;
       adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { own[d] = state->cursor.item[d]; });
-      own_element = detail::marked_input<Real>(values[detail::as_position(own)], shadow, own);
+      own_element = detail::marked_input<Real>(values.read(detail::as_position(own)), shadow, own);
     }
   }
 
@@ -193,18 +197,36 @@ struct ArrayProbe {
     if constexpr (overwritten) {
       return own_element;
     } else if constexpr (!active) {
-      return values[at];
+      return values.read(at);
     } else if constexpr (has_read_only_seeds()) {
       state->refuse(true, read_of_output, position);
-      return adjoin::convert<Value>(values[at]);
+      return adjoin::convert<Value>(values.read(at));
     } else {
-      return detail::marked_input<Real>(values[at], shadow, Indices<rank>{at});
+      return detail::marked_input<Real>(values.read(at), shadow, Indices<rank>{at});
     }
+  }
+
+  ADJOIN_INLINE const Reporter& language_faults() const { return state->language_faults; }
+  ADJOIN_INLINE ReadMark before_read() const { return {state->fault, state->faulty_argument}; }
+  ADJOIN_INLINE void forget_read(const ReadMark& mark) {
+    state->fault = mark.fault;
+    state->faulty_argument = mark.number;
+  }
+
+  // For an element without derivatives.
+  ADJOIN_INLINE Value& reference(const At& at) {
+    if (state->is_between_phases()) state->cursor.read_between_phases = true;
+    // An index that the bounds check has reported gives the first element.
+    return values.reference(allows(Indices<rank>{at}) ? Indices<rank>{at} : Indices<rank>{});
+  }
+
+  ADJOIN_INLINE void note_change(const At& /*at*/, const Snapshot<Value>& before) {
+    state->refuse(is_aliased && before.has_changed(), aliased_write, position);
   }
 
   template <class V>
   ADJOIN_INLINE static Value accept(const V& value) {
-    static_assert(!std::is_const_v<typename Values::Element> && !overwritten,
+    static_assert(writable,
                   "adjoin: the kernel writes to a read-only array, or to one whose shadow is marked overwrite");
     return detail::accepted<Value, Values>(value);
   }

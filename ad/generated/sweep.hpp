@@ -154,6 +154,7 @@ struct Sweep {
   template <Contention C, int Alignment, class T, int N>
   ADJOIN_INLINE void add(int array, Index offset, const Vec<T, N>& adjoints) const {
     const ArraySlot& slot = arrays[array];
+    if (slot.route == Route::none) return;
     if constexpr (C == Contention::none || !on_gpu) {
       T* const cells = C == Contention::none ? cell<T>(array, offset) : reinterpret_cast<T*>(sinks[array] + offset);
       if (C != Contention::none && slot.route == Route::atomic) [[unlikely]]
@@ -185,7 +186,7 @@ struct Sweep {
   // Adds what the worker's threads have summed over all their items. Every thread of the worker must call it.
   template <class T, class Total>
   ADJOIN_INLINE void add_total(int array, Index offset, Total total) const {
-    if (!detail::sum_over_worker(total) || total == 0) return;
+    if (!detail::sum_over_worker(total) || total == 0 || arrays[array].data == nullptr) return;
     // The first worker on the host may be adding to the same cell plainly.
     if (!on_gpu && arrays[array].route == Route::copy) {
       *reinterpret_cast<T*>(sinks[array] + offset) += static_cast<T>(total);

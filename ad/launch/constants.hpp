@@ -26,11 +26,20 @@ std::span<const std::byte> opaque_bytes([[maybe_unused]] const Value& value) {
   }
 }
 
+// Zeroes the padding of a value, and tells whether the compiler could. g++ 12 cannot for a lambda, but says so only
+// after it has been asked about assignment.
+template <class Value>
+bool clear_padding([[maybe_unused]] Value& value) {
+  if constexpr (std::is_copy_assignable_v<Value> ? std::is_trivially_copyable_v<Value> : __is_trivially_copyable(Value))
+    return ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(value));
+  else
+    return false;
+}
+
 // The same of a copy, whose padding is first cleared, since it may hold addresses that were left on the stack.
 template <class Value>
 std::span<const std::byte> opaque_members(Value& copy) {
-  if constexpr (std::is_trivially_copyable_v<Value> && !IsArray<Value> && !IsSum<Value>)
-    static_cast<void>(ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(copy)));
+  if constexpr (!IsArray<Value> && !IsSum<Value>) detail::clear_padding(copy);
   return detail::opaque_bytes(copy);
 }
 

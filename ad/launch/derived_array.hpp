@@ -1,6 +1,7 @@
 // What the array views of forward and reverse mode have in common.
 #pragma once
 
+#include <adjoin/ad/launch/assignment.hpp>
 #include <adjoin/backends/atomics/atomic_ref.hpp>
 #include <adjoin/core/span.hpp>
 
@@ -62,24 +63,38 @@ class SumOnlyAtomic {
   At at_;
 };
 
-// What reading an element gives. It is const so that assigning to it does not compile, except where that would keep it
+// What reading an element gives. It is const, which marks it for assignment.hpp, except where that would keep it
 // out of `c ? a : b`; see mixed.hpp.
 template <class Value>
 using ReadAs = std::conditional_t<is_mixed<Value>, Value, const Value>;
 
-// The parts of an array's interface that follow from `extents`, `operator[]` and `add`.
-template <class Derived, int Rank>
-struct DerivedArray {
+// What a kernel may do with an element, other than through `store` and `add`.
+enum class Access { read, write, read_and_write };
+
+// The parts of an array's interface that follow from `extents`, `read`, `store` and `add`.
+template <class Derived, int Rank, class V, Access A>
+struct DerivedArray : Indexing<Derived, Rank> {
   static constexpr int rank = Rank;
+  using Value = V;
+  static constexpr Access access = A;
+  using Guard = std::conditional_t<A == Access::read_and_write, AssignmentGuard<Derived>, NoGuard>;
+  using Reference = std::conditional_t<A == Access::write, WriteOnlyElement<Derived>, ReadAs<Value>>;
 
   ADJOIN_INLINE Index size() const { return detail::product(self().extents()); }
   ADJOIN_INLINE Index extent(int dimension) const { return self().extents()[dimension]; }
 
-  template <std::integral... I>
-    requires(sizeof...(I) == Rank)
-  ADJOIN_INLINE decltype(auto) operator()(I... at) const {
-    return self()[Position<Rank>{static_cast<Index>(at)...}];
+  ADJOIN_INLINE Reference element([[maybe_unused]] Guard& guard, const Indices<Rank>& at) const {
+    if constexpr (A == Access::read)
+      return self().read(detail::as_position(at));
+    else if constexpr (A == Access::write)
+      return {self(), at};
+    else
+      return guard.open(self(), at);
   }
+
+  // Only reverse mode takes note of reads.
+  ADJOIN_INLINE NoGuard before_read() const { return {}; }
+  ADJOIN_INLINE void forget_read(NoGuard /*mark*/) const {}
 
   template <class AnyScope = DeviceScope>
   ADJOIN_INLINE SumOnlyAtomic<Derived, Position<Rank>> atomic(const Position<Rank>& at, AnyScope /*scope*/ = {}) const {
@@ -89,5 +104,12 @@ struct DerivedArray {
  private:
   ADJOIN_INLINE const Derived& self() const { return static_cast<const Derived&>(*this); }
 };
+
+// The access that a view of plain numbers gives.
+template <class View>
+inline constexpr Access access_of =
+    std::is_reference_v<typename View::Reference>                  ? Access::read_and_write
+    : std::same_as<typename View::Reference, const typename View::Value> ? Access::read
+                                                                         : Access::write;
 
 }  // namespace adjoin::detail

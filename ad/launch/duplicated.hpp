@@ -144,6 +144,38 @@ auto styled_like(const S& span) {
     return span;
 }
 
+// In a struct of arrays, each array of reals is paired with the same field of the shadow. The rest are constants.
+template <class Primal, class Shadow>
+auto paired_field(const Primal& primal, [[maybe_unused]] const Shadow& shadow) {
+  if constexpr (IsBundle<Primal>) {
+    return Duplicated{primal, shadow};
+  } else if constexpr (IsArray<Primal>) {
+    if constexpr (RealNumber<typename Shape<typename decltype(detail::bare_span(primal))::Value>::Real>)
+      return Duplicated{primal, shadow};
+    else
+      return primal;
+  } else {
+    return primal;
+  }
+}
+
+template <IsBundle Primal, class Shadow>
+struct AsBundle<Duplicated<Primal, Shadow>> {
+  static_assert(IsBundle<Shadow>, "adjoin: the shadow of a struct of arrays is a struct of arrays");
+
+  template <class Struct, class... Fields, class Other, class... Shadows>
+  static auto paired(const Bundle<Struct, Fields...>& primal, const Bundle<Other, Shadows...>& shadow) {
+    static_assert(sizeof...(Fields) == sizeof...(Shadows), "adjoin: a struct's shadow has as many fields as it has");
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return detail::bundle<Struct>(detail::paired_field(std::get<I>(primal.fields), std::get<I>(shadow.fields))...);
+    }(std::index_sequence_for<Fields...>{});
+  }
+
+  static auto get(const Duplicated<Primal, Shadow>& argument) {
+    return paired(AsBundle<Primal>::get(argument.primal), AsBundle<Shadow>::get(argument.shadow));
+  }
+};
+
 template <class Primal, class Shadow>
 void require_shadow_shape(std::string_view label, const Primal& primal, const Shadow& shadow) {
   detail::require_shape(label, "a shadow", detail::extents_of(detail::bare_span(shadow).extents()),

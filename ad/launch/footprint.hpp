@@ -24,7 +24,7 @@ struct Footprint {
   Index period = 0;  // It touches only the first `width` bytes of each `period`.
   Index width = 0;
   Index element_bytes = 0;
-  std::array<Index, 4> layout{};  // The strides, in elements.
+  std::array<Index, max_rank> layout{};  // The strides, in elements.
 };
 
 bool overlap(const Footprint& a, const Footprint& b);
@@ -44,7 +44,7 @@ Footprint footprint_of(const BasicSpan<T, Layout>& span, Footprint footprint = {
   constexpr auto size = static_cast<Index>(sizeof(T));
   footprint.is_read_only = std::is_const_v<T>;
   footprint.element_bytes = size;
-  if (span.size() == 0) return footprint;
+  if (span.size() == 0 || span.data() == nullptr) return footprint;
   footprint.begin = footprint.end = reinterpret_cast<const std::byte*>(span.data());
   for (int d = 0; d < Layout::rank; ++d) {
     const Index step = span.strides()[d] * size;

@@ -4,6 +4,7 @@
 #include <adjoin/ad/launch/aliasing.hpp>
 #include <adjoin/ad/launch/constants.hpp>
 #include <adjoin/ad/launch/derived_array.hpp>
+#include <adjoin/ad/launch/extremes.hpp>
 #include <adjoin/ad/launch/own_duals.hpp>
 #include <adjoin/ad/scalars/dual.hpp>
 
@@ -67,7 +68,7 @@ struct DualCodec {
 };
 
 template <class Values, class Tangents>
-class DualArray : public DerivedArray<DualArray<Values, Tangents>, Values::rank> {
+class DualArray : public DerivedArray<DualArray<Values, Tangents>, Values::rank, typename DualCodec<typename Values::Value, typename Tangents::Value>::Value, access_of<Values>> {
   using Codec = DualCodec<typename Values::Value, typename Tangents::Value>;
   using At = Position<Values::rank>;
 
@@ -80,7 +81,8 @@ class DualArray : public DerivedArray<DualArray<Values, Tangents>, Values::rank>
 
   ADJOIN_INLINE auto extents() const { return views_.first.extents(); }
   ADJOIN_INLINE At own_position() const { return views_.first.own_position(); }
-  ADJOIN_INLINE const Value operator[](const At& at) const { return Codec::join(views_.first[at], views_.second[at]); }
+  ADJOIN_INLINE Value read(const At& at) const { return Codec::join(views_.first.read(at), views_.second.read(at)); }
+  ADJOIN_INLINE const Reporter& language_faults() const { return views_.first.language_faults(); }
 
   template <class V = Value>
   ADJOIN_INLINE void store(const At& at, const V& value) const {
@@ -183,15 +185,23 @@ template <class Real, class Primal, class Shadow, class... Rest>
 struct TangentScalar<Real, Duplicated<Primal, Shadow>, Rest...>
     : TangentScalar<Wider<Real, RealIn<Duplicated<Primal, Shadow>>>, Rest...> {};
 
+// The access that a view of dual numbers gives, whether they lie in memory or not.
+template <class View>
+inline constexpr Access access_in = access_of<View>;
+template <class View>
+  requires requires { View::access; }
+inline constexpr Access access_in<View> = View::access;
+
 // Presents an array of another precision with the launch's carrier, because a kernel cannot mix different dual types.
 template <class View, class Real>
-struct CarriedArray : DerivedArray<CarriedArray<View, Real>, View::rank> {
+struct CarriedArray : DerivedArray<CarriedArray<View, Real>, View::rank, Carried<typename View::Value, Real>, access_in<View>> {
   using At = Position<View::rank>;
   using Value = Carried<typename View::Value, Real>;
   View view;
 
   ADJOIN_INLINE auto extents() const { return view.extents(); }
-  ADJOIN_INLINE ReadAs<Value> operator[](const At& at) const { return adjoin::convert<Value>(view[at]); }
+  ADJOIN_INLINE Value read(const At& at) const { return adjoin::convert<Value>(view.read(at)); }
+  ADJOIN_INLINE const Reporter& language_faults() const { return view.language_faults(); }
 
   template <class V = Value>
   ADJOIN_INLINE void store(const At& at, const V& value) const {
@@ -253,7 +263,7 @@ auto with_scalar(const Local<T, Layout>& local) {
 
 // An output of dual numbers that keeps their tangents and drops their values, for `tangents_only`.
 template <class View>
-struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
+struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank, typename DualCodec<typename View::Value, typename View::Value>::Value, Access::write> {
   using Codec = DualCodec<typename View::Value, typename View::Value>;
   using At = Position<View::rank>;
   using Element = typename View::Element;
@@ -268,6 +278,24 @@ struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank> {
   ADJOIN_INLINE void store(const At& at, const Value& value) const { tangents.store(at, Codec::tangents_of(value)); }
   ADJOIN_INLINE void add(const At& at, const Value& value) const { tangents.add(at, Codec::tangents_of(value)); }
 };
+
+template <class Kernel, int Rank, class... Arguments>
+void forward_launch(Queue& queue, const Kernel& kernel, const NDRange<Rank>& range, const Arguments&... arguments) {
+  using Real = typename TangentScalar<float, Arguments...>::Type;
+  static_assert(Differentiable<Real>, "adjoin: forward needs a Duplicated input");
+  Footprints<sizeof...(Arguments)> footprints;
+  (footprints.add(arguments), ...);
+  detail::check_tangent_aliasing(detail::label_of<Kernel>(), footprints.all());
+  detail::check_constants(footprints.all(), kernel, arguments...);
+  if constexpr ((IsActiveExtreme<Arguments> || ...)) {
+    ForwardExtremes extremes(queue, range);
+    const auto per_item = detail::with_extremes_per_item<Rank, Arguments...>(kernel);
+    adjoin::launch(queue, per_item, range, detail::with_scalar<Real>(extremes.per_item(arguments))...);
+    extremes.finish();
+  } else {
+    adjoin::launch(queue, kernel, range, detail::with_scalar<Real>(arguments)...);
+  }
+}
 
 }  // namespace detail
 
@@ -291,13 +319,10 @@ auto tangents_only(A&& products) {
 template <class Kernel, RangeLike Range, class... Arguments>
   requires std::is_class_v<Kernel>
 void forward(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  using Real = typename detail::TangentScalar<float, detail::ArgumentType<Arguments>...>::Type;
-  static_assert(Differentiable<Real>, "adjoin: forward needs a Duplicated input");
-  detail::Footprints<sizeof...(Arguments)> footprints;
-  (footprints.add(detail::as_argument(arguments)), ...);
-  detail::check_tangent_aliasing(detail::label_of<Kernel>(), footprints.all());
-  detail::check_constants(footprints.all(), kernel, detail::as_argument(arguments)...);
-  adjoin::launch(queue, kernel, range, detail::with_scalar<Real>(detail::as_argument(arguments))...);
+  const auto run = [&](const auto& its_kernel, const auto&... its_arguments) {
+    detail::forward_launch(queue, its_kernel, NDRange{range}, its_arguments...);
+  };
+  detail::unbundled(run, kernel, detail::as_argument(arguments)...);
 }
 
 }  // namespace adjoin

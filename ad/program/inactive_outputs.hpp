@@ -12,10 +12,20 @@
 namespace adjoin::detail {
 
 template <class View, class Marks>
-class MarkingView : public View {
+class MarkingView : public View, public Indexing<MarkingView<View, Marks>, View::rank> {
   using At = Position<View::rank>;
 
  public:
+  // Its elements are values, since an assignment of what the element already holds could not be noticed.
+  using Guard = NoGuard;
+  using Reference = const typename View::Value;
+  using Indexing<MarkingView, View::rank>::operator[];
+  using Indexing<MarkingView, View::rank>::operator();
+
+  ADJOIN_INLINE Reference element(Guard& /*guard*/, const Indices<View::rank>& at) const {
+    return View::read(detail::as_position(at));
+  }
+
   ADJOIN_INLINE explicit MarkingView(const Both<View, Marks>& views) : View(views.first), marks_(views.second) {}
 
   template <class V = typename View::Value>

@@ -167,6 +167,18 @@ std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, 
   return result;
 }
 
+// Calls `call(pairs...)` with the `Duplicated` arrays of reals among the arguments and their fields.
+template <class Call, class... Arguments>
+void with_real_fields(const Call& call, const Arguments&... arguments) {
+  const auto if_paired = []<class Field>([[maybe_unused]] const Field& field) {
+    if constexpr (is_a<Field, Duplicated>)
+      return std::tuple<Field>(field);
+    else
+      return std::tuple<>();
+  };
+  detail::with_fields([&](const auto&... fields) { std::apply(call, std::tuple_cat(if_paired(fields)...)); }, arguments...);
+}
+
 template <class... Arrays>
 inline constexpr double epsilon_of = std::max<double>({std::numeric_limits<real_t<ElementOf<Arrays>>>::epsilon()...});
 
@@ -218,6 +230,25 @@ void gradient(Queue& queue, const Program& program, const Loss& loss, const Dupl
       [&](detail::ProgramRun& run) {
         (adjoin::copy(queue, inputs.shadow, run.shadows().adjoints.of(inputs.primal)), ...);
       });
+}
+
+/// `vjp`, `jvp` and `gradient` where some of the `Duplicated` arguments are structs of arrays.
+template <class Program, class... Arrays>
+  requires(detail::IsBundle<Arrays> || ...)
+void vjp(Queue& queue, const Program& program, const Arrays&... arrays) {
+  detail::with_real_fields([&](const auto&... fields) { adjoin::vjp(queue, program, fields...); }, arrays...);
+}
+
+template <class Program, class... Arrays>
+  requires(detail::IsBundle<Arrays> || ...)
+void jvp(Queue& queue, const Program& program, const Arrays&... arrays) {
+  detail::with_real_fields([&](const auto&... fields) { adjoin::jvp(queue, program, fields...); }, arrays...);
+}
+
+template <class Program, detail::RealArray Loss, class... Inputs>
+  requires(detail::IsBundle<Inputs> || ...)
+void gradient(Queue& queue, const Program& program, const Loss& loss, const Inputs&... inputs) {
+  detail::with_real_fields([&](const auto&... fields) { adjoin::gradient(queue, program, loss, fields...); }, inputs...);
 }
 
 /// Runs the program, and stores in `product` the Hessian of `loss` in `x` times `direction`.

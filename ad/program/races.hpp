@@ -24,7 +24,7 @@ inline constexpr int mark_bits = 4;
 
 // A mark is the first word of an element of `marks`, which has the type of the array.
 template <class View, class Marks>
-class RaceCheckedView : public View {
+class RaceCheckedView : public View, public Indexing<RaceCheckedView<View, Marks>, View::rank> {
   using At = Position<View::rank>;
 
  public:
@@ -32,15 +32,32 @@ class RaceCheckedView : public View {
                                 Index item)
       : View(view), marks_(marks), reporter_(reporter), position_(position), item_(item) {}
 
-  ADJOIN_INLINE const typename View::Value operator[](const At& at) const {
-    mark(at, was_read);
-    return View::operator[](at);
-  }
+  // An assignment is noticed if it changes the element.
+  struct Guard : View::Guard {
+    Snapshot<typename View::Value> before;
+    const RaceCheckedView* view = nullptr;
+    At at;
 
-  template <std::integral... I>
-    requires(sizeof...(I) == View::rank)
-  ADJOIN_INLINE const typename View::Value operator()(I... at) const {
-    return (*this)[At{static_cast<Index>(at)...}];
+    Guard() = default;
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ADJOIN_INLINE ~Guard() {
+      if (view != nullptr && before.has_changed()) view->mark(at, was_stored_to);
+    }
+  };
+
+  using Indexing<RaceCheckedView, View::rank>::operator[];
+  using Indexing<RaceCheckedView, View::rank>::operator();
+
+  ADJOIN_INLINE typename View::Reference element(Guard& guard, const Indices<View::rank>& at) const {
+    mark(detail::as_position(at), was_read);
+    if constexpr (std::is_reference_v<typename View::Reference>) {
+      guard.view = marks_.data() != nullptr ? this : nullptr;
+      guard.at = detail::as_position(at);
+      return guard.before.take(View::element(guard, at));
+    } else {
+      return View::element(guard, at);
+    }
   }
 
   template <class V = typename View::Value>

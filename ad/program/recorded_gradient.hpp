@@ -51,6 +51,7 @@ void record_reverse(Q& recorder, const Kernel& kernel, const NDRange<Rank>& rang
                 "adjoin: the Hessian of a program that holds a gradient is of third order, which is not supported");
   static_assert((is_gradient_argument<Arguments> && ...),
                 "adjoin: in a program, reverse takes sums with plain seeds, and read-only arrays with plain shadows");
+  static_assert(!(IsExtreme<Arguments> || ...), "adjoin: in a program, reverse takes no min_into or max_into");
   ProgramRun& run = RecorderAccess::run(recorder);
   const auto for_gradients = [=](const auto& visit) {
     int position = 0;
@@ -98,7 +99,10 @@ auto without_shadow(const Argument& argument) {
 /// A gradient evaluation, such as forces, in a program. The kernel must write only to sums, with plain seeds.
 template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
 void reverse(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  detail::record_reverse(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
+  const auto record = [&](const auto& its_kernel, const auto&... its_arguments) {
+    detail::record_reverse(recorder, its_kernel, NDRange{range}, its_arguments...);
+  };
+  detail::unbundled(record, kernel, detail::as_argument(arguments)...);
 }
 
 template <Recording Q, class Kernel, RangeLike Range, class... Arguments>

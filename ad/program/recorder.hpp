@@ -77,7 +77,7 @@ concept AnyVaries = ((Varies<Arguments> && !IsSum<Arguments>) || ...);
 // Makes the shadows of all the arguments before any is used, since making one may move another.
 template <class... Arguments>
 void cover(ShadowMemory& memory, const Arguments&... arguments) {
-  const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
+  [[maybe_unused]] const auto one = [&]<class Argument>([[maybe_unused]] const Argument& argument) {
     if constexpr (Varies<Argument>) memory.cover(detail::bytes_of(detail::bare_span(argument)));
   };
   (one(arguments), ...);
@@ -95,16 +95,27 @@ auto with_tangents(const Argument& argument, [[maybe_unused]] Shadows& shadows) 
   }
 }
 
+// An array's adjoints, or a span without memory if they can be spared. Nobody ever reads those of an array that is no
+// input and that no step writes.
+template <class S>
+auto adjoints_in(ShadowMemory& memory, const S& array, const Shadows& shadows, bool may_spare) {
+  using Result = decltype(memory.of(array));
+  return may_spare && !shadows.is_wanted(detail::bytes_of(array)) ? Result(nullptr, array.layout()) : memory.of(array);
+}
+
 // Pairs an argument with its adjoints. For a Hessian, both sides of the pair have tangents as well.
 template <bool Tangents, class Argument>
-auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows) {
+auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows, [[maybe_unused]] bool may_spare) {
   if constexpr (!Varies<Argument>) {
     return argument;
-  } else if constexpr (const auto span = detail::bare_span(argument); Tangents) {
-    return Duplicated{detail::with_tangents<true>(argument, shadows),
-                      Duplicated{shadows.adjoints.of(span), shadows.adjoint_tangents.of(span)}};
   } else {
-    return Duplicated{argument, shadows.adjoints.of(span)};
+    const auto in = [&](ShadowMemory& memory) {
+      return detail::adjoints_in(memory, detail::bare_span(argument), shadows, may_spare);
+    };
+    if constexpr (Tangents)
+      return Duplicated{detail::with_tangents<true>(argument, shadows), Duplicated{in(shadows.adjoints), in(shadows.adjoint_tangents)}};
+    else
+      return Duplicated{argument, in(shadows.adjoints)};
   }
 }
 
@@ -155,9 +166,12 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
   ProgramRun& run = RecorderAccess::run(recorder);
   const auto adjoint = [=]([[maybe_unused]] Queue& queue, [[maybe_unused]] Shadows& shadows) {
     if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
-      detail::cover(shadows.adjoints, arguments...);
-      if constexpr (Q::has_tangents) detail::cover(shadows.adjoint_tangents, arguments...);
-      adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows)...);
+      // Only a generated adjoint can do without a shadow.
+      const bool may_spare =
+          detail::engine_of<Kernel, Rank, decltype(detail::with_adjoints<Q::has_tangents>(arguments, shadows, false))...>() == ReverseEngine::generated;
+      // Making a shadow may move another, so all are made before any is used.
+      (detail::with_adjoints<Q::has_tangents>(arguments, shadows, may_spare), ...);
+      adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows, may_spare)...);
     }
   };
   ProgramRun::Step step(run, detail::label_of<Kernel>(), adjoint);
@@ -245,7 +259,10 @@ struct CopyElements {
 /// `launch` in a program. It first saves each array that is not `read_only`.
 template <Recording Q, class Kernel, RangeLike Range, class... Arguments>
 void launch(Q& recorder, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
-  detail::record_launch(recorder, kernel, NDRange{range}, detail::as_argument(arguments)...);
+  const auto record = [&](const auto& its_kernel, const auto&... its_arguments) {
+    detail::record_launch(recorder, its_kernel, NDRange{range}, its_arguments...);
+  };
+  detail::unbundled(record, kernel, detail::as_argument(arguments)...);
 }
 
 /// Runs an operation that brings its own derivatives, and records it if the queue is a program's. `arrays` are all that

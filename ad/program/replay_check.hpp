@@ -4,7 +4,7 @@
 // hashes its kernels and their arguments into a digest, and the digests are compared.
 #pragma once
 
-#include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/launch/constants.hpp>
 #include <adjoin/ad/program/run.hpp>
 #include <optional>
 
@@ -43,7 +43,7 @@ void digest_value(ProgramRun& run, [[maybe_unused]] const Value& value) {
 template <class Value>
 void digest_members([[maybe_unused]] ProgramRun& run, [[maybe_unused]] Value value) {
   if constexpr (std::is_class_v<Value> && !std::is_empty_v<Value> && part_count<Value> == 0 && !must_replay<Value>) {
-    if (ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(value)))
+    if (detail::clear_padding(value))
       run.digest_members(std::as_bytes(std::span(std::addressof(value), 1)), alignof(Value) >= alignof(void*));
   }
 }
@@ -59,6 +59,7 @@ template <class Kernel, int Rank>
 void digest_launch(ProgramRun& run, const Kernel& kernel, const NDRange<Rank>& range) {
   detail::digest_action(run, kernel);
   detail::digest_value(run, range.extents);
+  detail::digest_value(run, range.origin);
 }
 
 }  // namespace adjoin::detail

@@ -47,7 +47,9 @@ class ProgramRun::State final : public Observer {
         shadows(callers),
         shared{&queue, &shadows, mode.has_tangents ? &shadows.tangents : nullptr, {}},
         whole(shared, mode.has_adjoints, nullptr),
-        watch(queue, depth_for(callers, mode)) {}
+        watch(queue, depth_for(callers, mode)) {
+    shadows.is_wanted = [this](Bytes memory) { return inputs_and_results.overlaps(memory); };
+  }
 
   void allocated(const native::Handle& memory, Index bytes) override { journal->retain(memory, bytes); }
 
@@ -169,6 +171,7 @@ class ProgramRun::State final : public Observer {
   Journal* journal = &whole;  // The innermost.
   AddressSet used;            // By a step, or as an input or output.
   AddressSet active;          // What may depend on the inputs.
+  AddressSet inputs_and_results;  // Of the program, and of any step so far.
   MovedArrays moved;
   MovedViews views;
   std::vector<Bytes> last_results;  // Those with derivatives, of the last step that had any.
@@ -269,6 +272,7 @@ void ProgramRun::add_input(const Use& input) {
   }
   state_->used.add(input.memory);
   state_->active.add(input.memory);
+  state_->inputs_and_results.add(input.memory);
   state_->watch.note({&program_label(), 0, input});
 }
 
@@ -351,6 +355,7 @@ void ProgramRun::Step::use(int position, Use use) {
   use.is_saved = use.is_written || is_pinned_memory(use.memory.data());
   if (use.is_saved && !use.is_new) state_->journal->before_writing(use.memory);
   state_->used.add(use.memory);
+  if (use.is_written) state_->inputs_and_results.add(use.memory);
   uses_.emplace_back(position, use);
 }
 

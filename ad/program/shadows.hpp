@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/runtime/array.hpp>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -70,6 +71,9 @@ struct Shadows {
   ShadowMemory adjoint_tangents;
   // It stays zero, and serves as the tangent of an array that a Hessian's direction does not move.
   ShadowMemory zeros;
+
+  // Whether anybody reads the adjoints of this memory.
+  std::function<bool(Bytes)> is_wanted;
 };
 
 }  // namespace adjoin::detail

@@ -21,17 +21,61 @@ ADJOIN_INLINE bool all_vanish(const Value& value) {
 
 inline constexpr int small_array = 4096;
 
+// What a read may change in a tracker.
+struct ReadMark {
+  int fault = no_fault;
+  int number = 0;
+  int reads = 0;
+  int phase = 0;
+};
+
 template <class Tracker>
-class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank> {
+inline constexpr Access tracked_access =
+    Tracker::writable && HasDerivatives<Tracker> ? Access::read_and_write : Access::read;
+
+template <class Tracker>
+class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank, typename Tracker::Value, tracked_access<Tracker>> {
   using At = Position<Tracker::rank>;
+  using Base = typename TrackedArray::DerivedArray;
+
+  // An element without derivatives is a true reference, as it is under `launch`. The guard tells the tracker of a change.
+  static constexpr bool gives_references = Tracker::writable && !HasDerivatives<Tracker> && Tracker::has_references;
+
+  struct ChangeGuard {
+    Snapshot<typename Tracker::Value> before;
+    Tracker* tracker = nullptr;
+    At at;
+
+    ChangeGuard() = default;
+    ChangeGuard(const ChangeGuard&) = delete;
+    ChangeGuard& operator=(const ChangeGuard&) = delete;
+    ADJOIN_INLINE ~ChangeGuard() {
+      if (tracker != nullptr) tracker->note_change(at, before);
+    }
+  };
 
  public:
   using Value = typename Tracker::Value;
+  using Guard = std::conditional_t<gives_references, ChangeGuard, typename Base::Guard>;
+  using Reference = std::conditional_t<gives_references, Value&, typename Base::Reference>;
 
   ADJOIN_INLINE explicit TrackedArray(Tracker& tracker) : tracker_(&tracker) {}
 
   ADJOIN_INLINE auto extents() const { return tracker_->extents(); }
-  ADJOIN_INLINE ReadAs<Value> operator[](const At& at) const { return tracker_->read(at); }
+  ADJOIN_INLINE Value read(const At& at) const { return tracker_->read(at); }
+  ADJOIN_INLINE ReadMark before_read() const { return tracker_->before_read(); }
+  ADJOIN_INLINE void forget_read(const ReadMark& mark) const { tracker_->forget_read(mark); }
+  ADJOIN_INLINE const Reporter& language_faults() const { return tracker_->language_faults(); }
+
+  ADJOIN_INLINE Reference element(Guard& guard, const Indices<Tracker::rank>& at) const {
+    if constexpr (gives_references) {
+      guard.tracker = tracker_;
+      guard.at = detail::as_position(at);
+      return guard.before.take(tracker_->reference(guard.at));
+    } else {
+      return Base::element(guard, at);
+    }
+  }
 
   template <class V = Value>
   ADJOIN_INLINE void store(const At& at, const V& value) const {
@@ -56,6 +100,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   using Stored = typename Primal::Value;
   using Value = std::conditional_t<active, Taped<Stored, Tape>, Stored>;
   using Adjoint = typename Shadow::Value;
+  static constexpr bool has_references = std::is_reference_v<typename Primal::Reference>;
   static constexpr int scalars = active ? taped_scalars<Stored, Tape> : 0;
   static_assert(
       !active || scalars > 0,
@@ -135,13 +180,43 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
     return value;
   }
 
+  ADJOIN_INLINE const Reporter& language_faults() const { return views.first.language_faults(); }
+
+  ADJOIN_INLINE ReadMark before_read() const {
+    return {recording.fault, recording.faulty_argument, read_count, last_read_phase};
+  }
+
+  ADJOIN_INLINE void forget_read(const ReadMark& mark) {
+    if (read_count > mark.reads + 1) return;
+    recording.fault = mark.fault;
+    recording.faulty_argument = mark.number;
+    read_count = mark.reads;
+    last_read_phase = mark.phase;
+  }
+
+  // For an element without derivatives: its latest entry in the log, or else the array's own.
+  ADJOIN_INLINE Value& reference(const At& at) {
+    const Value value = read(at);
+    for (int k = adjoin::min(write_count, room()) - 1; k >= 0; --k) {
+      if (!(writes[k].at == at)) continue;
+      writes[k].replaces = true;
+      return writes[k].value = value;
+    }
+    return views.first.reference(Indices<rank>{at});
+  }
+
+  // An assignment is undone and logged. Another item could see it only in a race.
+  ADJOIN_INLINE void note_change(const At& at, const Snapshot<Value>& before) {
+    if (before.has_changed()) write(at, before.undo(), true);
+  }
+
   ADJOIN_INLINE Value input(const At& at) {
     if constexpr (!active) {
-      return views.first[at];
+      return views.first.read(at);
     } else {
       if (std::is_const_v<typename Shadow::Element> && !requires { Shadow::is_silent; })
         recording.refuse(read_of_output, position);
-      return detail::as_inputs(recording.tape, views.first[at], note_read(at));
+      return detail::as_inputs(recording.tape, views.first.read(at), note_read(at));
     }
   }
 
@@ -257,7 +332,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
         const LoggedWrite& entry = writes[k];
         if ((phase >= 0 && entry.phase != phase) || (std::is_const_v<typename Shadow::Element> && is_replaced(k)))
           return;
-        const auto seeds = views.second[entry.at];
+        const auto seeds = views.second.read(entry.at);
         const Value shape{};
         detail::for_each_taped<Tape>(
             [&](int part, const auto& /*scalar*/, const auto& given) ADJOIN_LAMBDA {

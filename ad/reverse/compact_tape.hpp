@@ -269,6 +269,7 @@ struct Active<detail::CompactTape<T>> {
   ADJOIN_INLINE constexpr Active(const S& constant) : value(static_cast<T>(constant)), slope{}, node(0), stamp(0) {}
 
   ADJOIN_DETAIL_CONVERSIONS
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Active)
 };
 
 template <class T>

@@ -103,6 +103,8 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
   using Real = typename Tape::Real;
   using Stored = typename Primal::Value;
   using Value = Taped<Stored, Tape>;
+  static constexpr bool writable = true;
+  static constexpr bool has_references = false;
   Shadowed<Role::local, Primal, Shadow> views;
   Tape& tape;
   int position;
@@ -120,9 +122,13 @@ struct Tracker<Shadowed<Role::local, Primal, Shadow>, Tape> : Tracker<NoShadow, 
     return adjoin::convert<Value>(value);
   }
 
+  ADJOIN_INLINE const Reporter& language_faults() const { return views.first.language_faults(); }
+  ADJOIN_INLINE ReadMark before_read() const { return {}; }
+  ADJOIN_INLINE void forget_read(const ReadMark& /*mark*/) {}
+
   ADJOIN_INLINE Value read(const Position<rank>& at) {
     Value value{};
-    const Stored stored = views.first[at];
+    const Stored stored = views.first.read(at);
     detail::for_each_taped<Tape>(
         [&](int k, auto& scalar, const auto& plain)
             ADJOIN_LAMBDA { detail::place(scalar, plain, tape.add_node(action(Action::read_local, at, k)), tape); },

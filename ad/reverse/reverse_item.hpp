@@ -168,10 +168,10 @@ ADJOIN_INLINE void reverse_tracked(const Kernel& kernel, const Item& item, const
     // If another item's loop overflows, the error asks for a tape_capacity, and this item must then fit in it too.
     if (!is_compact<Tape> && tape.overflowed())
       ReporterAccess::note_greatest(control.reporter[tape_overflow], detail::capacity_needed(recording));
-    control.left_over.leave(item.index());
+    control.left_over.leave(item.ordinal());
     return control.needed.raise(tape.needed());
   }
-  if constexpr (is_compact<Tape>) control.left_over.serve(item.index());
+  if constexpr (is_compact<Tape>) control.left_over.serve(item.ordinal());
   if (tape.overflowed() || tape.used_stale_value() || recording.fault != no_fault)
     return detail::give_up<Room::unrolled>(control, recording, trackers...);
   detail::sweep_since<Room::unrolled>(tape, {}, MarkedTracker<Trackers>{__builtin_addressof(trackers), {}}...);

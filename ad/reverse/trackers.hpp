@@ -156,7 +156,7 @@ struct Tracker<Shadowed<Role::sum, Primal, Shadow>, Tape> : Tracker<NoShadow, Ta
       recording.has_output = true;
       if constexpr (!requires { Primal::is_muted; }) adjoin::accumulate(total, adjoin::primal(value));
       if constexpr (requires { typename Shadow::Element; }) {
-        detail::seed_value(recording.tape, value, views.second[0]);
+        detail::seed_value(recording.tape, value, views.second.read(0));
       } else {
         detail::seed_value(recording.tape, value, views.second);
       }

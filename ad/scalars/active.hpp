@@ -26,6 +26,7 @@ struct Active {
       : value(static_cast<Primal>(constant)), node(0), stamp(0), tape(nullptr), taped(false) {}
 
   ADJOIN_DETAIL_CONVERSIONS
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Active)
 };
 
 namespace detail {

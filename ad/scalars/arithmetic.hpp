@@ -12,6 +12,11 @@ concept Operands = (Scalar<T> && ...) && (Differentiable<T> || ...);
 
 }  // namespace detail
 
+// A compiler cannot be made to word the error of `double s = 2 * x[i]`, but it does quote this name.
+template <class... T>
+  requires detail::Operands<T...>
+using result_has_derivatives_so_declare_it_real_t = detail::Outer<T...>;  // NOLINT(readability-identifier-naming)
+
 template <Differentiable A>
 ADJOIN_INLINE constexpr A operator+(const A& a) {
   return a;
@@ -24,7 +29,7 @@ ADJOIN_INLINE constexpr A operator-(const A& a) {
 
 template <class A, class B>
   requires detail::Operands<A, B>
-ADJOIN_INLINE constexpr auto operator+(const A& a, const B& b) {
+ADJOIN_INLINE constexpr result_has_derivatives_so_declare_it_real_t<A, B> operator+(const A& a, const B& b) {
   using R = detail::Outer<A, B>;
   return adjoin::chain(detail::below<R>(a) + detail::below<R>(b), adjoin::partial(a, detail::PlusOne{}),
                        adjoin::partial(b, detail::PlusOne{}));
@@ -32,7 +37,7 @@ ADJOIN_INLINE constexpr auto operator+(const A& a, const B& b) {
 
 template <class A, class B>
   requires detail::Operands<A, B>
-ADJOIN_INLINE constexpr auto operator-(const A& a, const B& b) {
+ADJOIN_INLINE constexpr result_has_derivatives_so_declare_it_real_t<A, B> operator-(const A& a, const B& b) {
   using R = detail::Outer<A, B>;
   return adjoin::chain(detail::below<R>(a) - detail::below<R>(b), adjoin::partial(a, detail::PlusOne{}),
                        adjoin::partial(b, detail::MinusOne{}));
@@ -40,7 +45,7 @@ ADJOIN_INLINE constexpr auto operator-(const A& a, const B& b) {
 
 template <class A, class B>
   requires detail::Operands<A, B>
-ADJOIN_INLINE constexpr auto operator*(const A& a, const B& b) {
+ADJOIN_INLINE constexpr result_has_derivatives_so_declare_it_real_t<A, B> operator*(const A& a, const B& b) {
   using R = detail::Outer<A, B>;
   auto x = detail::below<R>(a);
   auto y = detail::below<R>(b);
@@ -50,7 +55,7 @@ ADJOIN_INLINE constexpr auto operator*(const A& a, const B& b) {
 
 template <class A, class B>
   requires detail::Operands<A, B>
-ADJOIN_INLINE constexpr auto operator/(const A& a, const B& b) {
+ADJOIN_INLINE constexpr result_has_derivatives_so_declare_it_real_t<A, B> operator/(const A& a, const B& b) {
   using R = detail::Outer<A, B>;
   const auto y = detail::below<R>(b);
   const auto quotient = detail::below<R>(a) / y;

@@ -17,10 +17,6 @@
 
 namespace adjoin {
 
-/// A scalar that carries derivatives: a `Dual`, or what a kernel computes with under `reverse`.
-template <class T>
-concept Differentiable = RealNumber<T> && !std::floating_point<T> && !detail::Packed<T>;
-
 template <class R, class P, bool Declared>
 struct Mixed;
 

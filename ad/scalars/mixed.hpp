@@ -79,8 +79,14 @@ struct Mixed : std::conditional_t<Declared, R, detail::PublicMembers<R>> {
   ADJOIN_INLINE explicit(!Declared || !detail::SameCarrier<S, R>) constexpr Mixed(const S& other)
       : Mixed(static_cast<Primal>(other.value), derivatives_of(other)) {}
 
+  // An element of an array is not const if it is of this type, so only a variable may take the ordinary assignments.
+  Mixed(const Mixed&) = default;
+  Mixed& operator=(const Mixed&) & = default;
+  ~Mixed() = default;
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Mixed)
+
   template <detail::SameCarrier<R> S>
-  ADJOIN_INLINE constexpr Mixed& operator=(const S& other) {
+  ADJOIN_INLINE constexpr Mixed& operator=(const S& other) & {
     *this = Mixed(other);
     return *this;
   }

@@ -4,6 +4,7 @@
 #include <adjoin/ad/scalars/arithmetic.hpp>
 #include <adjoin/ad/scalars/kinks.hpp>
 #include <adjoin/backends/machine/fast_math.hpp>
+#include <adjoin/core/indexing.hpp>
 #include <numbers>
 
 namespace adjoin {
@@ -40,7 +41,7 @@ namespace adjoin {
 
 #define ADJOIN_DETAIL_DECLARE(name, slope) \
   template <Differentiable R>              \
-  ADJOIN_INLINE R name(const R& input);
+  ADJOIN_INLINE has_derivatives_so_declare_it_real_t<R> name(const R& input);
 
 ADJOIN_DETAIL_EACH_RULE(ADJOIN_DETAIL_DECLARE)
 
@@ -120,7 +121,7 @@ ADJOIN_INLINE T digamma(const T& x) {
 // In a slope, x is the argument, y the result, and P the plain type.
 #define ADJOIN_DETAIL_DEFINE(name, slope)                     \
   template <Differentiable R>                                 \
-  ADJOIN_INLINE R name(const R& input) {                      \
+  ADJOIN_INLINE has_derivatives_so_declare_it_real_t<R> name(const R& input) {                   \
     using P [[maybe_unused]] = detail::Plain<R>;              \
     const auto& x = input.value;                              \
     const auto y = adjoin::name(x);                           \

@@ -22,6 +22,7 @@ struct ItemAt : Item<Form> {
       : Item<Form>(Item<Form>({grid, 0, {}}, {}, 0).at(at)), position(at) {}
   ADJOIN_INLINE Indices<Form::rank> indices() const { return position; }
   ADJOIN_INLINE Index index() const { return detail::flatten(position, this->range()); }
+  ADJOIN_INLINE Index ordinal() const { return index(); }
 };
 
 // The number of reals in an element of a stencil; 0 for any other argument.

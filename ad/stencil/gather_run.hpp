@@ -80,7 +80,7 @@ struct Watcher<Shadowed<Role::sum, Primal, Shadow>, Run> : Watcher<Both<Primal, 
     if constexpr (active) {
       run.note_output(0);
       if constexpr (requires { typename Shadow::Element; })
-        run.flow.add(value, this->view.second[0]);
+        run.flow.add(value, this->view.second.read(0));
       else
         run.flow.add(value, this->view.second);
     }
@@ -93,6 +93,7 @@ struct Watcher<Shadowed<R, Primal, Shadow>, Run> {
   static constexpr int rank = Primal::rank;
   static constexpr bool active = R != Role::constant;
   static constexpr bool writable = !std::is_const_v<typename Primal::Element>;
+  static constexpr bool has_references = false;  // Many threads run the same item at once.
   using Real = typename Run::Real;
   using Step = Indices<rank>;
   using Value = std::conditional_t<active, Carried<typename Primal::Value, Real>, typename Primal::Value>;
@@ -137,7 +138,7 @@ struct Watcher<Shadowed<R, Primal, Shadow>, Run> {
     if constexpr (requires { view.read_near(step, step); })
       return view.read_near(origin(), step);
     else
-      return view[detail::as_position(origin() + step)];
+      return view.read(detail::as_position(origin() + step));
   }
 
   ADJOIN_INLINE Value read(const Position<rank>& at) {
@@ -154,6 +155,13 @@ struct Watcher<Shadowed<R, Primal, Shadow>, Run> {
       }
     }
     return value;
+  }
+
+  ADJOIN_INLINE const Reporter& language_faults() const { return views.first.language_faults(); }
+  ADJOIN_INLINE ReadMark before_read() const { return {run.fault, run.number}; }
+  ADJOIN_INLINE void forget_read(const ReadMark& mark) {
+    run.fault = mark.fault;
+    run.number = mark.number;
   }
 
   ADJOIN_INLINE Value input(const Step& step) {

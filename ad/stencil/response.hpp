@@ -23,6 +23,7 @@ struct Response {
   ADJOIN_INLINE constexpr Response(const S& constant) : value(static_cast<T>(constant)), slopes{}, moves{} {}
 
   ADJOIN_DETAIL_CONVERSIONS
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(Response)
 };
 
 template <class T, int N>

@@ -169,6 +169,11 @@ void gather_stencils(Queue& queue, const Kernel& kernel, const NDRange<Form::ran
                      const ReverseControl& control, const Arguments&... arguments) {
   using Gather = GatherStencils<Kernel, Real, (gathered_reals<ViewOf<Arguments, Form>> + ...), Points, Form>;
   const Grid<Form::rank> grid = detail::plan_grid<Form, Kernel>(queue, detail::label_of<Gather>(), range);
+  if (!(range.origin == Indices<Form::rank>{})) {
+    throw ShapeError(detail::joined(detail::label_of<Gather>(),
+                                    ": a range with an argument marked stencil() starts at 0; launch over the whole "
+                                    "array and return early at its edges, or leave the mark out"));
+  }
   // A host's item takes a whole stretch of a row, so the kernel's groups would be too large for it.
   NDRange<Form::rank> shares = on_gpu ? range : NDRange{range.extents};
   shares.extents[Gather::axis] = detail::ceil_div(range.extents[Gather::axis], Gather::share);

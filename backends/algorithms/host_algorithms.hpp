@@ -31,6 +31,7 @@ struct ForPieces {
 
 template <class Body>
 void for_pieces(Queue& queue, const Pieces& pieces, const Body& body) {
+  QueueAccess::require_not_captured(queue);
   adjoin::launch(queue, ForPieces<Body>{std::addressof(body)}, pieces.count, pieces);
 }
 

@@ -86,12 +86,14 @@ void RealFft<T>::plan(Queue& queue, Vec3<int> size, int count, bool reproducible
 }
 
 template <std::floating_point T>
-void RealFft<T>::forward(Queue& /*queue*/) {
+void RealFft<T>::forward(Queue& queue) {
+  QueueAccess::require_not_captured(queue);
   execute<T>(forward_);
 }
 
 template <std::floating_point T>
-void RealFft<T>::backward(Queue& /*queue*/) {
+void RealFft<T>::backward(Queue& queue) {
+  QueueAccess::require_not_captured(queue);
   execute<T>(backward_);
 }
 

@@ -22,10 +22,23 @@ struct Uniform {
   SpanType span;
 };
 
-template <class T>
+// A sum, or else the least or the greatest of the terms.
+template <class T, class Op = Sum>
 struct SumInto {
+  using Operator = Op;
   T* cell;
 };
+
+template <class Op, class A>
+auto reduction_into(std::string_view name, A&& array) {
+  const auto span = adjoin::span_of(array);
+  static_assert(!std::is_const_v<typename decltype(span)::Element>,
+                "adjoin: sum_into, min_into and max_into cannot write to a read-only array");
+  static_assert(std::same_as<Op, Sum> || Arithmetic<ElementOf<A>>,
+                "adjoin: min_into and max_into take an integer, a float or a double");
+  adjoin::require_size(name, "the array", span.size(), 1);
+  return SumInto<ElementOf<A>, Op>{span.data()};
+}
 
 template <class T, class Layout>
 struct Local {
@@ -60,11 +73,19 @@ auto uniform(A&& array) {
 /// first, and the total is added to what the element held.
 template <ArrayLike A>
 auto sum_into(A&& array) {
-  const auto span = adjoin::span_of(array);
-  static_assert(!std::is_const_v<typename decltype(span)::Element>,
-                "adjoin: sum_into cannot write to a read-only array");
-  adjoin::require_size("adjoin::sum_into", "the array", span.size(), 1);
-  return detail::SumInto<detail::ElementOf<A>>{span.data()};
+  return detail::reduction_into<Sum>("adjoin::sum_into", array);
+}
+
+/// The same for the least of the terms and of what the element held: `least.add(term)`. A NaN among them is the result.
+template <ArrayLike A>
+auto min_into(A&& array) {
+  return detail::reduction_into<Min>("adjoin::min_into", array);
+}
+
+/// The same for the greatest.
+template <ArrayLike A>
+auto max_into(A&& array) {
+  return detail::reduction_into<Max>("adjoin::max_into", array);
 }
 
 /// An array in each group's local memory, sized at compile time: `local<float, 32, 33>()`. It starts uninitialised.

@@ -5,6 +5,7 @@
 #include <adjoin/backends/language/item.hpp>
 #include <adjoin/backends/language/reporter.hpp>
 #include <adjoin/backends/runtime/array.hpp>
+#include <adjoin/core/subview.hpp>
 
 namespace adjoin::detail {
 
@@ -12,18 +13,11 @@ namespace adjoin::detail {
 enum class Sharing {
   device,     // Any item.
   contended,  // Any item, and mostly many at once.
+  privatized,  // Any item, and none reads it.
   group,      // The items of its group.
   none,       // Nobody: each item keeps to its own element.
   worker      // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
 };
-
-template <int Rank>
-ADJOIN_INLINE Position<Rank> as_position(const Indices<Rank>& at) {
-  if constexpr (Rank == 1)
-    return at[0];
-  else
-    return at;
-}
 
 // What the arguments of a running launch share.
 template <class Form>
@@ -44,17 +38,41 @@ struct Context {
   }
 };
 
+// Reports an assignment to an element between the phases. One that a phase has made in the meantime is in order.
+template <class Value, class Form>
+struct BetweenPhases {
+  Snapshot<Value> before;
+  const Context<Form>* context = nullptr;
+  int phases = 0;
+
+  BetweenPhases() = default;
+  BetweenPhases(const BetweenPhases&) = delete;
+  BetweenPhases& operator=(const BetweenPhases&) = delete;
+  ADJOIN_INLINE ~BetweenPhases() {
+    if (context != nullptr && phases == context->cursor->phases && before.has_changed()) context->may_write();
+  }
+};
+
 template <class SpanType, Sharing Shared, class Form>
-class ArrayView {
+class ArrayView : public Indexing<ArrayView<SpanType, Shared, Form>, SpanType::rank> {
   using Position = detail::Position<SpanType::rank>;
   static constexpr Scope scope =
-      Shared == Sharing::device || Shared == Sharing::contended ? Scope::device : Scope::group;
+      Shared == Sharing::device || Shared == Sharing::contended || Shared == Sharing::privatized ? Scope::device : Scope::group;
+  static constexpr bool only_adds = Shared == Sharing::worker || Shared == Sharing::privatized;
+  // `+=` through a reference is not atomic, so an array that many items are said to add to gives none.
+  static constexpr bool gives_references = !std::is_const_v<typename SpanType::Element> && !only_adds &&
+                                           Shared != Sharing::contended &&
+                                           sizeof(typename SpanType::Element) <= sizeof(FaultChannel::sink);
 
  public:
   using Element = typename SpanType::Element;
   using Value = typename SpanType::Value;
   static constexpr int rank = SpanType::rank;
   static constexpr bool is_readable = Shared != Sharing::worker;
+  using Guard = std::conditional_t<gives_references && Form::phased, BetweenPhases<Value, Form>, NoGuard>;
+  // A value is const so that assigning to it does not compile.
+  using Reference = std::conditional_t<gives_references, Value&,
+                                       std::conditional_t<only_adds, WriteOnlyElement<ArrayView>, const Value>>;
 
   ADJOIN_INLINE ArrayView(const SpanType& span, const Context<Form>& context) : span_(span), context_(context) {}
 
@@ -62,12 +80,33 @@ class ArrayView {
   ADJOIN_INLINE Index extent(int dimension) const { return span_.extent(dimension); }
   ADJOIN_INLINE Indices<rank> extents() const { return span_.extents(); }
 
-  /// Reads an element: `a[i]`, `a[{i, j}]` or `a(i, j)`. The result is const so that assigning to it does not compile.
-  ADJOIN_INLINE const Value operator[](const Position& at) const {
-    static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
-    if constexpr (Form::phased && !std::is_const_v<Element>) {
-      if (!context_.cursor->in_phase) context_.cursor->read_between_phases = true;
+  // What `a[i]`, `a[{i, j}]` and `a(i, j)` give.
+  ADJOIN_INLINE Reference element([[maybe_unused]] Guard& guard, const Indices<rank>& at) const {
+    if constexpr (only_adds) {
+      return {*this, at};
+    } else if constexpr (!gives_references) {
+      return read(detail::as_position(at));
+    } else if constexpr (Form::phased) {
+      if (context_.cursor->in_phase) return reference(at);
+      guard.context = &context_;
+      guard.phases = context_.cursor->phases;
+      return guard.before.take(reference(at));
+    } else {
+      return reference(at);
     }
+  }
+
+  // An index that a check turns away gives a zero that lies elsewhere.
+  ADJOIN_INLINE Value& reference(const Indices<rank>& at) const {
+    note_read();
+    if (allows(at)) return detail::without_padding_lane(*span_.address(at));
+    __builtin_memset(context_.channel->sink, 0, sizeof(Value));
+    return *reinterpret_cast<Value*>(context_.channel->sink);
+  }
+
+  ADJOIN_INLINE Value read(const Position& at) const {
+    static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
+    note_read();
     if constexpr (std::default_initializable<Value>) {
       if (!allows(Indices<rank>{at})) return Value{};
     } else {
@@ -75,12 +114,6 @@ class ArrayView {
     }
     const Element whole = *span_.address(Indices<rank>{at});
     return whole;
-  }
-
-  template <std::integral... I>
-    requires(sizeof...(I) == rank)
-  ADJOIN_INLINE const Value operator()(I... at) const {
-    return (*this)[Position{static_cast<Index>(at)...}];
   }
 
   /// Writes an element: `a.store(i, x)` or `a.store({i, j}, x)`.
@@ -99,7 +132,7 @@ class ArrayView {
       cell->add(value, ScopeTag<scope>{});
     } else if constexpr (Shared == Sharing::contended) {
       AtomicRef<Element>(cell).aggregated_add(adjoin::convert<Value>(value));
-    } else if constexpr (Shared == Sharing::device || Shared == Sharing::group) {
+    } else if constexpr (Shared == Sharing::device || Shared == Sharing::privatized || Shared == Sharing::group) {
       if (!add_in_pair(cell, value)) AtomicRef<Element, scope>(cell).add(adjoin::convert<Value>(value));
     } else if constexpr (adds_by_component<Element>) {
       Element sum = *cell;
@@ -136,7 +169,15 @@ class ArrayView {
     return detail::as_position(context_.cursor->item);
   }
 
+  ADJOIN_INLINE const Reporter& language_faults() const { return context_.reporter; }
+
  private:
+  ADJOIN_INLINE void note_read() const {
+    if constexpr (Form::phased && !std::is_const_v<Element>) {
+      if (!context_.cursor->in_phase) context_.cursor->read_between_phases = true;
+    }
+  }
+
   template <class V>
   ADJOIN_INLINE bool add_in_pair([[maybe_unused]] Element* cell, [[maybe_unused]] const V& value) const {
     if constexpr (NarrowFloat<Element> && DenseArray<SpanType>) {
@@ -172,8 +213,8 @@ class ArrayView {
   Context<Form> context_;
 };
 
-// The running total of one thread, for an argument made by `sum_into`.
-template <class Total, class V, class Form>
+// The running total of one thread, for an argument made by `sum_into`, `min_into` or `max_into`.
+template <class Total, class V, class Form, class Op>
 class SumView {
  public:
   using Value = V;
@@ -183,12 +224,26 @@ class SumView {
 
   template <class Term = Value>
   ADJOIN_INLINE void add(const Term& term) const {
-    if (context_.may_write()) adjoin::accumulate(*total_, term);
+    if (!context_.may_write()) return;
+    if constexpr (std::same_as<Op, Sum>)
+      adjoin::accumulate(*total_, term);
+    else
+      *total_ = Op{}(*total_, static_cast<Total>(term));
   }
 
  private:
   Total* total_;
   Context<Form> context_;
 };
+
+// `sum += term`, in every mode.
+template <class View, class Term>
+  requires(!KernelArray<View>) && requires(const View& sum, const Term& term) {
+    typename View::Value;
+    sum.add(term);
+  }
+ADJOIN_INLINE void operator+=(const View& sum, const Term& term) {
+  sum.add(term);
+}
 
 }  // namespace adjoin::detail

@@ -7,6 +7,7 @@
 #include <adjoin/backends/language/arguments.hpp>
 #include <adjoin/backends/language/array_view.hpp>
 #include <adjoin/backends/language/group.hpp>
+#include <tuple>
 
 namespace adjoin::detail {
 
@@ -15,6 +16,7 @@ struct Request {
   const Queue& queue;
   const std::string& label;
   Extents range;
+  Extents origin;
   Resources resources{};
   Observer* observer = detail::current_observer();
 
@@ -43,11 +45,16 @@ struct Stateless {
   void after(const Launched& /*launch*/) const {}
 };
 
+// To g++ 12 a lambda stops being trivially copyable once anything has asked whether it can be assigned to.
+template <class T>
+concept CopiesAsBytes = std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>;
+
 // Scalars, structs, functors and lazy ranges arrive as they are.
 template <class Argument>
 struct Binding : Stateless {
-  static_assert(std::is_trivially_copyable_v<Argument>,
-                "adjoin: a kernel argument must be an array on the device, or trivially copyable");
+  static_assert(CopiesAsBytes<Argument>,
+                "adjoin: a kernel argument must be an array on the device, or trivially copyable; a struct that "
+                "holds arrays lists its fields with ADJOIN_ARRAYS");
   Argument value;
 
   Binding(const Argument& argument, Request& /*request*/) : value(argument) {}
@@ -86,7 +93,7 @@ struct Binding<Own<SpanType>> : ArrayBinding<SpanType, Sharing::none> {
     const auto extents = own.span.extents();
     const Extents leading =
         detail::extents_of(extents).first(adjoin::min(request.range.size(), std::size_t{SpanType::rank}));
-    detail::require_shape(request.label, "an argument marked own()", leading, request.range);
+    detail::require_own_shape(request.label, leading, request.origin, request.range);
   }
 };
 
@@ -130,13 +137,39 @@ struct Binding<SumInto<T>> : Stateless {
   }
 
   template <class Form>
-  ADJOIN_INLINE SumView<RunningTotal<T>, Loaded<T>, Form> view(State& state, const Context<Form>& context) const {
+  ADJOIN_INLINE SumView<RunningTotal<T>, Loaded<T>, Form, Sum> view(State& state, const Context<Form>& context) const {
     return {state.total, context};
   }
 
   template <class Form>
   ADJOIN_INLINE void finish(State& state, const Context<Form>& /*context*/) const {
     if (detail::sum_over_worker(state.total)) AtomicRef<T>(cell).add(adjoin::convert<Loaded<T>>(state.total));
+  }
+};
+
+template <class T, class Op>
+struct Binding<SumInto<T, Op>> : Binding<SumInto<T>> {
+  struct State {
+    T extreme = Op{}.template identity<T>();
+  };
+
+  Binding(const SumInto<T, Op>& into, Request& request) : Binding<SumInto<T>>({into.cell}, request) {}
+
+  template <class Form>
+  ADJOIN_INLINE SumView<T, T, Form, Op> view(State& state, const Context<Form>& context) const {
+    return {state.extreme, context};
+  }
+
+  // Most threads see at once that they have nothing to add.
+  template <class Form>
+  ADJOIN_INLINE void finish(State& state, const Context<Form>& /*context*/) const {
+    const AtomicRef<T> result(this->cell);
+    const T known = result.load();
+    if constexpr (std::same_as<Op, Min>) {
+      if (!(known < state.extreme)) result.min(state.extreme);
+    } else {
+      if (!(known > state.extreme)) result.max(state.extreme);
+    }
   }
 };
 
@@ -175,11 +208,29 @@ struct Binding<Both<First, Second>> {
   }
 };
 
+// The fields of a struct with `ADJOIN_ARRAYS`, each as an argument; see bundle.hpp.
+template <class Struct, class... Fields>
+struct Bundle {
+  std::tuple<Fields...> fields;
+};
+
+template <class Struct, class... Fields>
+Bundle<Struct, Fields...> bundle(const Fields&... fields) {
+  return {{fields...}};
+}
+
+template <class Argument>
+concept ListsArrays = requires { typename std::remove_cvref_t<Argument>::AdjoinListsArrays; };
+
 // Arrays are launched as their spans.
 template <class Argument>
 auto as_argument(Argument&& argument) {
   if constexpr (ArrayLike<Argument>) {
     return adjoin::span_of(argument);
+  } else if constexpr (ListsArrays<Argument>) {
+    using Struct = std::remove_cvref_t<Argument>;
+    return Struct::adjoin_arrays(argument,
+                                 [](auto&... fields) { return detail::bundle<Struct>(detail::as_argument(fields)...); });
   } else {
     return argument;
   }

@@ -75,7 +75,7 @@ struct Lanes {
   ADJOIN_INLINE static void for_items(const GroupGeometry<Form>& group, const Body& body) {
     const Item<Form> item(group, detail::unflatten(own_lane(), group.group_shape()), own_lane());
     bool inside = is_whole || own_lane() < group.group_size();
-    adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { inside = inside && item.indices()[d] < group.range()[d]; });
+    adjoin::unrolled<rank>([&](int d) ADJOIN_LAMBDA { inside = inside && item.offset()[d] < group.range()[d]; });
     if (inside) body(item);
   }
 

@@ -203,6 +203,7 @@ class Group : public GroupGeometry<Form> {
     if (cursor_->read_between_phases) lanes_.barrier();
     cursor_->read_between_phases = false;
     cursor_->in_phase = true;
+    ++cursor_->phases;
     adjoin::unrolled<Form::rank>([&](int d) ADJOIN_LAMBDA { cursor_->item[d] = -1; });
     lanes_.set_in_phase(true);
   }

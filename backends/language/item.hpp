@@ -69,7 +69,7 @@ class GroupGeometry {
   // is copied in more than 72 bytes at once. Other compilers get the plain form: under nvcc 13.0 this one gives items
   // wrong indices.
   ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
-      : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, {}}, group_(group), position_(position) {}
+      : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, grid.origin, {}}, group_(group), position_(position) {}
   ADJOIN_INLINE GroupGeometry(const GroupGeometry& other) : GroupGeometry(other.grid_, other.group_, other.position_) {}
   GroupGeometry& operator=(const GroupGeometry&) = default;
   ~GroupGeometry() = default;
@@ -78,8 +78,9 @@ class GroupGeometry {
       : grid_(grid), group_(group), position_(position) {}
 #endif
 
-  /// The extents of the launch.
+  /// The extents of the launch, and the indices of its first item.
   ADJOIN_INLINE Indices<rank> range() const { return grid_.extents; }
+  ADJOIN_INLINE Indices<rank> range_origin() const { return grid_.origin; }
 
   /// The shape and size of a full group. Groups at the end of the range may have fewer items.
   ADJOIN_INLINE Vec<int, rank> group_shape() const { return Form::fixed_size > 0 ? Form::fixed_shape() : grid_.shape; }
@@ -91,20 +92,28 @@ class GroupGeometry {
   ADJOIN_INLINE Index group_count() const { return grid_.group_count; }
 
   /// The indices of the group's first item.
-  ADJOIN_INLINE Indices<rank> group_origin() const {
-    return detail::zip(Product{}, position_, group_shape(), Upto<rank>{});
-  }
+  ADJOIN_INLINE Indices<rank> group_origin() const { return detail::zip(Plus{}, grid_.origin, group_offset(), Upto<rank>{}); }
 
   /// The extents of the part of the group that lies inside the range.
   ADJOIN_INLINE Vec<int, rank> group_extents() const {
     Vec<int, rank> extents = group_shape();
-    const Indices<rank> left = range() - group_origin();
+    const Indices<rank> left = range() - group_offset();
     adjoin::unrolled<rank>([&](int d)
                                ADJOIN_LAMBDA { extents[d] = static_cast<int>(adjoin::min(left[d], extents[d])); });
     return extents;
   }
 
  protected:
+  // `Sum` wraps around, which would keep the compiler from widening a loop's counter.
+  struct Plus {
+    ADJOIN_INLINE constexpr Index operator()(Index a, Index b) const { return a + b; }
+  };
+
+  // How far the group's first item is from that of the launch.
+  ADJOIN_INLINE Indices<rank> group_offset() const {
+    return detail::zip(Product{}, position_, group_shape(), Upto<rank>{});
+  }
+
   // The geometry of the group at another position.
   ADJOIN_INLINE GroupGeometry moved_to(const Indices<rank>& position) const {
     return {grid_, detail::flatten(position, grid_.groups), position};
@@ -124,12 +133,15 @@ class Item : public GroupGeometry<Form> {
   ADJOIN_INLINE Item(const GroupGeometry<Form>& group, const Vec<int, Form::rank>& local, int linear)
       : GroupGeometry<Form>(group), local_(local), linear_(linear) {}
 
-  /// The position in the range. The last index runs fastest.
-  ADJOIN_INLINE Indices<Form::rank> indices() const {
-    return detail::zip([](Index origin, int local) ADJOIN_LAMBDA { return origin + local; }, this->group_origin(),
-                       local_, Upto<Form::rank>{});
-  }
-  ADJOIN_INLINE Index index() const { return detail::flatten(indices(), this->range()); }
+  /// The item's indices. The last runs fastest.
+  ADJOIN_INLINE Indices<Form::rank> indices() const { return plus_local(this->group_origin()); }
+
+  /// At rank 1 its index, and above that its number among the items of the launch, from 0.
+  ADJOIN_INLINE Index index() const { return Form::rank == 1 ? indices()[0] : ordinal(); }
+
+  // How far it is from the first item of the launch, and its number from 0 at any rank.
+  ADJOIN_INLINE Indices<Form::rank> offset() const { return plus_local(this->group_offset()); }
+  ADJOIN_INLINE Index ordinal() const { return detail::flatten(offset(), this->range()); }
 
   /// The position in the group.
   ADJOIN_INLINE Vec<int, Form::rank> local_indices() const { return local_; }
@@ -142,7 +154,7 @@ class Item : public GroupGeometry<Form> {
   /// The item at other indices of the same launch.
   ADJOIN_INLINE Item at(const Indices<Form::rank>& other) const {
     const auto shape = this->group_shape();
-    const auto group = this->moved_to(detail::zip(Quotient{}, other, shape, Upto<Form::rank>{}));
+    const auto group = this->moved_to(detail::zip(Quotient{}, other - this->range_origin(), shape, Upto<Form::rank>{}));
     const auto local = adjoin::convert<Vec<int, Form::rank>>(other - group.group_origin());
     return {group, local, detail::flatten(local, shape)};
   }
@@ -153,6 +165,10 @@ class Item : public GroupGeometry<Form> {
   }
 
  private:
+  ADJOIN_INLINE Indices<Form::rank> plus_local(const Indices<Form::rank>& first) const {
+    return detail::zip(typename Item::Plus{}, first, local_, Upto<Form::rank>{});
+  }
+
   Vec<int, Form::rank> local_;
   int linear_;
 };
@@ -164,6 +180,7 @@ struct Cursor {
   Indices<Rank> item{};
   bool in_phase = false;
   bool read_between_phases = false;
+  int phases = 0;  // That have begun.
 };
 
 }  // namespace adjoin::detail

@@ -6,8 +6,9 @@
 // host_lanes.hpp) hands it each `Item` (item.hpp) or `Group` (group.hpp).
 #pragma once
 
-#include <adjoin/backends/language/binding.hpp>
+#include <adjoin/backends/language/bundle.hpp>
 #include <adjoin/backends/runtime/array.hpp>
+#include <adjoin/backends/runtime/capture.hpp>
 
 #if ADJOIN_USE_KOKKOS
 #include <adjoin/backends/runtime/kokkos/launch.hpp>
@@ -143,7 +144,7 @@ constexpr bool is_phased() {
 inline std::byte* host_workspace(Queue& queue, Workspace which, Index& bytes, int workers) {
   if (on_gpu || bytes == 0) return nullptr;
   bytes = detail::round_up(bytes, 64) + 4096;
-  return QueueAccess::workspace(queue, which, bytes * workers);
+  return QueueAccess::launch_workspace(queue, which, bytes * workers);
 }
 
 template <class Form>
@@ -160,7 +161,7 @@ inline constexpr GroupNeeds needs_of{
 // Cuts a range into groups. Throws LaunchError.
 template <class Form, class Kernel>
 Grid<Form::rank> plan_grid(const Queue& queue, const std::string& label, const NDRange<Form::rank>& range) {
-  Grid<Form::rank> grid{range.extents, {}, {}, 0, {}};
+  Grid<Form::rank> grid{range.extents, {}, {}, 0, range.origin, {}};
   grid.group_count = detail::plan_groups(queue, label, needs_of<Form, Kernel>, detail::extents_of(range.extents),
                                          range.has_group_shape ? detail::extents_of(range.group_shape) : Extents{},
                                          grid.shape.components, grid.groups.components);
@@ -171,13 +172,11 @@ Grid<Form::rank> plan_grid(const Queue& queue, const std::string& label, const N
 template <class Form, class Kernel, class... Arguments>
 void launch_labelled(Queue& queue, const std::string& label, const Kernel& kernel, const NDRange<Form::rank>& range,
                      const Arguments&... arguments) {
-  static_assert(std::is_trivially_copyable_v<Kernel>,
-                "adjoin: a kernel must be trivially copyable; pass arrays as arguments");
   constexpr int rank = Form::rank;
   constexpr int max_threads =
       (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;
   const Grid<rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
-  Request request{queue, label, detail::extents_of(range.extents)};
+  Request request{queue, label, detail::extents_of(range.extents), detail::extents_of(range.origin)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};
   Resources& resources = request.resources;
   const Schedule schedule = detail::plan_workers(queue, label, needs_of<Form, Kernel>, resources, grid.group_count,
@@ -191,7 +190,7 @@ void launch_labelled(Queue& queue, const std::string& label, const Kernel& kerne
   std::byte* const scratch =
       resources.scratch_bytes == 0
           ? nullptr
-          : QueueAccess::workspace(queue, Workspace::scratch,
+          : QueueAccess::launch_workspace(queue, Workspace::scratch,
                                    resources.scratch_bytes * schedule.workers * schedule.threads);
   const Work<Kernel, Form, Binding<Arguments>...> work{kernel,
                                                        bindings,
@@ -204,13 +203,16 @@ void launch_labelled(Queue& queue, const std::string& label, const Kernel& kerne
                                                        copies,
                                                        resources.private_bytes,
                                                        scratch};
-  const runtime::Stream& stream = QueueAccess::stream(queue);
+  const runtime::Stream& stream = QueueAccess::launch_stream(queue);
   // Registers limit the size of a group, but never below 256.
   if (max_threads == 0 && schedule.threads > 256) {
     static const int limit = runtime::max_threads<max_threads>(stream, work);
     if (schedule.threads > limit) detail::throw_group_too_large(label, detail::product(grid.shape), limit);
   }
-  runtime::run_workers<max_threads>(stream, label, schedule, work);
+  detail::submit(stream, label, schedule, std::addressof(work), sizeof(work),
+                 [](const runtime::Stream& on, const std::string& name, const Schedule& plan, const void* body) {
+                   runtime::run_workers<max_threads>(on, name, plan, *static_cast<decltype(work)*>(body));
+                 });
   work.after({queue, schedule.workers, copies, resources.private_bytes}, Upto<sizeof...(Arguments)>{});
 }
 
@@ -230,8 +232,10 @@ template <class Kernel, RangeLike Range, class... Arguments>
 void launch(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&... arguments) {
   const NDRange items{range};
   constexpr int rank = decltype(items.extents)::size();
-  constexpr bool phased = detail::is_phased<Kernel, rank, detail::ArgumentType<Arguments>...>();
-  detail::launch_as<detail::FormOf<Kernel, rank, phased>>(queue, kernel, items, detail::as_argument(arguments)...);
+  const auto run = [&]<class K, class... A>(const K& its_kernel, const A&... its_arguments) {
+    detail::launch_as<detail::FormOf<K, rank, detail::is_phased<K, rank, A...>()>>(queue, its_kernel, items, its_arguments...);
+  };
+  detail::unbundled(run, kernel, detail::as_argument(arguments)...);
 }
 
 }  // namespace adjoin

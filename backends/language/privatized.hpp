@@ -20,7 +20,7 @@ struct SumPrivateCopies {
 
 template <class SpanType>
   requires(on_gpu)
-struct Binding<Privatized<SpanType>> : ArrayBinding<SpanType, Sharing::device> {
+struct Binding<Privatized<SpanType>> : ArrayBinding<SpanType, Sharing::privatized> {
   Binding(const Privatized<SpanType>& array, Request& request) : Binding::ArrayBinding(array.span, request) {}
 };
 

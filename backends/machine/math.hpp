@@ -49,6 +49,15 @@ concept Masked = requires { T::from_bits(0); };
 
 }  // namespace detail
 
+// The functions that have the same names in the standard library.
+// clang-format off
+#define ADJOIN_DETAIL_EACH_STANDARD_FUNCTION(DO)                                                                      \
+  DO(sqrt) DO(cbrt) DO(exp) DO(exp2) DO(expm1) DO(log) DO(log2) DO(log10) DO(log1p) DO(pow) DO(hypot)                 \
+  DO(sin) DO(cos) DO(tan) DO(asin) DO(acos) DO(atan) DO(atan2) DO(sinh) DO(cosh) DO(tanh) DO(asinh) DO(acosh)         \
+  DO(atanh) DO(erf) DO(erfc) DO(tgamma) DO(lgamma) DO(floor) DO(ceil) DO(trunc) DO(round) DO(rint) DO(isnan)          \
+  DO(isinf) DO(isfinite) DO(abs) DO(fabs) DO(min) DO(max) DO(fmin) DO(fmax) DO(clamp) DO(fmod) DO(copysign) DO(fma)
+// clang-format on
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ADJOIN_DETAIL_UNARY(name)                                            \
   template <std::floating_point T>                                           \
@@ -104,6 +113,7 @@ ADJOIN_DETAIL_UNARY(erf)
 ADJOIN_DETAIL_UNARY(erfc)
 ADJOIN_DETAIL_UNARY(tgamma)
 ADJOIN_DETAIL_UNARY(lgamma)
+ADJOIN_DETAIL_UNARY(fabs)
 ADJOIN_DETAIL_UNARY(floor)
 ADJOIN_DETAIL_UNARY(ceil)
 ADJOIN_DETAIL_UNARY(trunc)
@@ -116,6 +126,8 @@ ADJOIN_DETAIL_BINARY(pow)
 ADJOIN_DETAIL_BINARY(atan2)
 ADJOIN_DETAIL_BINARY(hypot)
 ADJOIN_DETAIL_BINARY(fmod)
+ADJOIN_DETAIL_BINARY(fmin)
+ADJOIN_DETAIL_BINARY(fmax)
 ADJOIN_DETAIL_BINARY(copysign)
 
 #undef ADJOIN_DETAIL_UNARY

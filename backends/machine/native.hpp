@@ -3,6 +3,7 @@
 
 #include <adjoin/backends/machine/device.hpp>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -38,6 +39,10 @@ bool is_done(void* event);
 Handle allocate_pinned(std::size_t bytes, bool holds_reals = false);
 
 void clear(void* stream, void* data, std::size_t bytes);
+
+// The work that `submit` gives the stream, as a graph. None of it runs. The host has no graphs, and returns null.
+Handle make_graph(int device, void* stream, const std::function<void()>& submit);
+void launch_graph(int device, void* stream, void* graph);
 
 }  // namespace native
 }  // namespace adjoin::detail

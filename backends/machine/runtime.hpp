@@ -15,12 +15,15 @@
 
 namespace adjoin::detail::runtime {
 
+struct Capture;
+
 // An ordered sequence of work on one device. Each runtime derives a struct of its own from it.
 struct Stream {
   int device = 0;
   int concurrency = 1;  // Host threads; unused on a GPU.
   void* native = nullptr;
   mutable const void* lent = nullptr;  // The Queue object that a running program must not use in place of its recorder.
+  mutable Capture* capture = nullptr;  // Set while work is kept for a replay.
 };
 
 enum class Direction { on_device, to_device, to_host };

@@ -150,6 +150,16 @@ void announce_replacing(const Queue& queue, const S& span) {
 }
 
 template <class A>
+struct ElementOnHost {
+  using Type = ElementOf<A>;
+};
+template <class A>
+  requires requires { typename SpanOf<A>::Original; }
+struct ElementOnHost<A> {
+  using Type = typename SpanOf<A>::Original;
+};
+
+template <class A>
 auto flat(A& array) {
   if constexpr (ArrayLike<A>) {
     const auto span = adjoin::span_of(array);
@@ -171,7 +181,7 @@ void copy(Queue& queue, To&& to, const From& from) {
   const auto source = detail::flat(from);
   using Element = typename decltype(target)::Element;
   static_assert(!std::is_const_v<Element>, "adjoin: copy cannot write to a read-only array");
-  static_assert(std::same_as<const Element, const typename decltype(source)::Element>,
+  static_assert(std::same_as<detail::InKernels<Element>, detail::InKernels<typename decltype(source)::Element>>,
                 "adjoin: copy needs the same element type on both sides");
   if constexpr (detail::HostArray<To> || detail::HostArray<From>) {
     adjoin::require_size("adjoin::copy", "the source", source.size(), target.size());
@@ -184,7 +194,7 @@ void copy(Queue& queue, To&& to, const From& from) {
                                       ? Direction::to_device
                                       : (detail::HostArray<To> ? Direction::to_host : Direction::on_device);
   if (direction == Direction::on_device) detail::QueueAccess::require_not_lent(queue, "adjoin::copy");
-  if (target.size() == 0 || target.data() == source.data()) return;
+  if (target.size() == 0 || static_cast<const void*>(target.data()) == source.data()) return;
   const auto bytes = static_cast<std::size_t>(target.size()) * sizeof(Element);
   detail::require_apart(target.data(), source.data(), bytes);
   if (detail::Observer* const observer = detail::current_observer()) {
@@ -193,7 +203,7 @@ void copy(Queue& queue, To&& to, const From& from) {
                            direction == Direction::to_device ? static_cast<std::size_t>(source.size()) : 0);
     if (ArrayLike<To>) observer->before_replacing(queue, detail::bytes_of(target), detail::without_padding(upload));
   }
-  detail::runtime::copy(detail::QueueAccess::stream(queue), target.data(), source.data(), bytes, direction);
+  detail::QueueAccess::copy(queue, target.data(), source.data(), bytes, direction);
 }
 
 /// Sets every byte of a dense array to zero, in the queue's order.
@@ -202,8 +212,7 @@ void clear(Queue& queue, A&& array) {
   const auto span = adjoin::span_of(array);
   if (span.size() == 0) return;
   detail::announce_replacing(queue, span);
-  detail::native::clear(queue.native_stream(), span.data(),
-                        static_cast<std::size_t>(span.size()) * sizeof(*span.data()));
+  detail::QueueAccess::clear(queue, span.data(), static_cast<std::size_t>(span.size()) * sizeof(*span.data()));
 }
 
 /// A new array of zeros: `zeros<float>(queue, a.extents())`.
@@ -241,8 +250,8 @@ Array<T> to_device(Queue& queue, std::initializer_list<T> values) {
 
 /// The elements of a dense array in row-major order. It synchronises the queue.
 template <detail::DenseArray A>
-std::vector<detail::ElementOf<A>> to_host(Queue& queue, const A& array) {
-  std::vector<detail::ElementOf<A>> values(static_cast<std::size_t>(adjoin::span_of(array).size()));
+std::vector<typename detail::ElementOnHost<A>::Type> to_host(Queue& queue, const A& array) {
+  std::vector<typename detail::ElementOnHost<A>::Type> values(static_cast<std::size_t>(adjoin::span_of(array).size()));
   adjoin::copy(queue, values, array);
   queue.synchronize();
   return values;

@@ -115,6 +115,18 @@ void require_shape(std::string_view operation, std::string_view name, Extents ac
                                fmt::join(needed, ", ")));
 }
 
+void require_own_shape(std::string_view operation, Extents actual, Extents origin, Extents range) {
+  constexpr std::string_view name = "an argument marked own()";
+  if (actual.size() != range.size() || std::ranges::all_of(origin, [](Index first) { return first == 0; }))
+    return require_shape(operation, name, actual, range);
+  for (std::size_t d = 0; d < range.size(); ++d) {
+    if (origin[d] >= 0 && origin[d] + range[d] <= actual[d]) continue;
+    throw ShapeError(fmt::format("{}: {} has shape ({}), which does not hold the range of ({}) that starts at ({})",
+                                 operation, name, fmt::join(actual, ", "), fmt::join(range, ", "),
+                                 fmt::join(origin, ", ")));
+  }
+}
+
 }  // namespace adjoin::detail
 
 adjoin::Index adjoin::allocated_bytes() { return detail::held_bytes; }

@@ -36,6 +36,9 @@ void require_apart(const void* to, const void* from, std::size_t bytes);
 // Throws ShapeError: "<operation>: <name> has shape (3, 4), where (3, 5) is needed".
 void require_shape(std::string_view operation, std::string_view name, Extents actual, Extents needed);
 
+// The leading extents of an `own` array are those of the range, or hold it if it does not start at 0.
+void require_own_shape(std::string_view operation, Extents actual, Extents origin, Extents range);
+
 }  // namespace detail
 
 /// The device memory that the library holds at this moment, on all devices together.

@@ -34,7 +34,7 @@ Bytes bytes_of(const BasicSpan<T, Layout>& span) {
 struct Holding {
   native::Handle memory;
   Index bytes = 0;
-  std::array<Index, 4> extents{};
+  std::array<Index, max_rank> extents{};
 };
 
 // The untyped part of an `Array`. It tells the observer before it gives up its memory.

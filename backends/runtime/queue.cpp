@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <adjoin/backends/machine/fork.hpp>
+#include <adjoin/backends/runtime/capture.hpp>
 #include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/backends/runtime/queue.hpp>
 #include <array>
@@ -94,7 +95,7 @@ Queue::Queue(const QueueOptions& options) : Queue(open(options)) {}
 Queue::Queue(std::shared_ptr<detail::runtime::Stream> stream) : state_(std::make_shared<State>(std::move(stream))) {}
 
 void Queue::synchronize() {
-  detail::runtime::fence(*state_->stream);
+  detail::runtime::fence(detail::QueueAccess::stream(*this));
   if (state_->record().first.fault == nullptr) return;
   const auto record = state_->first_report();
   state_->reset_faults();
@@ -122,16 +123,40 @@ void Queue::wait(const Event& event) {  // NOLINT(readability-make-member-functi
 
 int Queue::device() const { return state_->stream->device; }
 const DeviceInfo& Queue::info() const { return state_->info; }
-void* Queue::native_stream() const { return state_->stream->native; }
+void* Queue::native_stream() const { return detail::QueueAccess::stream(*this).native; }
 
 namespace detail {
 
 Queue QueueAccess::from(std::shared_ptr<runtime::Stream> stream) { return Queue(std::move(stream)); }
 
-const runtime::Stream& QueueAccess::stream(const Queue& queue) { return *queue.state_->stream; }
+const runtime::Stream& QueueAccess::launch_stream(const Queue& queue) { return *queue.state_->stream; }
+
+const runtime::Stream& QueueAccess::stream(const Queue& queue) {
+  require_not_captured(queue);
+  return launch_stream(queue);
+}
+
+void QueueAccess::require_not_captured(const Queue& queue) {
+  if (launch_stream(queue).capture == nullptr) return;
+  throw ArgumentError(
+      "adjoin::Replay: only launch, forward, fill, clear and copies on the device can be captured; this call waits for "
+      "the queue, allocates memory or works on the host, so make it before or after the replay");
+}
+
+void QueueAccess::copy(Queue& queue, void* to, const void* from, std::size_t bytes, runtime::Direction direction) {
+  const runtime::Stream& on = direction == runtime::Direction::on_device ? launch_stream(queue) : stream(queue);
+  const auto step = [=, &on] { runtime::copy(on, to, from, bytes, direction); };
+  on.capture != nullptr ? on.capture->steps.push_back(step) : step();
+}
+
+void QueueAccess::clear(Queue& queue, void* data, std::size_t bytes) {
+  const runtime::Stream& on = launch_stream(queue);
+  const auto step = [=, &on] { native::clear(on.native, data, bytes); };
+  on.capture != nullptr ? on.capture->steps.push_back(step) : step();
+}
 
 void QueueAccess::require_not_lent(const Queue& queue, const char* operation) {
-  if (stream(queue).lent != &queue) return;
+  if (launch_stream(queue).lent != &queue) return;
   throw DerivativeError(std::string(operation) +
                         ": a program used the queue that is differentiating it, so no derivative would pass; use the "
                         "queue that the program is given, or its unrecorded()");
@@ -155,11 +180,17 @@ int QueueAccess::take_high_water_mark(Queue& queue) {
 }
 
 std::byte* QueueAccess::workspace(Queue& queue, Workspace which, Index bytes) {
+  require_not_captured(queue);
+  return launch_workspace(queue, which, bytes);
+}
+
+std::byte* QueueAccess::launch_workspace(Queue& queue, Workspace which, Index bytes) {
   auto& buffer = queue.state_->workspaces.at(static_cast<std::size_t>(which));
   if (bytes > buffer.bytes) {
     buffer = {};
-    buffer = {allocate(stream(queue), bytes), bytes};
+    buffer = {allocate(launch_stream(queue), bytes), bytes};
   }
+  if (runtime::Capture* const capture = launch_stream(queue).capture) capture->workspaces.push_back(buffer.data);
   return static_cast<std::byte*>(buffer.data.get());
 }
 

@@ -50,6 +50,7 @@ enum class Workspace {
   working_copies,
   left_over,
   operation,
+  converted,
   targets,
   segments,
   partials,
@@ -60,7 +61,9 @@ enum class Workspace {
 
 struct QueueAccess {
   static Queue from(std::shared_ptr<runtime::Stream> stream);
+  // This and `workspace` throw ArgumentError while the queue is captured, since a replay would miss what is done with them.
   static const runtime::Stream& stream(const Queue& queue);
+  static void require_not_captured(const Queue& queue);
   static FaultChannel* faults(const Queue& queue);
   // Throws DerivativeError if work given to this very object would escape a program's recorder.
   static void require_not_lent(const Queue& queue, const char* operation);
@@ -68,6 +71,12 @@ struct QueueAccess {
   static int take_high_water_mark(Queue& queue);
   // At least `bytes` of device memory, valid until the same workspace is next asked for.
   static std::byte* workspace(Queue& queue, Workspace which, Index bytes);
+
+  // What a replay can repeat.
+  static const runtime::Stream& launch_stream(const Queue& queue);
+  static std::byte* launch_workspace(Queue& queue, Workspace which, Index bytes);
+  static void copy(Queue& queue, void* to, const void* from, std::size_t bytes, runtime::Direction direction);
+  static void clear(Queue& queue, void* data, std::size_t bytes);
 };
 
 }  // namespace detail

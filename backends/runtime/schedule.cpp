@@ -155,6 +155,8 @@ std::span<const Fault> language_faults() {
       fault<IndexError>("index {0} is out of bounds in dimension {1}, which has extent {2}"),
       fault<KernelError>("an argument marked own() was used at index {0} by the item with index {1}"),
       fault<KernelError>("an array was written outside a phase; write inside group.each or group.once"),
+      fault<KernelError>("a field of an element with derivatives was assigned to, as in a[i].x = v; copy the element, "
+                         "change the copy, and assign that whole"),
   };
   return faults;
 }

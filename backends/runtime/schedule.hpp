@@ -37,6 +37,7 @@ struct Grid {
   Indices<Rank> groups;
   Vec<int, Rank> shape;
   Index group_count;
+  Indices<Rank> origin;
   Divisor divisors[Rank];  // By `groups`.
 
   ADJOIN_INLINE Indices<Rank> position_of(Index group) const {
@@ -90,7 +91,7 @@ std::string type_name(const std::type_info& type);
 std::string joined(std::string_view first, std::string_view second);
 
 // The faults that the language itself reports, in the order of `language_faults()`.
-enum LanguageFault : int { out_of_bounds, not_own_element, write_between_phases };
+enum LanguageFault : int { out_of_bounds, not_own_element, write_between_phases, partial_assignment };
 std::span<const Fault> language_faults();
 
 // How far a launch has come through its `Stages`. All zero between launches.

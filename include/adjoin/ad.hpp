@@ -9,5 +9,6 @@
 #include <adjoin/ad/scalars/local_gradient.hpp>
 #include <adjoin/ad/scalars/regions.hpp>
 #include <adjoin/ad/scalars/rules.hpp>
+#include <adjoin/ad/scalars/spellings.hpp>
 #include <adjoin/ad/tape_path.hpp>
 #include <adjoin/kernel.hpp>

@@ -4,6 +4,7 @@
 #include <adjoin/backends/algorithms/fill.hpp>
 #include <adjoin/backends/language/launch.hpp>
 #include <adjoin/backends/language/privatized.hpp>
+#include <adjoin/backends/machine/complex_math.hpp>
 #include <adjoin/backends/machine/fast_math.hpp>
 #include <adjoin/backends/machine/math.hpp>
 #include <adjoin/backends/runtime/array.hpp>

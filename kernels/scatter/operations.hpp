@@ -12,6 +12,7 @@
 // recorded.hpp.
 #pragma once
 
+#include <adjoin/kernels/scatter/converted.hpp>
 #include <adjoin/kernels/scatter/plan.hpp>
 #include <adjoin/kernels/scatter/recorded.hpp>
 
@@ -43,6 +44,9 @@ inline constexpr int gathered_rank = counterpart_rank<Source, TraitsOf<Given>::a
 
 template <class Op, class Source>
 using OptionsFor = ScatterOptions<ResultOf<Op, ElementOf<Source>>>;
+
+template <class Op, class Destination, class Source>
+concept Converts = !OneOf<Op, ArgMin, ArgMax> && !std::same_as<ElementOf<Destination>, ElementOf<Source>>;
 
 template <class A>
 Tensor tensor_in(A&& array) {
@@ -102,7 +106,14 @@ void reverse_from(Queue& queue, const Op& op, Origin origin, const Before& befor
 template <AnyQueue Q, ArrayLike Destination, ArrayLike Source, ScatterIndices Given>
 void gather_into(Q& queue, Destination&& destination, const Source& source, const Given& indices,
                  const GatherOptions& options = {}) {
-  detail::scattering::gather_to(queue, destination, source, indices, options, false);
+  using T = detail::ElementOf<Destination>;
+  if constexpr (std::same_as<T, detail::ElementOf<Source>>) {
+    detail::scattering::gather_to(queue, destination, source, indices, options, false);
+  } else {
+    detail::scattering::with_converted<T>(queue, source, [&](const auto& converted) {
+      detail::scattering::gather_to(queue, destination, converted, indices, options, false);
+    });
+  }
 }
 
 /// The same into a new array, in which a skipped row is zero.
@@ -122,7 +133,7 @@ template <AnyQueue Q, ArrayLike Source, ScatterIndices Given>
 /// destination[indices[k]] = op(destination[indices[k]], source[k]) for each k. An index out of range touches no
 /// memory, and is an `IndexError` at the next synchronisation.
 template <AnyQueue Q, class Op, ArrayLike Destination, ArrayLike Source, ScatterIndices Given>
-  requires ScatterOperator<Op, detail::ElementOf<Source>>
+  requires ScatterOperator<Op, detail::ElementOf<Source>> && (!detail::scattering::Converts<Op, Destination, Source>)
 void scatter_into(Q& queue, const Op& op, Destination&& destination, const Source& source, const Given& indices,
                   const detail::scattering::OptionsFor<Op, Source>& options = {}) {
   namespace impl = detail::scattering;
@@ -135,6 +146,16 @@ void scatter_into(Q& queue, const Op& op, Destination&& destination, const Sourc
   impl::require_writable(route, {"the destination", arrays.destination}, {"the source", arrays.source});
   const auto start = impl::start_of(route, impl::fold_of<T>(plain, op), impl::Origin::destination, options.initial);
   impl::perform(queue, impl::RecordedScatter<Op, T>{route, op, arrays, start}, false);
+}
+
+/// The same from a source of another element type, which is first converted to the destination's.
+template <AnyQueue Q, class Op, ArrayLike Destination, ArrayLike Source, ScatterIndices Given>
+  requires detail::scattering::Converts<Op, Destination, Source>
+void scatter_into(Q& queue, const Op& op, Destination&& destination, const Source& source, const Given& indices,
+                  const detail::scattering::OptionsFor<Op, Destination>& options = {}) {
+  detail::scattering::with_converted<detail::ElementOf<Destination>>(queue, source, [&](const auto& converted) {
+    adjoin::scatter_into(queue, op, destination, converted, indices, options);
+  });
 }
 
 /// The same into a new array, which starts from the operator's identity.

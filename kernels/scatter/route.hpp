@@ -43,6 +43,7 @@ struct Tensor {
 
 template <class T, class Layout>
 Tensor tensor_of(const BasicSpan<T, Layout>& span) {
+  static_assert(Layout::rank <= 4, "adjoin: scatter and gather take arrays of at most 4 dimensions");
   Tensor tensor{reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(span.data())),
                 sizeof(T),
                 {},

@@ -8,7 +8,7 @@ if(NOT ADJOIN_BACKEND_CUDA)
 endif()
 
 # They make thousands of small launches, between which a spinning thread would starve a test that runs beside them.
-foreach(part IN ITEMS cases shapes derivatives)
+foreach(part IN ITEMS cases conversions shapes derivatives)
   adjoin_add_test(scatter.${part} scatter COMMAND test_scatter --filenames-as-tags "[#${part}]")
   set_tests_properties(scatter.${part} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()

@@ -198,5 +198,38 @@ void clear(void* stream, void* data, std::size_t bytes) {
   gpu::check(ADJOIN_DETAIL_GPU(MemsetAsync)(data, 0, bytes, as_stream(stream)), "clearing memory");
 }
 
+Handle make_graph(int device, void* stream, const std::function<void()>& submit) {
+  const gpu::DeviceScope scope(device);
+  gpu::check(ADJOIN_DETAIL_GPU(StreamBeginCapture)(as_stream(stream), ADJOIN_DETAIL_GPU(StreamCaptureModeRelaxed)),
+             "capturing a stream");
+  ADJOIN_DETAIL_GPU(Graph_t) graph = nullptr;
+  const auto end_capture = [&] { return ADJOIN_DETAIL_GPU(StreamEndCapture)(as_stream(stream), &graph); };
+  try {
+    submit();
+  } catch (...) {
+    if (gpu::succeeded(end_capture())) gpu::succeeded(ADJOIN_DETAIL_GPU(GraphDestroy)(graph));
+    throw;
+  }
+  gpu::check(end_capture(), "capturing a stream");
+  // Older versions of HIP need the graph for as long as they run it.
+  const Handle source(graph, [device, graph](void* /*same*/) {
+    gpu::release_on(device, [&] { gpu::succeeded(ADJOIN_DETAIL_GPU(GraphDestroy)(graph)); });
+  });
+  ADJOIN_DETAIL_GPU(GraphExec_t) runnable = nullptr;
+  gpu::check(ADJOIN_DETAIL_GPU(GraphInstantiateWithFlags)(&runnable, graph, 0), "building a graph");
+  return {runnable, [device, runnable, source](void* /*same*/) {
+            gpu::release_on(device, [&] {
+              gpu::succeeded(ADJOIN_DETAIL_GPU(DeviceSynchronize)());
+              gpu::succeeded(ADJOIN_DETAIL_GPU(GraphExecDestroy)(runnable));
+            });
+          }};
+}
+
+void launch_graph(int device, void* stream, void* graph) {
+  const gpu::DeviceScope scope(device);
+  gpu::check(ADJOIN_DETAIL_GPU(GraphLaunch)(static_cast<ADJOIN_DETAIL_GPU(GraphExec_t)>(graph), as_stream(stream)),
+             "launching a graph");
+}
+
 }  // namespace native
 }  // namespace adjoin::detail

@@ -57,6 +57,9 @@ void wait_on_stream(void* /*stream*/, void* /*event*/) {}
 void wait_on_host(void* /*event*/) {}
 bool is_done(void* /*event*/) { return true; }
 
+Handle make_graph(int /*device*/, void* /*stream*/, const std::function<void()>& /*submit*/) { return nullptr; }
+void launch_graph(int /*device*/, void* /*stream*/, void* /*graph*/) {}
+
 Handle allocate_pinned(std::size_t bytes, bool /*holds_reals*/) {
   void* data = ::operator new(bytes, cache_line, std::nothrow);
   if (data == nullptr) return nullptr;

@@ -158,6 +158,7 @@ Evaluator<S>::Evaluator(Queue& queue, const Model& model) : work_(std::make_shar
 // The pairs go first, so that the device has work while the host launches the rest.
 template <class S>
 void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, const Outputs<S>& outputs) {
+  adjoin::detail::QueueAccess::require_not_captured(queue);
   Work<S>& work = *work_;
   Pass<S> pass{
       inputs, &queue, &model, &work, {outputs.parameter_gradients, model.parameter_count}, outputs.virials.size() > 0};

@@ -142,6 +142,7 @@ void raise_if_bad(Queue& queue, ListState& state) {
 }  // namespace
 
 void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
+  adjoin::detail::QueueAccess::require_not_captured(queue);
   // The first build has no capacity and only counts the tiles, so the host must wait for it.
   const bool waits = state.waits || state.tile_capacity() == 0;
   raise_if_bad(queue, state);

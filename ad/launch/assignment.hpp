@@ -1,0 +1,171 @@
+// Makes `y[i] = v` and `y[i] += v` work on an array with derivatives.
+//
+// Such an element lies nowhere in memory, so `y[i]` cannot be a reference. Nor can it be a proxy: it must have the very
+// type of the kernel's other values, or `c ? y[i] : 2 * y[i]` and `f(y[i], t)` would not compile. So it is a const
+// temporary of that type, and three steps carry an assignment to it back to the array:
+//
+// 1. The subscript's guard (core/indexing.hpp) *opens* the element: it leaves its own address with the thread.
+// 2. The type has an `operator=` for const temporaries, which puts the new value in the element that is open. C++
+//    evaluates the left side of an assignment last, so that is the right one.
+// 3. At the end of the whole expression, the guard's destructor stores the value.
+//
+// After inlining the compiler sees all three together, and nothing of them is left.
+#pragma once
+
+#include <adjoin/ad/scalars/chain.hpp>
+#include <adjoin/backends/language/thread_state.hpp>
+#include <adjoin/backends/runtime/schedule.hpp>
+#include <adjoin/core/indexing.hpp>
+
+namespace adjoin::detail {
+
+enum class Change { none, store, add, update, partial };
+
+// It tells an element from each of its fields, which are temporaries too.
+template <class Value>
+constexpr int nesting_of() {
+  if constexpr (Composite<Value>) {
+    return []<int... I>(std::integer_sequence<int, I...>) {
+      return (1 + ... + detail::nesting_of<Part<I, Value>>());
+    }(Upto<part_count<Value>>{});
+  } else {
+    return 0;
+  }
+}
+
+enum class ElementKind : int {};
+
+template <class Value>
+inline constexpr auto kind_of = static_cast<ElementKind>(sizeof(Value) * 1024 + detail::nesting_of<Value>());
+
+struct OpenElement {
+  ElementKind kind;
+  Change change;
+};
+
+template <class Value>
+struct OpenElementOf : OpenElement {
+  Value value;
+};
+
+// The generator sees no body, and gives each probe a variable of its own.
+#if ADJOIN_DETAIL_DERIVING
+ADJOIN_FUNCTION OpenElement*& open_element();
+#else
+ADJOIN_INLINE OpenElement*& open_element() { return detail::state_of_thread<OpenElement*>(); }
+#endif
+
+// What an assignment to an element gives. The array has not changed yet, so nothing may follow it after a comma.
+template <class Value>
+struct Assigned {
+  Value value;
+
+  ADJOIN_INLINE operator Value() const { return value; }
+
+  template <class Next>
+  ADJOIN_INLINE void operator,(const Next& /*next*/) const {
+    static_assert(never<Next>, "adjoin: assign to an element with derivatives in a statement of its own, or use store");
+  }
+};
+
+template <class V>
+inline constexpr bool is_assigned = false;
+template <class Value>
+inline constexpr bool is_assigned<Assigned<Value>> = true;
+
+// An added term is not the element's new value.
+struct Added : Assigned<Change> {};
+
+template <class Value, class V>
+ADJOIN_INLINE Value change_open_element(Change change, const V& operand) {
+  Value value{};
+  if constexpr (std::is_assignable_v<Value&, const V&>)
+    value = operand;
+  else if constexpr (is_assigned<V>)
+    value = adjoin::convert<Value>(operand.value);
+  else
+    value = adjoin::convert<Value>(operand);
+  OpenElement* const open = detail::open_element();
+  open->change = open->kind == kind_of<Value> ? change : Change::partial;
+  if (open->kind == kind_of<Value>) static_cast<OpenElementOf<Value>*>(open)->value = value;
+  return value;
+}
+
+template <AnyDifferentiable Value, class V>
+ADJOIN_INLINE Assigned<Value> assign_element(ElementTag /*tag*/, const Value& /*element*/, const V& value) {
+  return {detail::change_open_element<Value>(Change::store, value)};
+}
+
+// The guard of such an element. The array has `read`, `store` and `add`. An element that is only assigned or added to
+// has not been used, so the array may `forget_read` what it has noted since `before_read`.
+template <class Array>
+class AssignmentGuard {
+  using Value = typename Array::Value;
+
+ public:
+  AssignmentGuard() = default;
+  AssignmentGuard(const AssignmentGuard&) = delete;
+  AssignmentGuard& operator=(const AssignmentGuard&) = delete;
+
+  ADJOIN_INLINE Value open(const Array& array, const Indices<Array::rank>& at) {
+    array_ = __builtin_addressof(array);
+    at_ = detail::as_position(at);
+    mark_ = array.before_read();
+    const Value value = array.read(at_);
+    element_.kind = kind_of<Value>;
+    element_.change = Change::none;
+    outer_ = detail::open_element();
+    detail::open_element() = &element_;
+    return value;
+  }
+
+  ADJOIN_INLINE ~AssignmentGuard() {
+    if (array_ == nullptr) return;
+    detail::open_element() = outer_;
+    const Change change = element_.change;
+    if (change == Change::none) return;
+    if (change == Change::store || change == Change::add) array_->forget_read(mark_);
+    if (change == Change::partial)
+      array_->language_faults()[partial_assignment].report();
+    else if (change == Change::add)
+      array_->add(at_, element_.value);
+    else
+      array_->store(at_, element_.value);
+  }
+
+ private:
+  OpenElementOf<Value> element_;
+  const Array* array_ = nullptr;
+  OpenElement* outer_;
+  Position<Array::rank> at_;
+  decltype(std::declval<const Array&>().before_read()) mark_;
+};
+
+}  // namespace adjoin::detail
+
+namespace adjoin {
+
+// These take only temporaries. The operators for variables are in arithmetic.hpp, vec.hpp and the like.
+template <detail::AnyDifferentiable Value, class V>
+ADJOIN_INLINE detail::Added operator+=(const Value&& /*element*/, const V& term) {
+  detail::change_open_element<Value>(detail::Change::add, term);
+  return {};
+}
+
+template <detail::AnyDifferentiable Value, class V>
+ADJOIN_INLINE detail::Added operator-=(const Value&& /*element*/, const V& term) {
+  detail::change_open_element<Value>(detail::Change::add, detail::negated(term));
+  return {};
+}
+
+template <detail::AnyDifferentiable Value, class V>
+ADJOIN_INLINE detail::Assigned<Value> operator*=(const Value&& element, const V& factor) {
+  return {detail::change_open_element<Value>(detail::Change::update, element * factor)};
+}
+
+template <detail::AnyDifferentiable Value, class V>
+ADJOIN_INLINE detail::Assigned<Value> operator/=(const Value&& element, const V& divisor) {
+  return {detail::change_open_element<Value>(detail::Change::update, element / divisor)};
+}
+
+}  // namespace adjoin
