@@ -181,7 +181,7 @@ ADJOIN_INLINE constexpr Complex<T> operator+(const Complex<T>& z) {
 #define ADJOIN_DETAIL_COMPOUND(assign, op)                                          \
   template <class T, class B>                                                       \
     requires detail::ComplexOperands<Complex<T>, B>                                 \
-  ADJOIN_INLINE constexpr Complex<T>& operator assign(Complex<T>& a, const B& b) {  \
+  ADJOIN_INLINE constexpr Complex<T>& operator assign(Complex<T>& a, const B & b) { \
     return a = adjoin::convert<Complex<T>>(a op b);                                 \
   }
 // NOLINTEND(bugprone-macro-parentheses)

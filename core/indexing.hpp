@@ -17,15 +17,53 @@ namespace detail {
 
 struct NoGuard {};
 
+// A guard may ask for a `Slot`: a second temporary, whose address it can give away. If that were a part of the guard,
+// the compiler would keep all of the guard in memory, and with it all that the guard points to.
+template <class Guard>
+struct SlotOf {
+  ADJOIN_INLINE SlotOf() {}  // NOLINT(modernize-use-equals-default): braces must not zero it.
+};
+template <class Guard>
+  requires requires { typename Guard::Slot; }
+struct SlotOf<Guard> {
+  typename Guard::Slot slot;
+
+  ADJOIN_INLINE SlotOf() {}  // NOLINT(modernize-use-equals-default)
+};
+
 template <int Rank, class Guard>
 struct Subscript {
   Indices<Rank> at;
   Guard guard;
 
+  // The first of several indices in braces.
+  struct First : SlotOf<Guard> {
+    Index index;
+
+    template <std::convertible_to<Index> I>
+    ADJOIN_INLINE First(const I& first) : index(static_cast<Index>(first)) {}
+  };
+
+  template <std::convertible_to<Index> I>
+    requires(Rank == 1)
+  ADJOIN_INLINE Subscript(const I& index, SlotOf<Guard>&& slot = SlotOf<Guard>()) : at{static_cast<Index>(index)} {
+    take(slot);
+  }
+
   template <std::convertible_to<Index>... I>
-    requires(sizeof...(I) == Rank)
-  ADJOIN_INLINE Subscript(const I&... indices) : at{static_cast<Index>(indices)...} {}
-  ADJOIN_INLINE Subscript(const Indices<Rank>& indices) : at(indices) {}
+    requires(Rank > 1 && 1 + sizeof...(I) == Rank)
+  ADJOIN_INLINE Subscript(First&& first, const I&... rest) : at{first.index, static_cast<Index>(rest)...} {
+    take(first);
+  }
+
+  ADJOIN_INLINE Subscript(const Indices<Rank>& indices, SlotOf<Guard>&& slot = SlotOf<Guard>()) : at(indices) {
+    take(slot);
+  }
+
+ private:
+  ADJOIN_INLINE void take([[maybe_unused]] SlotOf<Guard>& holder) {
+    if constexpr (requires { typename Guard::Slot; }) guard.slot = __builtin_addressof(holder.slot);
+  }
 };
 
 template <int Rank>

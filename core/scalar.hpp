@@ -44,11 +44,11 @@ struct ElementTag {};
 
 // In a type that can be an element with derivatives, this makes `y[i] = v` work, where `y[i]` is a const temporary. See
 // ad/launch/assignment.hpp. A value in braces is taken for a `Default`.
-#define ADJOIN_DETAIL_ASSIGNS_ELEMENT(Default)                                                           \
-  template <class AdjoinValue = Default, int = 0>                                                        \
-  ADJOIN_INLINE auto operator=(const AdjoinValue& adjoin_value)                                          \
-      const&& -> decltype(assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value)) {         \
-    return assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value);                          \
+#define ADJOIN_DETAIL_ASSIGNS_ELEMENT(Default)                                                 \
+  template <class AdjoinValue = Default, int = 0>                                              \
+  ADJOIN_INLINE auto operator=(const AdjoinValue& adjoin_value)                                \
+      const&&->decltype(assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value)) { \
+    return assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value);                \
   }
 
 template <class To, class From>

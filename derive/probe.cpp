@@ -20,7 +20,7 @@ constexpr std::int64_t most_bytes_on_board = 4096;
 Marker marker_named(StringRef symbol) {
   const std::string signature = demangle(symbol);
   if (signature.starts_with("adjoin::detail::report_fault(")) return Marker::report_fault;
-  if (signature == "adjoin::detail::open_element()") return Marker::open_element;
+  if (signature == "adjoin::detail::note_of_thread()") return Marker::note_of_thread;
   // A template's signature starts with its result, whose address space is written in brackets too.
   const StringRef name = StringRef(signature).split("adjoin::detail::marker::").second;
   return StringSwitch<Marker>(name.take_until([](char letter) { return letter == '(' || letter == '<'; }))

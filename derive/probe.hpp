@@ -26,7 +26,7 @@ enum class Marker {
   decline,
   item_query,
   array_data,
-  open_element,
+  note_of_thread,
   input,
   times,
   join,

@@ -180,14 +180,14 @@ void cast_payload_directly(Function& function) {
   }
 }
 
-// The word in which a thread notes the element that it may assign to becomes a variable, and soon no memory at all.
-void localise_open_element(Function& function) {
+// The note through which a kernel assigns to elements becomes a variable, and soon no memory at all.
+void localise_note(Function& function) {
   IRBuilder<> builder(&*function.getEntryBlock().getFirstInsertionPt());
-  Value* const word = builder.CreateAlloca(builder.getPtrTy(), function.getDataLayout().getAllocaAddrSpace());
-  Value* const address = builder.CreateAddrSpaceCast(word, builder.getPtrTy());
-  builder.CreateStore(Constant::getNullValue(builder.getPtrTy()), word);
+  Type* const type = StructType::get(builder.getPtrTy(), builder.getInt8Ty());
+  Value* const note = builder.CreateAlloca(type, function.getParent()->getDataLayout().getAllocaAddrSpace());
+  Value* const address = builder.CreateAddrSpaceCast(note, builder.getPtrTy());
   for (Instruction& call : make_early_inc_range(instructions(function))) {
-    if (marker_of(&call) != Marker::open_element) continue;
+    if (marker_of(&call) != Marker::note_of_thread) continue;
     call.replaceAllUsesWith(address);
     call.eraseFromParent();
   }
@@ -244,7 +244,7 @@ Probe inlined_probe(const Module& module, const std::string& symbol) {
   probe.function = probe.module->getFunction(symbol);
   probe.symbol = symbol;
   probe.on_gpu = is_for_gpu(module);
-  localise_open_element(*probe.function);
+  localise_note(*probe.function);
   run_passes(*probe.module, text("globaldce,function(sroa,", combine, ",simplifycfg,sroa,sccp)"));
   cast_payload_directly(*probe.function);
   return probe;

@@ -27,7 +27,7 @@ struct ArrayUse {
 
 // Where the adds to a shadow go.
 enum class Route : int {
-  none,  // Nowhere: the shadow has no memory, since nobody wants its adjoints.
+  none,    // Nowhere: the shadow has no memory, since nobody wants its adjoints.
   atomic,  // To the shadow, atomically.
   plain,   // To the shadow. No other thread adds to the same cells.
   copy     // To a copy that is the worker's own, which is added to the shadow afterwards.

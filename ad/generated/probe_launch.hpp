@@ -24,12 +24,10 @@ ADJOIN_INLINE Vec<T, Rank> ask_each_dimension(marker::ItemQuery query) {
 template <class Form>
 ADJOIN_INLINE GroupGeometry<Form> probed_geometry() {
   constexpr int rank = Form::rank;
-  Grid<rank> grid{detail::ask_each_dimension<Index, rank>(marker::range),
-                  {},
-                  detail::ask_each_dimension<int, rank>(marker::group_shape),
-                  marker::item_query(marker::group_count, 0),
-                  detail::ask_each_dimension<Index, rank>(marker::range_origin),
-                  {}};
+  Grid<rank> grid{
+      detail::ask_each_dimension<Index, rank>(marker::range),        {},
+      detail::ask_each_dimension<int, rank>(marker::group_shape),    marker::item_query(marker::group_count, 0),
+      detail::ask_each_dimension<Index, rank>(marker::range_origin), {}};
   adjoin::unrolled<rank>([&](int d)
                              ADJOIN_LAMBDA { grid.groups[d] = detail::ceil_div(grid.extents[d], grid.shape[d]); });
   return {grid, marker::item_query(marker::group_index, 0),

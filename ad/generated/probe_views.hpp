@@ -60,7 +60,9 @@ struct ProbedElements {
   SpanType span;
 
   ADJOIN_INLINE auto extents() const { return span.extents(); }
-  ADJOIN_INLINE Value& reference(const Indices<rank>& at) const { return detail::without_padding_lane(*span.address(at)); }
+  ADJOIN_INLINE Value& reference(const Indices<rank>& at) const {
+    return detail::without_padding_lane(*span.address(at));
+  }
   ADJOIN_INLINE Value read(const Position<rank>& at) const {
     const Element whole = *span.address(Indices<rank>{at});
     return whole;

@@ -4,16 +4,17 @@
 // type of the kernel's other values, or `c ? y[i] : 2 * y[i]` and `f(y[i], t)` would not compile. So it is a const
 // temporary of that type, and three steps carry an assignment to it back to the array:
 //
-// 1. The subscript's guard (core/indexing.hpp) *opens* the element: it leaves its own address with the thread.
-// 2. The type has an `operator=` for const temporaries, which puts the new value in the element that is open. C++
+// 1. The subscript's guard (core/indexing.hpp) *opens* the element: it leaves the thread a note with the address
+//    of a slot.
+// 2. The type has an `operator=` for const temporaries, which puts the new value in that slot. C++
 //    evaluates the left side of an assignment last, so that is the right one.
 // 3. At the end of the whole expression, the guard's destructor stores the value.
 //
-// After inlining the compiler sees all three together, and nothing of them is left.
+// After inlining the compiler sees all three together, and little or nothing of them is left.
 #pragma once
 
 #include <adjoin/ad/scalars/chain.hpp>
-#include <adjoin/backends/language/thread_state.hpp>
+#include <adjoin/backends/language/thread_note.hpp>
 #include <adjoin/backends/runtime/schedule.hpp>
 #include <adjoin/core/indexing.hpp>
 
@@ -33,27 +34,28 @@ constexpr int nesting_of() {
   }
 }
 
-enum class ElementKind : int {};
+// A note has the address for the new value. Its number holds the element's nesting, and the change in its lowest bits.
+inline constexpr int change_kinds = 8;
 
 template <class Value>
-inline constexpr auto kind_of = static_cast<ElementKind>(sizeof(Value) * 1024 + detail::nesting_of<Value>());
+inline constexpr auto when_open = static_cast<std::uint8_t>(detail::nesting_of<Value>() * change_kinds);
 
-struct OpenElement {
-  ElementKind kind;
-  Change change;
-};
-
+// A tape among the locals has a note of its own, which dissolves into registers with it.
 template <class Value>
-struct OpenElementOf : OpenElement {
-  Value value;
-};
-
-// The generator sees no body, and gives each probe a variable of its own.
-#if ADJOIN_DETAIL_DERIVING
-ADJOIN_FUNCTION OpenElement*& open_element();
-#else
-ADJOIN_INLINE OpenElement*& open_element() { return detail::state_of_thread<OpenElement*>(); }
-#endif
+ADJOIN_INLINE auto& note_for([[maybe_unused]] const Value& element) {
+  using R = Carrier<typename Shape<Value>::Real>;
+  if constexpr (requires(R scalar) { scalar.tape->note; }) {
+    Note* note = nullptr;
+    detail::for_each_scalar(
+        [&]<class S>([[maybe_unused]] const S& scalar) ADJOIN_LAMBDA {
+          if constexpr (SameCarrier<S, R>) note = &static_cast<R>(scalar).tape->note;
+        },
+        element);
+    return *note;
+  } else {
+    return detail::note_of_thread();
+  }
+}
 
 // What an assignment to an element gives. The array has not changed yet, so nothing may follow it after a comma.
 template <class Value>
@@ -77,7 +79,7 @@ inline constexpr bool is_assigned<Assigned<Value>> = true;
 struct Added : Assigned<Change> {};
 
 template <class Value, class V>
-ADJOIN_INLINE Value change_open_element(Change change, const V& operand) {
+ADJOIN_INLINE Value change_open_element(const Value& element, Change change, const V& operand) {
   Value value{};
   if constexpr (std::is_assignable_v<Value&, const V&>)
     value = operand;
@@ -85,15 +87,16 @@ ADJOIN_INLINE Value change_open_element(Change change, const V& operand) {
     value = adjoin::convert<Value>(operand.value);
   else
     value = adjoin::convert<Value>(operand);
-  OpenElement* const open = detail::open_element();
-  open->change = open->kind == kind_of<Value> ? change : Change::partial;
-  if (open->kind == kind_of<Value>) static_cast<OpenElementOf<Value>*>(open)->value = value;
+  auto& note = detail::note_for(element);
+  const bool is_whole = note.number() == when_open<Value>;
+  if (is_whole) *static_cast<Value*>(note.address()) = value;
+  note.set_number(static_cast<std::uint8_t>(is_whole ? change : Change::partial));
   return value;
 }
 
 template <AnyDifferentiable Value, class V>
-ADJOIN_INLINE Assigned<Value> assign_element(ElementTag /*tag*/, const Value& /*element*/, const V& value) {
-  return {detail::change_open_element<Value>(Change::store, value)};
+ADJOIN_INLINE Assigned<Value> assign_element(ElementTag /*tag*/, const Value& element, const V& value) {
+  return {detail::change_open_element(element, Change::store, value)};
 }
 
 // The guard of such an element. The array has `read`, `store` and `add`. An element that is only assigned or added to
@@ -103,6 +106,9 @@ class AssignmentGuard {
   using Value = typename Array::Value;
 
  public:
+  using Slot = Value;
+  Slot* slot;
+
   AssignmentGuard() = default;
   AssignmentGuard(const AssignmentGuard&) = delete;
   AssignmentGuard& operator=(const AssignmentGuard&) = delete;
@@ -112,31 +118,28 @@ class AssignmentGuard {
     at_ = detail::as_position(at);
     mark_ = array.before_read();
     const Value value = array.read(at_);
-    element_.kind = kind_of<Value>;
-    element_.change = Change::none;
-    outer_ = detail::open_element();
-    detail::open_element() = &element_;
+    note_ = &detail::note_for(value);
+    note_->write(slot, when_open<Value>);
     return value;
   }
 
   ADJOIN_INLINE ~AssignmentGuard() {
     if (array_ == nullptr) return;
-    detail::open_element() = outer_;
-    const Change change = element_.change;
+    const Change change = static_cast<Change>(note_->number() % change_kinds);
     if (change == Change::none) return;
     if (change == Change::store || change == Change::add) array_->forget_read(mark_);
     if (change == Change::partial)
       array_->language_faults()[partial_assignment].report();
     else if (change == Change::add)
-      array_->add(at_, element_.value);
+      array_->add(at_, *slot);
     else
-      array_->store(at_, element_.value);
+      array_->store(at_, *slot);
+    note_->set_number(0);
   }
 
  private:
-  OpenElementOf<Value> element_;
   const Array* array_ = nullptr;
-  OpenElement* outer_;
+  std::remove_reference_t<decltype(detail::note_for(std::declval<Value>()))>* note_;
   Position<Array::rank> at_;
   decltype(std::declval<const Array&>().before_read()) mark_;
 };
@@ -147,25 +150,25 @@ namespace adjoin {
 
 // These take only temporaries. The operators for variables are in arithmetic.hpp, vec.hpp and the like.
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Added operator+=(const Value&& /*element*/, const V& term) {
-  detail::change_open_element<Value>(detail::Change::add, term);
+ADJOIN_INLINE detail::Added operator+=(const Value&& element, const V& term) {
+  detail::change_open_element(element, detail::Change::add, term);
   return {};
 }
 
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Added operator-=(const Value&& /*element*/, const V& term) {
-  detail::change_open_element<Value>(detail::Change::add, detail::negated(term));
+ADJOIN_INLINE detail::Added operator-=(const Value&& element, const V& term) {
+  detail::change_open_element(element, detail::Change::add, detail::negated(term));
   return {};
 }
 
 template <detail::AnyDifferentiable Value, class V>
 ADJOIN_INLINE detail::Assigned<Value> operator*=(const Value&& element, const V& factor) {
-  return {detail::change_open_element<Value>(detail::Change::update, element * factor)};
+  return {detail::change_open_element(element, detail::Change::update, element * factor)};
 }
 
 template <detail::AnyDifferentiable Value, class V>
 ADJOIN_INLINE detail::Assigned<Value> operator/=(const Value&& element, const V& divisor) {
-  return {detail::change_open_element<Value>(detail::Change::update, element / divisor)};
+  return {detail::change_open_element(element, detail::Change::update, element / divisor)};
 }
 
 }  // namespace adjoin

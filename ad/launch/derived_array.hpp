@@ -108,7 +108,7 @@ struct DerivedArray : Indexing<Derived, Rank> {
 // The access that a view of plain numbers gives.
 template <class View>
 inline constexpr Access access_of =
-    std::is_reference_v<typename View::Reference>                  ? Access::read_and_write
+    std::is_reference_v<typename View::Reference>                        ? Access::read_and_write
     : std::same_as<typename View::Reference, const typename View::Value> ? Access::read
                                                                          : Access::write;
 

@@ -125,7 +125,9 @@ class Temporaries {
 struct AddEach {
   static constexpr const char* label = "adjoin::extreme::find";
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto result, auto values) const { result.add(values[item.index()]); }
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto result, auto values) const {
+    result.add(values[item.index()]);
+  }
 };
 
 // The part of an extreme's derivative that each of the values has.
@@ -211,7 +213,8 @@ class ForwardExtremes : Temporaries {
   void end(const Argument& result, const Items& items) {
     const auto tangent = detail::flat(result.shadow);
     const auto shares = detail::find_shares(*this, result.primal, items.primal);
-    adjoin::copy(queue(), detail::bare_span(result), Span<std::remove_pointer_t<decltype(shares.extreme)>>(shares.extreme, 1));
+    adjoin::copy(queue(), detail::bare_span(result),
+                 Span<std::remove_pointer_t<decltype(shares.extreme)>>(shares.extreme, 1));
     adjoin::copy(queue(), items.shadow.rows(count_ - 1, 1), tangent);
     adjoin::clear(queue(), tangent);
     adjoin::launch(queue(), MeanTangent{}, count_, adjoin::sum_into(tangent), adjoin::read_only(items.shadow), shares);
@@ -272,8 +275,8 @@ auto seeded_per_item([[maybe_unused]] Temporaries& temporaries, const Argument& 
 }
 
 template <class Argument>
-using SeededPerItem = decltype(detail::seeded_per_item(
-    std::declval<Temporaries&>(), std::declval<Argument>(),
-    detail::for_trial(std::declval<Temporaries&>(), std::declval<Argument>(), 0)));
+using SeededPerItem =
+    decltype(detail::seeded_per_item(std::declval<Temporaries&>(), std::declval<Argument>(),
+                                     detail::for_trial(std::declval<Temporaries&>(), std::declval<Argument>(), 0)));
 
 }  // namespace adjoin::detail

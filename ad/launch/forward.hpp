@@ -68,7 +68,9 @@ struct DualCodec {
 };
 
 template <class Values, class Tangents>
-class DualArray : public DerivedArray<DualArray<Values, Tangents>, Values::rank, typename DualCodec<typename Values::Value, typename Tangents::Value>::Value, access_of<Values>> {
+class DualArray : public DerivedArray<DualArray<Values, Tangents>, Values::rank,
+                                      typename DualCodec<typename Values::Value, typename Tangents::Value>::Value,
+                                      access_of<Values>> {
   using Codec = DualCodec<typename Values::Value, typename Tangents::Value>;
   using At = Position<Values::rank>;
 
@@ -194,7 +196,8 @@ inline constexpr Access access_in<View> = View::access;
 
 // Presents an array of another precision with the launch's carrier, because a kernel cannot mix different dual types.
 template <class View, class Real>
-struct CarriedArray : DerivedArray<CarriedArray<View, Real>, View::rank, Carried<typename View::Value, Real>, access_in<View>> {
+struct CarriedArray
+    : DerivedArray<CarriedArray<View, Real>, View::rank, Carried<typename View::Value, Real>, access_in<View>> {
   using At = Position<View::rank>;
   using Value = Carried<typename View::Value, Real>;
   View view;
@@ -263,7 +266,9 @@ auto with_scalar(const Local<T, Layout>& local) {
 
 // An output of dual numbers that keeps their tangents and drops their values, for `tangents_only`.
 template <class View>
-struct TangentsOnlyView : DerivedArray<TangentsOnlyView<View>, View::rank, typename DualCodec<typename View::Value, typename View::Value>::Value, Access::write> {
+struct TangentsOnlyView
+    : DerivedArray<TangentsOnlyView<View>, View::rank,
+                   typename DualCodec<typename View::Value, typename View::Value>::Value, Access::write> {
   using Codec = DualCodec<typename View::Value, typename View::Value>;
   using At = Position<View::rank>;
   using Element = typename View::Element;

@@ -176,7 +176,8 @@ void with_real_fields(const Call& call, const Arguments&... arguments) {
     else
       return std::tuple<>();
   };
-  detail::with_fields([&](const auto&... fields) { std::apply(call, std::tuple_cat(if_paired(fields)...)); }, arguments...);
+  detail::with_fields([&](const auto&... fields) { std::apply(call, std::tuple_cat(if_paired(fields)...)); },
+                      arguments...);
 }
 
 template <class... Arrays>
@@ -248,7 +249,8 @@ void jvp(Queue& queue, const Program& program, const Arrays&... arrays) {
 template <class Program, detail::RealArray Loss, class... Inputs>
   requires(detail::IsBundle<Inputs> || ...)
 void gradient(Queue& queue, const Program& program, const Loss& loss, const Inputs&... inputs) {
-  detail::with_real_fields([&](const auto&... fields) { adjoin::gradient(queue, program, loss, fields...); }, inputs...);
+  detail::with_real_fields([&](const auto&... fields) { adjoin::gradient(queue, program, loss, fields...); },
+                           inputs...);
 }
 
 /// Runs the program, and stores in `product` the Hessian of `loss` in `x` times `direction`.

@@ -113,7 +113,8 @@ auto with_adjoints(const Argument& argument, [[maybe_unused]] Shadows& shadows, 
       return detail::adjoints_in(memory, detail::bare_span(argument), shadows, may_spare);
     };
     if constexpr (Tangents)
-      return Duplicated{detail::with_tangents<true>(argument, shadows), Duplicated{in(shadows.adjoints), in(shadows.adjoint_tangents)}};
+      return Duplicated{detail::with_tangents<true>(argument, shadows),
+                        Duplicated{in(shadows.adjoints), in(shadows.adjoint_tangents)}};
     else
       return Duplicated{argument, in(shadows.adjoints)};
   }
@@ -168,7 +169,9 @@ void record_launch(Q& recorder, const Kernel& kernel, const NDRange<Rank>& range
     if constexpr (Q::has_adjoints && AnyVaries<Arguments...>) {
       // Only a generated adjoint can do without a shadow.
       const bool may_spare =
-          detail::engine_of<Kernel, Rank, decltype(detail::with_adjoints<Q::has_tangents>(arguments, shadows, false))...>() == ReverseEngine::generated;
+          detail::engine_of<Kernel, Rank,
+                            decltype(detail::with_adjoints<Q::has_tangents>(arguments, shadows, false))...>() ==
+          ReverseEngine::generated;
       // Making a shadow may move another, so all are made before any is used.
       (detail::with_adjoints<Q::has_tangents>(arguments, shadows, may_spare), ...);
       adjoin::reverse(queue, kernel, range, detail::with_adjoints<Q::has_tangents>(arguments, shadows, may_spare)...);

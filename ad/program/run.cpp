@@ -168,9 +168,9 @@ class ProgramRun::State final : public Observer {
   Shadows shadows;
   Journal::Shared shared;
   Journal whole;
-  Journal* journal = &whole;  // The innermost.
-  AddressSet used;            // By a step, or as an input or output.
-  AddressSet active;          // What may depend on the inputs.
+  Journal* journal = &whole;      // The innermost.
+  AddressSet used;                // By a step, or as an input or output.
+  AddressSet active;              // What may depend on the inputs.
   AddressSet inputs_and_results;  // Of the program, and of any step so far.
   MovedArrays moved;
   MovedViews views;

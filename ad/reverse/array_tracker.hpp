@@ -34,11 +34,13 @@ inline constexpr Access tracked_access =
     Tracker::writable && HasDerivatives<Tracker> ? Access::read_and_write : Access::read;
 
 template <class Tracker>
-class TrackedArray : public DerivedArray<TrackedArray<Tracker>, Tracker::rank, typename Tracker::Value, tracked_access<Tracker>> {
+class TrackedArray
+    : public DerivedArray<TrackedArray<Tracker>, Tracker::rank, typename Tracker::Value, tracked_access<Tracker>> {
   using At = Position<Tracker::rank>;
   using Base = typename TrackedArray::DerivedArray;
 
-  // An element without derivatives is a true reference, as it is under `launch`. The guard tells the tracker of a change.
+  // An element without derivatives is a true reference, as it is under `launch`. The guard tells the tracker of a
+  // change.
   static constexpr bool gives_references = Tracker::writable && !HasDerivatives<Tracker> && Tracker::has_references;
 
   struct ChangeGuard {

@@ -14,6 +14,8 @@ class CountingTape {
   template <class Element>
   using Log = Element*;
 
+  Note note;
+
   ADJOIN_INLINE CountingTape(int capacity, const auto*... /*arrays*/) : capacity_(capacity) {}
 
   ADJOIN_INLINE int capacity() const { return capacity_; }

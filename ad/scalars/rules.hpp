@@ -119,13 +119,13 @@ ADJOIN_INLINE T digamma(const T& x) {
 }  // namespace detail
 
 // In a slope, x is the argument, y the result, and P the plain type.
-#define ADJOIN_DETAIL_DEFINE(name, slope)                     \
-  template <Differentiable R>                                 \
-  ADJOIN_INLINE has_derivatives_so_declare_it_real_t<R> name(const R& input) {                   \
-    using P [[maybe_unused]] = detail::Plain<R>;              \
-    const auto& x = input.value;                              \
-    const auto y = adjoin::name(x);                           \
-    return adjoin::chain(y, adjoin::partial(input, (slope))); \
+#define ADJOIN_DETAIL_DEFINE(name, slope)                                      \
+  template <Differentiable R>                                                  \
+  ADJOIN_INLINE has_derivatives_so_declare_it_real_t<R> name(const R& input) { \
+    using P [[maybe_unused]] = detail::Plain<R>;                               \
+    const auto& x = input.value;                                               \
+    const auto y = adjoin::name(x);                                            \
+    return adjoin::chain(y, adjoin::partial(input, (slope)));                  \
   }
 
 ADJOIN_DETAIL_EACH_RULE(ADJOIN_DETAIL_DEFINE)

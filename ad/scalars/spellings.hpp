@@ -28,14 +28,14 @@ ADJOIN_INLINE detail::Outer<A, B> fmax(const A& a, const B& b) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ADJOIN_DETAIL_REFUSED(assign)                                                                               \
-  template <std::floating_point A, Differentiable B>                                                                \
-  ADJOIN_INLINE A& operator assign(A & a, const B& /*b*/) {                                                         \
-    static_assert(detail::never<B>,                                                                                 \
-                  "adjoin: a float or double cannot take a value with derivatives; declare the variable as "        \
-                  "real_t<decltype(x)>, pass the array as Duplicated, or else say that it is meant with "           \
-                  "stop_gradient");                                                                                 \
-    return a;                                                                                                       \
+#define ADJOIN_DETAIL_REFUSED(assign)                                                                        \
+  template <std::floating_point A, Differentiable B>                                                         \
+  ADJOIN_INLINE A& operator assign(A & a, const B& /*b*/) {                                                  \
+    static_assert(detail::never<B>,                                                                          \
+                  "adjoin: a float or double cannot take a value with derivatives; declare the variable as " \
+                  "real_t<decltype(x)>, pass the array as Duplicated, or else say that it is meant with "    \
+                  "stop_gradient");                                                                          \
+    return a;                                                                                                \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -51,13 +51,13 @@ ADJOIN_DETAIL_REFUSED(/=)
 // Any other function that takes these operands is more specialised than a pack, so this one is chosen only where the
 // call could not have compiled.
 // NOLINTBEGIN(cert-dcl58-cpp,bugprone-std-namespace-modification)
-#define ADJOIN_DETAIL_REFUSED(name)                                                                              \
-  template <class... Operands>                                                                                   \
-    requires adjoin::detail::Operands<Operands...>                                                               \
-  ADJOIN_INLINE double name(const Operands&... /*operands*/) {                                                   \
-    static_assert(adjoin::detail::never<void(Operands...)>,                                                      \
+#define ADJOIN_DETAIL_REFUSED(name)                                                                               \
+  template <class... Operands>                                                                                    \
+    requires adjoin::detail::Operands<Operands...>                                                                \
+  ADJOIN_INLINE double name(const Operands&... /*operands*/) {                                                    \
+    static_assert(adjoin::detail::never<void(Operands...)>,                                                       \
                   "adjoin: std::" #name " cannot take a value with derivatives; call adjoin::" #name " instead"); \
-    return 0;                                                                                                    \
+    return 0;                                                                                                     \
   }
 
 namespace std {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <adjoin/ad/scalars/active.hpp>
+#include <adjoin/core/note.hpp>
 
 namespace adjoin::detail {
 
@@ -63,6 +64,8 @@ class Tape {
 
   template <class Element>
   using Log = Element*;
+
+  Note note;  // For assignments to elements; see ad/launch/assignment.hpp.
 
   struct Mark {
     int nodes = 1;

@@ -11,12 +11,12 @@ namespace adjoin::detail {
 
 // Who else may write an element that an item adds to.
 enum class Sharing {
-  device,     // Any item.
-  contended,  // Any item, and mostly many at once.
+  device,      // Any item.
+  contended,   // Any item, and mostly many at once.
   privatized,  // Any item, and none reads it.
-  group,      // The items of its group.
-  none,       // Nobody: each item keeps to its own element.
-  worker      // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
+  group,       // The items of its group.
+  none,        // Nobody: each item keeps to its own element.
+  worker       // Nobody: it lies in the worker's private copy, or is otherwise left to this item.
 };
 
 // What the arguments of a running launch share.
@@ -57,7 +57,8 @@ template <class SpanType, Sharing Shared, class Form>
 class ArrayView : public Indexing<ArrayView<SpanType, Shared, Form>, SpanType::rank> {
   using Position = detail::Position<SpanType::rank>;
   static constexpr Scope scope =
-      Shared == Sharing::device || Shared == Sharing::contended || Shared == Sharing::privatized ? Scope::device : Scope::group;
+      Shared == Sharing::device || Shared == Sharing::contended || Shared == Sharing::privatized ? Scope::device
+                                                                                                 : Scope::group;
   static constexpr bool only_adds = Shared == Sharing::worker || Shared == Sharing::privatized;
   // `+=` through a reference is not atomic, so an array that many items are said to add to gives none.
   static constexpr bool gives_references = !std::is_const_v<typename SpanType::Element> && !only_adds &&

@@ -229,8 +229,8 @@ auto as_argument(Argument&& argument) {
     return adjoin::span_of(argument);
   } else if constexpr (ListsArrays<Argument>) {
     using Struct = std::remove_cvref_t<Argument>;
-    return Struct::adjoin_arrays(argument,
-                                 [](auto&... fields) { return detail::bundle<Struct>(detail::as_argument(fields)...); });
+    return Struct::adjoin_arrays(
+        argument, [](auto&... fields) { return detail::bundle<Struct>(detail::as_argument(fields)...); });
   } else {
     return argument;
   }

@@ -1,24 +1,24 @@
 // A struct of arrays as one argument.
 //
-// Each call that takes a kernel first has `unbundled` turn the struct's fields into arguments of their own, and wrap the
-// kernel in a `Regrouping`, which puts their views together again under the same names. So nothing else in the library
-// knows of such structs.
+// Each call that takes a kernel first has `unbundled` turn the struct's fields into arguments of their own, and wrap
+// the kernel in a `Regrouping`, which puts their views together again under the same names. So nothing else in the
+// library knows of such structs.
 #pragma once
 
 #include <adjoin/backends/language/binding.hpp>
 
 /// Lists all the fields of a struct that holds arrays or Kokkos Views, inside it and in their order. A kernel then
 /// receives a struct with fields of the same names, each as if it had been an argument.
-#define ADJOIN_ARRAYS(...)                                                                  \
-  using AdjoinListsArrays = void;                                                           \
-  template <int ADJOIN_DETAIL_FOR_EACH(ADJOIN_DETAIL_FIELD_TYPE, __VA_ARGS__)>              \
-  struct AdjoinInKernel {                                                                   \
-    ADJOIN_DETAIL_FOR_EACH(ADJOIN_DETAIL_FIELD, __VA_ARGS__)                                \
-  };                                                                                        \
-  template <class AdjoinSelf, class AdjoinVisitor>                                          \
-  static auto adjoin_arrays(AdjoinSelf& adjoin_self, const AdjoinVisitor& adjoin_visit) {   \
-    auto& [__VA_ARGS__] = adjoin_self;                                                      \
-    return adjoin_visit(__VA_ARGS__);                                                       \
+#define ADJOIN_ARRAYS(...)                                                                \
+  using AdjoinListsArrays = void;                                                         \
+  template <int ADJOIN_DETAIL_FOR_EACH(ADJOIN_DETAIL_FIELD_TYPE, __VA_ARGS__)>            \
+  struct AdjoinInKernel {                                                                 \
+    ADJOIN_DETAIL_FOR_EACH(ADJOIN_DETAIL_FIELD, __VA_ARGS__)                              \
+  };                                                                                      \
+  template <class AdjoinSelf, class AdjoinVisitor>                                        \
+  static auto adjoin_arrays(AdjoinSelf& adjoin_self, const AdjoinVisitor& adjoin_visit) { \
+    auto& [__VA_ARGS__] = adjoin_self;                                                    \
+    return adjoin_visit(__VA_ARGS__);                                                     \
   }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -26,12 +26,17 @@
 #define ADJOIN_DETAIL_FIELD(name) AdjoinTypeOf##name name;
 
 // Each scan of the text expands one more name, and there are more than 64 scans.
-#define ADJOIN_DETAIL_FOR_EACH(DO, ...) ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_FOR_NEXT(DO, __VA_ARGS__)))))
-#define ADJOIN_DETAIL_FOR_NEXT(DO, name, ...) DO(name) __VA_OPT__(ADJOIN_DETAIL_FOR_AGAIN ADJOIN_DETAIL_CALL(DO, __VA_ARGS__))
+#define ADJOIN_DETAIL_FOR_EACH(DO, ...) \
+  ADJOIN_DETAIL_SCAN_16(                \
+      ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_SCAN_16(ADJOIN_DETAIL_FOR_NEXT(DO, __VA_ARGS__)))))
+#define ADJOIN_DETAIL_FOR_NEXT(DO, name, ...) \
+  DO(name) __VA_OPT__(ADJOIN_DETAIL_FOR_AGAIN ADJOIN_DETAIL_CALL(DO, __VA_ARGS__))
 #define ADJOIN_DETAIL_FOR_AGAIN() ADJOIN_DETAIL_FOR_NEXT
 #define ADJOIN_DETAIL_CALL ()
-#define ADJOIN_DETAIL_SCAN_16(...) ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(__VA_ARGS__))))
-#define ADJOIN_DETAIL_SCAN_4(...) ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(__VA_ARGS__))))
+#define ADJOIN_DETAIL_SCAN_16(...) \
+  ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(ADJOIN_DETAIL_SCAN_4(__VA_ARGS__))))
+#define ADJOIN_DETAIL_SCAN_4(...) \
+  ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(ADJOIN_DETAIL_SCAN(__VA_ARGS__))))
 #define ADJOIN_DETAIL_SCAN(...) __VA_ARGS__
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -142,9 +147,10 @@ auto with_fields(const Call& call, const Arguments&... arguments) {
 // Calls `call(kernel, arguments...)` in the same way, with a kernel that takes those fields.
 template <class Call, class Kernel, class... Arguments>
 auto unbundled(const Call& call, const Kernel& kernel, const Arguments&... arguments) {
-  static_assert(CopiesAsBytes<Kernel>,
-                "adjoin: a kernel must be trivially copyable, so it cannot hold or capture a View or an Array; pass each "
-                "as an argument, which also lets it have derivatives");
+  static_assert(
+      CopiesAsBytes<Kernel>,
+      "adjoin: a kernel must be trivially copyable, so it cannot hold or capture a View or an Array; pass each "
+      "as an argument, which also lets it have derivatives");
   if constexpr (!CopiesAsBytes<Kernel>) {
     return;
   } else if constexpr ((IsBundle<Arguments> || ...)) {
@@ -165,9 +171,8 @@ auto with_read_only_arrays(const Argument& argument) {
 
 template <class Struct, class... Fields>
 auto with_read_only_arrays(const Bundle<Struct, Fields...>& argument) {
-  return std::apply(
-      [](const Fields&... fields) { return detail::bundle<Struct>(with_read_only_arrays(fields)...); },
-      argument.fields);
+  return std::apply([](const Fields&... fields) { return detail::bundle<Struct>(with_read_only_arrays(fields)...); },
+                    argument.fields);
 }
 
 }  // namespace detail

@@ -69,7 +69,9 @@ class GroupGeometry {
   // is copied in more than 72 bytes at once. Other compilers get the plain form: under nvcc 13.0 this one gives items
   // wrong indices.
   ADJOIN_INLINE GroupGeometry(const Grid<rank>& grid, Index group, const Indices<rank>& position)
-      : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, grid.origin, {}}, group_(group), position_(position) {}
+      : grid_{grid.extents, grid.groups, grid.shape, grid.group_count, grid.origin, {}},
+        group_(group),
+        position_(position) {}
   ADJOIN_INLINE GroupGeometry(const GroupGeometry& other) : GroupGeometry(other.grid_, other.group_, other.position_) {}
   GroupGeometry& operator=(const GroupGeometry&) = default;
   ~GroupGeometry() = default;
@@ -92,7 +94,9 @@ class GroupGeometry {
   ADJOIN_INLINE Index group_count() const { return grid_.group_count; }
 
   /// The indices of the group's first item.
-  ADJOIN_INLINE Indices<rank> group_origin() const { return detail::zip(Plus{}, grid_.origin, group_offset(), Upto<rank>{}); }
+  ADJOIN_INLINE Indices<rank> group_origin() const {
+    return detail::zip(Plus{}, grid_.origin, group_offset(), Upto<rank>{});
+  }
 
   /// The extents of the part of the group that lies inside the range.
   ADJOIN_INLINE Vec<int, rank> group_extents() const {

@@ -191,7 +191,7 @@ void launch_labelled(Queue& queue, const std::string& label, const Kernel& kerne
       resources.scratch_bytes == 0
           ? nullptr
           : QueueAccess::launch_workspace(queue, Workspace::scratch,
-                                   resources.scratch_bytes * schedule.workers * schedule.threads);
+                                          resources.scratch_bytes * schedule.workers * schedule.threads);
   const Work<Kernel, Form, Binding<Arguments>...> work{kernel,
                                                        bindings,
                                                        grid,
@@ -233,7 +233,8 @@ void launch(Queue& queue, const Kernel& kernel, const Range& range, Arguments&&.
   const NDRange items{range};
   constexpr int rank = decltype(items.extents)::size();
   const auto run = [&]<class K, class... A>(const K& its_kernel, const A&... its_arguments) {
-    detail::launch_as<detail::FormOf<K, rank, detail::is_phased<K, rank, A...>()>>(queue, its_kernel, items, its_arguments...);
+    detail::launch_as<detail::FormOf<K, rank, detail::is_phased<K, rank, A...>()>>(queue, its_kernel, items,
+                                                                                   its_arguments...);
   };
   detail::unbundled(run, kernel, detail::as_argument(arguments)...);
 }

@@ -15,7 +15,8 @@ void detail::submit(const runtime::Stream& stream, const std::string& label, con
   constexpr std::align_val_t widest{256};
   const native::Handle copy(::operator new(bytes, widest), [](void* done) { ::operator delete(done, widest); });
   std::memcpy(copy.get(), work, bytes);
-  stream.capture->steps.emplace_back([&stream, label, schedule, copy, run] { run(stream, label, schedule, copy.get()); });
+  stream.capture->steps.emplace_back(
+      [&stream, label, schedule, copy, run] { run(stream, label, schedule, copy.get()); });
 }
 
 struct Replay::State {
@@ -45,7 +46,8 @@ Replay::Replay(Queue& queue, const std::function<void()>& steps) {
 
 void Replay::run(Index times) const {
   if (detail::current_observer() != nullptr)
-    throw DerivativeError("adjoin::Replay: a program cannot differentiate a replay; launch its steps on the program's queue");
+    throw DerivativeError(
+        "adjoin::Replay: a program cannot differentiate a replay; launch its steps on the program's queue");
   const detail::runtime::Stream& stream = detail::QueueAccess::stream(state_->queue);
   for (Index k = 0; k < times; ++k) {
     if (state_->graph)

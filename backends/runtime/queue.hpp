@@ -61,7 +61,8 @@ enum class Workspace {
 
 struct QueueAccess {
   static Queue from(std::shared_ptr<runtime::Stream> stream);
-  // This and `workspace` throw ArgumentError while the queue is captured, since a replay would miss what is done with them.
+  // This and `workspace` throw ArgumentError while the queue is captured, since a replay would miss what is done with
+  // them.
   static const runtime::Stream& stream(const Queue& queue);
   static void require_not_captured(const Queue& queue);
   static FaultChannel* faults(const Queue& queue);

@@ -31,7 +31,8 @@ TEST_CASE("a range starts at any indices") {
   const auto twin = [](const Reals& x) {
     Reals y(20);
     for (const std::size_t k : {6, 7, 8, 11, 12, 13}) y[k] = x[k - 5] * x[k + 1];
-    return weighted_sum(y) + 0.03 * std::sin(x[2]) + 1.03 * std::sin(x[3]) + 2.03 * std::sin(x[4]) + 3.03 * std::sin(x[5]);
+    return weighted_sum(y) + 0.03 * std::sin(x[2]) + 1.03 * std::sin(x[3]) + 2.03 * std::sin(x[4]) +
+           3.03 * std::sin(x[5]);
   };
   check_against_twin<false>(program, twin, random_reals(20, 1));
 
@@ -126,9 +127,8 @@ TEST_CASE("a generic lambda is a kernel") {
 #if ADJOIN_BACKEND_CUDA
   SKIP("nvcc allows no generic lambda that both the host and the device can call");
 #else
-  const auto scaled_cube = [factor = 3.0](auto item, auto sum, auto x) ADJOIN_LAMBDA {
-    sum += factor * power<3>(x(item.index()));
-  };
+  const auto scaled_cube = [factor = 3.0](auto item, auto sum, auto x)
+                               ADJOIN_LAMBDA { sum += factor * power<3>(x(item.index())); };
   const auto program = [&](auto& q, auto& loss, auto& x) { launch(q, scaled_cube, 2, sum_into(loss), x); };
   const auto twin = [](const Reals& x) { return 3 * (std::pow(x[0], 3) + std::pow(x[1], 3)); };
   check_against_twin(program, twin, {0.5, -2});
@@ -213,7 +213,6 @@ struct Dot {
 
 // Notes the memory in use when the way back reaches it.
 struct NoteMemory {
-  static constexpr bool is_linear = true;
   Index* bytes;
 
   void run(Queue& /*queue*/) const {}

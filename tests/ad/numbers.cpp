@@ -38,9 +38,9 @@ TEST_CASE("complex numbers follow std::complex in all four quadrants") {
       const std::complex z = std::polar(x[k], x[k + 1]) + std::complex(0.1, 0.2);
       const std::complex c(0.3, -0.4);
       const double t = x[k + 2];
-      const std::complex w = (std::exp(z) * c + std::log(z) / t - std::sqrt(z) * 0.5 + 1.0 / z - c) * (z - t) /
-                                 (2.0 + std::conj(z)) * t +
-                             (c - z) / (t * c) + std::pow(z, 1.5) + std::sin(z) * std::cos(c * z);
+      const std::complex w =
+          (std::exp(z) * c + std::log(z) / t - std::sqrt(z) * 0.5 + 1.0 / z - c) * (z - t) / (2.0 + std::conj(z)) * t +
+          (c - z) / (t * c) + std::pow(z, 1.5) + std::sin(z) * std::cos(c * z);
       sum += w.real() + 2 * w.imag() + std::abs(w) * std::arg(z);
     }
     return sum;

@@ -8,7 +8,9 @@ namespace adjoin::test {
 namespace {
 
 struct Advance {
-  ADJOIN_KERNEL void operator()(auto item, auto y, auto x, int step) const { y[item.index()] = 2 * x[item.index()] + step; }
+  ADJOIN_KERNEL void operator()(auto item, auto y, auto x, int step) const {
+    y[item.index()] = 2 * x[item.index()] + step;
+  }
 };
 
 struct Count {
@@ -54,10 +56,13 @@ TEST_CASE("what a replay could not repeat is refused, and the queue stays usable
   Queue q;
   auto x = to_device(q, counting<int>(8));
   auto total = zeros<int>(q, 1);
-  const std::function<void()> misuses[] = {
-      [&] { q.synchronize(); },           [&] { to_host(q, x); },          [&] { zeros<int>(q, 4); },
-      [&] { reduce(q, total, x); },       [&] { sort_by_key(q, x, x); },   [&] { static_cast<void>(q.record()); },
-      [&] { const Replay inner(q, [] {}); }};
+  const std::function<void()> misuses[] = {[&] { q.synchronize(); },
+                                           [&] { to_host(q, x); },
+                                           [&] { zeros<int>(q, 4); },
+                                           [&] { reduce(q, total, x); },
+                                           [&] { sort_by_key(q, x, x); },
+                                           [&] { static_cast<void>(q.record()); },
+                                           [&] { const Replay inner(q, [] {}); }};
   for (const auto& misuse : misuses)
     check_throws<ArgumentError>([&] { const Replay replay(q, misuse); }, {"adjoin::Replay", "can be captured"});
   Replay(q, [] {}).run();

@@ -32,7 +32,8 @@ inline const ExecutionSpace& execution_space(const Queue& queue) {
 template <class... Properties>
 struct detail::BoundsOf<Kokkos::RangePolicy<Properties...>> {
   using Policy = Kokkos::RangePolicy<Properties...>;
-  static_assert(std::is_void_v<typename Policy::work_tag>, "adjoin: a kernel takes no work tag; make it a type of its own");
+  static_assert(std::is_void_v<typename Policy::work_tag>,
+                "adjoin: a kernel takes no work tag; make it a type of its own");
   static constexpr int rank = 1;
 
   static Indices<1> first(const Policy& policy) { return {static_cast<Index>(policy.begin())}; }
@@ -42,7 +43,8 @@ struct detail::BoundsOf<Kokkos::RangePolicy<Properties...>> {
 template <class... Properties>
 struct detail::BoundsOf<Kokkos::MDRangePolicy<Properties...>> {
   using Policy = Kokkos::MDRangePolicy<Properties...>;
-  static_assert(std::is_void_v<typename Policy::work_tag>, "adjoin: a kernel takes no work tag; make it a type of its own");
+  static_assert(std::is_void_v<typename Policy::work_tag>,
+                "adjoin: a kernel takes no work tag; make it a type of its own");
   static constexpr int rank = Policy::rank;
 
   static Indices<rank> first(const Policy& policy) { return indices(policy.m_lower); }
@@ -64,7 +66,8 @@ template <class View>
   requires Kokkos::is_view<View>::value
 struct detail::SpanOf<View> {
   using Original = typename View::non_const_value_type;
-  using T = std::conditional_t<std::is_const_v<typename View::value_type>, const InKernels<Original>, InKernels<Original>>;
+  using T =
+      std::conditional_t<std::is_const_v<typename View::value_type>, const InKernels<Original>, InKernels<Original>>;
   static_assert(alignof(Original) >= alignof(T), "adjoin: Kokkos must be built with its complex numbers aligned");
   using Layout = typename View::array_layout;
   static constexpr int view_rank = View::rank();

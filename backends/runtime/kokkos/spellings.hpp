@@ -7,11 +7,11 @@
 
 // Each finds Adjoin's function by argument-dependent lookup. That function is more specialised than a pack, so it also
 // wins in a program that uses both namespaces.
-#define ADJOIN_DETAIL_FORWARDED(name)                                                                \
-  template <class... Operands>                                                                       \
-    requires((adjoin::Differentiable<Operands> || adjoin::detail::is_complex<Operands>) || ...)      \
-  ADJOIN_INLINE auto name(const Operands&... operands) {                                             \
-    return name(operands...);                                                                        \
+#define ADJOIN_DETAIL_FORWARDED(name)                                                           \
+  template <class... Operands>                                                                  \
+    requires((adjoin::Differentiable<Operands> || adjoin::detail::is_complex<Operands>) || ...) \
+  ADJOIN_INLINE auto name(const Operands&... operands) {                                        \
+    return name(operands...);                                                                   \
   }
 
 namespace Kokkos {

@@ -1,0 +1,38 @@
+// The `Note` that belongs to the calling thread.
+#pragma once
+
+#include <adjoin/backends/language/thread_state.hpp>
+#include <adjoin/core/note.hpp>
+
+namespace adjoin::detail {
+
+// A note in four bytes, since a GPU reserves local memory for the note of each thread even where the compiler has
+// removed all use of it. A thread's stack is far below 8 MiB, so the address of any local gives the bits that it lacks.
+class ShortNote {
+ public:
+  ADJOIN_INLINE void write(void* local, std::uint8_t number) {
+    word_ = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(local)) << 8 | number;
+  }
+  ADJOIN_INLINE void set_number(std::uint8_t number) { word_ = (word_ & ~0xffU) | number; }
+  ADJOIN_INLINE std::uint8_t number() const { return static_cast<std::uint8_t>(word_); }
+
+  ADJOIN_INLINE void* address() const {
+    char local = 0;
+    const auto near = reinterpret_cast<std::uintptr_t>(&local);
+    const auto distance = static_cast<std::int32_t>((word_ & ~0xffU) - (static_cast<std::uint32_t>(near) << 8)) >> 8;
+    return reinterpret_cast<void*>(near +
+                                   static_cast<std::uintptr_t>(Index{distance}));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+ private:
+  std::uint32_t word_;
+};
+
+// The calling thread's note. The generator sees no body, and gives each probe a variable of its own.
+#if ADJOIN_DETAIL_DERIVING
+ADJOIN_FUNCTION Note& note_of_thread();
+#else
+ADJOIN_INLINE auto& note_of_thread() { return detail::state_of_thread<std::conditional_t<on_gpu, ShortNote, Note> >(); }
+#endif
+
+}  // namespace adjoin::detail
