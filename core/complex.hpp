@@ -10,7 +10,7 @@ struct Complex;
 
 namespace detail {
 
-// The complex number of another library: `std::complex` or `Kokkos::complex`.
+// The complex number of the standard library or Kokkos.
 template <class C>
 concept ForeignComplex = std::floating_point<typename C::value_type> && requires(const C& z) {
   z.real();
@@ -38,7 +38,7 @@ struct alignas(Vec<T, 2>) Complex {
   ADJOIN_INLINE constexpr const T real() const& { return re; }
   ADJOIN_INLINE constexpr const T imag() const& { return im; }
 
-  /// Takes a real number, or a `std::complex` or `Kokkos::complex`.
+  /// Takes a real number, or the complex number of the standard library or Kokkos.
   template <class Other>
     requires detail::ForeignComplex<Other> || (Scalar<Other> && std::convertible_to<Other, T>)
   ADJOIN_INLINE constexpr Complex& operator=(const Other& other) & {
@@ -49,7 +49,8 @@ struct alignas(Vec<T, 2>) Complex {
     return *this;
   }
 
-  /// Converts to another precision, to a number with derivatives, or to a `std::complex` or `Kokkos::complex`.
+  /// Converts to another precision, to a number with derivatives, or to the complex number of the standard library or
+  /// Kokkos.
   template <class U>
     requires(!std::same_as<T, U> && std::convertible_to<T, U>)
   ADJOIN_INLINE constexpr operator Complex<U>() const {

@@ -60,6 +60,11 @@ struct Subscript {
     take(slot);
   }
 
+  Subscript(const Subscript&) = delete;
+  Subscript& operator=(const Subscript&) = delete;
+  // g++ would not inline it by itself, which would keep a tape in memory.
+  ADJOIN_LAMBDA ~Subscript() = default;
+
  private:
   ADJOIN_INLINE void take([[maybe_unused]] SlotOf<Guard>& holder) {
     if constexpr (requires { typename Guard::Slot; }) guard.slot = __builtin_addressof(holder.slot);

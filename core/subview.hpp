@@ -5,7 +5,7 @@
 
 namespace adjoin {
 
-/// For `subview`: every index of a dimension. `Kokkos::ALL` means the same.
+/// For `subview`: every index of a dimension. Kokkos's `ALL` means the same.
 struct AllIndices {};
 
 namespace detail {

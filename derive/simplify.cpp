@@ -183,9 +183,10 @@ void cast_payload_directly(Function& function) {
 // The note through which a kernel assigns to elements becomes a variable, and soon no memory at all.
 void localise_note(Function& function) {
   IRBuilder<> builder(&*function.getEntryBlock().getFirstInsertionPt());
-  Type* const type = StructType::get(builder.getPtrTy(), builder.getInt8Ty());
+  Type* const type = StructType::get(builder.getPtrTy(), builder.getInt32Ty(), builder.getInt32Ty());
   Value* const note = builder.CreateAlloca(type, function.getParent()->getDataLayout().getAllocaAddrSpace());
   Value* const address = builder.CreateAddrSpaceCast(note, builder.getPtrTy());
+  builder.CreateStore(Constant::getNullValue(type), note);
   for (Instruction& call : make_early_inc_range(instructions(function))) {
     if (marker_of(&call) != Marker::note_of_thread) continue;
     call.replaceAllUsesWith(address);

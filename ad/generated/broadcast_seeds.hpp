@@ -5,18 +5,10 @@
 
 #include <adjoin/ad/generated/adjoint.hpp>
 #include <adjoin/ad/launch/duplicated.hpp>
+#include <adjoin/ad/launch/elementwise.hpp>
 #include <vector>
 
 namespace adjoin::detail {
-
-struct CopySeeds {
-  static constexpr const char* label = "adjoin::reverse::copy_seeds";
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
-    const auto at = detail::as_position(item.indices());
-    to.store(at, from[at]);
-  }
-};
 
 // The same argument, with such seeds in new memory that `storage` keeps.
 template <bool IsShadow = false, class Argument>
@@ -35,7 +27,7 @@ Argument with_distinct_seeds([[maybe_unused]] Queue& queue, Argument argument,
       storage.push_back(detail::allocate(QueueAccess::stream(queue),
                                          detail::byte_count(detail::extents_of(extents), sizeof(Element))));
       const Span<Element, rank> dense(static_cast<Element*>(storage.back().get()), Dense<rank>{extents});
-      adjoin::launch(queue, CopySeeds{}, extents, dense, argument);
+      detail::copy_elements(queue, dense, argument);
       return dense;
     }
   }

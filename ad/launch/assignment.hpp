@@ -17,34 +17,26 @@
 #include <adjoin/backends/language/thread_note.hpp>
 #include <adjoin/backends/runtime/schedule.hpp>
 #include <adjoin/core/indexing.hpp>
+#include <algorithm>
 
 namespace adjoin::detail {
 
-enum class Change { none, store, add, update, partial };
-
 // It tells an element from each of its fields, which are temporaries too.
 template <class Value>
-constexpr int nesting_of() {
-  if constexpr (Composite<Value>) {
-    return []<int... I>(std::integer_sequence<int, I...>) {
-      return (1 + ... + detail::nesting_of<Part<I, Value>>());
-    }(Upto<part_count<Value>>{});
-  } else {
-    return 0;
-  }
-}
-
-// A note has the address for the new value. Its number holds the element's nesting, and the change in its lowest bits.
-inline constexpr int change_kinds = 8;
-
-template <class Value>
-inline constexpr auto when_open = static_cast<std::uint8_t>(detail::nesting_of<Value>() * change_kinds);
+inline constexpr int nesting_of = 0;
+template <Composite Value>
+inline constexpr int nesting_of<Value> = []<int... I>(std::integer_sequence<int, I...>) {
+  return 1 + std::max({nesting_of<Part<I, Value>>...});
+}(Upto<part_count<Value>>{});
 
 // A tape among the locals has a note of its own, which dissolves into registers with it.
 template <class Value>
+concept HasOwnNote = requires(Carrier<typename Shape<Value>::Real> scalar) { scalar.tape->note; };
+
+template <class Value>
 ADJOIN_INLINE auto& note_for([[maybe_unused]] const Value& element) {
-  using R = Carrier<typename Shape<Value>::Real>;
-  if constexpr (requires(R scalar) { scalar.tape->note; }) {
+  if constexpr (HasOwnNote<Value>) {
+    using R = Carrier<typename Shape<Value>::Real>;
     Note* note = nullptr;
     detail::for_each_scalar(
         [&]<class S>([[maybe_unused]] const S& scalar) ADJOIN_LAMBDA {
@@ -57,46 +49,37 @@ ADJOIN_INLINE auto& note_for([[maybe_unused]] const Value& element) {
   }
 }
 
-// What an assignment to an element gives. The array has not changed yet, so nothing may follow it after a comma.
-template <class Value>
+// What an assignment to an element gives. The array has not changed yet, so the statement must end here.
 struct Assigned {
-  Value value;
-
-  ADJOIN_INLINE operator Value() const { return value; }
-
   template <class Next>
   ADJOIN_INLINE void operator,(const Next& /*next*/) const {
-    static_assert(never<Next>, "adjoin: assign to an element with derivatives in a statement of its own, or use store");
+    refuse<Next>();
+  }
+  template <class Use>
+  ADJOIN_INLINE static void refuse() {
+    static_assert(never<Use>, "adjoin: assign to an element with derivatives in a statement of its own, or use store");
   }
 };
 
-template <class V>
-inline constexpr bool is_assigned = false;
-template <class Value>
-inline constexpr bool is_assigned<Assigned<Value>> = true;
-
-// An added term is not the element's new value.
-struct Added : Assigned<Change> {};
-
 template <class Value, class V>
-ADJOIN_INLINE Value change_open_element(const Value& element, Change change, const V& operand) {
+ADJOIN_INLINE Assigned change_open_element(const Value& element, Change change, const V& operand) {
   Value value{};
-  if constexpr (std::is_assignable_v<Value&, const V&>)
+  if constexpr (std::same_as<V, Assigned>)
+    Assigned::refuse<V>();
+  else if constexpr (std::is_assignable_v<Value&, const V&>)
     value = operand;
-  else if constexpr (is_assigned<V>)
-    value = adjoin::convert<Value>(operand.value);
   else
     value = adjoin::convert<Value>(operand);
   auto& note = detail::note_for(element);
-  const bool is_whole = note.number() == when_open<Value>;
-  if (is_whole) *static_cast<Value*>(note.address()) = value;
-  note.set_number(static_cast<std::uint8_t>(is_whole ? change : Change::partial));
-  return value;
+  const bool is_whole = note.has_nesting(nesting_of<Value>);
+  if (is_whole) *static_cast<Value*>(note.slot()) = value;
+  note.set(is_whole ? change : Change::partial);
+  return {};
 }
 
 template <AnyDifferentiable Value, class V>
-ADJOIN_INLINE Assigned<Value> assign_element(ElementTag /*tag*/, const Value& element, const V& value) {
-  return {detail::change_open_element(element, Change::store, value)};
+ADJOIN_INLINE Assigned assign_element(ElementTag /*tag*/, const Value& element, const V& value) {
+  return detail::change_open_element(element, Change::store, value);
 }
 
 // The guard of such an element. The array has `read`, `store` and `add`. An element that is only assigned or added to
@@ -118,14 +101,14 @@ class AssignmentGuard {
     at_ = detail::as_position(at);
     mark_ = array.before_read();
     const Value value = array.read(at_);
-    note_ = &detail::note_for(value);
-    note_->write(slot, when_open<Value>);
+    if constexpr (HasOwnNote<Value>) own_note_ = &detail::note_for(value);
+    note().open(slot, nesting_of<Value>);
     return value;
   }
 
   ADJOIN_INLINE ~AssignmentGuard() {
     if (array_ == nullptr) return;
-    const Change change = static_cast<Change>(note_->number() % change_kinds);
+    const Change change = note().change();
     if (change == Change::none) return;
     if (change == Change::store || change == Change::add) array_->forget_read(mark_);
     if (change == Change::partial)
@@ -134,12 +117,20 @@ class AssignmentGuard {
       array_->add(at_, *slot);
     else
       array_->store(at_, *slot);
-    note_->set_number(0);
+    note().set(Change::none);
   }
 
  private:
+  // The thread's note is not kept as a pointer, which could not be followed out of one arm of `c ? a[i] : b`.
+  ADJOIN_INLINE auto& note() const {
+    if constexpr (HasOwnNote<Value>)
+      return *own_note_;
+    else
+      return detail::note_of_thread();
+  }
+
   const Array* array_ = nullptr;
-  std::remove_reference_t<decltype(detail::note_for(std::declval<Value>()))>* note_;
+  Note* own_note_;
   Position<Array::rank> at_;
   decltype(std::declval<const Array&>().before_read()) mark_;
 };
@@ -150,25 +141,23 @@ namespace adjoin {
 
 // These take only temporaries. The operators for variables are in arithmetic.hpp, vec.hpp and the like.
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Added operator+=(const Value&& element, const V& term) {
-  detail::change_open_element(element, detail::Change::add, term);
-  return {};
+ADJOIN_INLINE detail::Assigned operator+=(const Value&& element, const V& term) {
+  return detail::change_open_element(element, detail::Change::add, term);
 }
 
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Added operator-=(const Value&& element, const V& term) {
-  detail::change_open_element(element, detail::Change::add, detail::negated(term));
-  return {};
+ADJOIN_INLINE detail::Assigned operator-=(const Value&& element, const V& term) {
+  return detail::change_open_element(element, detail::Change::add, detail::negated(term));
 }
 
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Assigned<Value> operator*=(const Value&& element, const V& factor) {
-  return {detail::change_open_element(element, detail::Change::update, element * factor)};
+ADJOIN_INLINE detail::Assigned operator*=(const Value&& element, const V& factor) {
+  return detail::change_open_element(element, detail::Change::update, element * factor);
 }
 
 template <detail::AnyDifferentiable Value, class V>
-ADJOIN_INLINE detail::Assigned<Value> operator/=(const Value&& element, const V& divisor) {
-  return {detail::change_open_element(element, detail::Change::update, element / divisor)};
+ADJOIN_INLINE detail::Assigned operator/=(const Value&& element, const V& divisor) {
+  return detail::change_open_element(element, detail::Change::update, element / divisor);
 }
 
 }  // namespace adjoin

@@ -20,7 +20,7 @@ namespace adjoin {
 namespace detail {
 
 template <class A>
-concept RealArray = DenseArray<A> && Varies<SpanType<A>>;
+concept RealArray = ArrayLike<A> && Varies<SpanType<A>>;
 
 // Runs a program once, and with `Adjoints` walks it backwards. Every public function here is this with three callbacks,
 // which take the `ProgramRun`: `before` names the inputs and sets their tangents, `between` sets the seeds once the
@@ -39,25 +39,27 @@ void run_program(Queue& queue, Program program, Leave leave, const Before& befor
 // Where the array that had these elements before the program has them now.
 template <class S>
 S followed(const ProgramRun& run, const S& initial) {
-  return {reinterpret_cast<typename S::Element*>(run.follow(detail::bytes_of(initial)).data()), initial.layout()};
+  const Bytes memory = detail::bytes_of(initial);
+  const auto offset = memory.size() == 0 ? 0 : reinterpret_cast<const std::byte*>(initial.data()) - memory.data();
+  return {reinterpret_cast<typename S::Element*>(run.follow(memory).data() + offset), initial.layout()};
 }
 
 // An array that is a result of a program, which may swap it with another or assign a new one to it.
 template <class A>
 class Output {
  public:
-  explicit Output(const A& array) : array_(&array), initial_(detail::flat(array)) {}
+  explicit Output(const A& array) : array_(&array), initial_(detail::flat_if_dense(array)) {}
 
   void add_to(ProgramRun& run) const { run.add_output(detail::bytes_of(initial_)); }
 
   [[nodiscard]] auto after(const ProgramRun& run) const {
-    const auto now = detail::flat(*array_);
+    const auto now = detail::flat_if_dense(*array_);
     return now.size() == 0 || now.data() == initial_.data() ? detail::followed(run, initial_) : now;
   }
 
  private:
   const A* array_;
-  decltype(detail::flat(std::declval<const A&>())) initial_;
+  decltype(detail::flat_if_dense(std::declval<const A&>())) initial_;
 };
 
 template <class... Arrays>
@@ -104,6 +106,21 @@ void write_reals(Queue& queue, Span<T> array, std::span<const double> reals) {
   queue.synchronize();
 }
 
+template <class T, int Rank>
+std::vector<double> read_reals(Queue& queue, const StridedSpan<T, Rank>& array) {
+  Array<std::remove_const_t<T>, Rank> dense(queue, array.extents());
+  detail::copy_elements(queue, dense, array);
+  return detail::read_reals(queue, detail::flat(dense));
+}
+
+template <class T, int Rank>
+void write_reals(Queue& queue, const StridedSpan<T, Rank>& array, std::span<const double> reals) {
+  Array<T, Rank> dense(queue, array.extents());
+  detail::copy_elements(queue, dense, array);
+  detail::write_reals(queue, detail::flat(dense), reals);
+  detail::copy_elements(queue, array, dense);
+}
+
 struct AnySpanOrView {
   static Bytes memory_of(const ArrayLike auto& array) { return detail::bytes_of(adjoin::span_of(array)); }
   static int references(const ArrayLike auto& /*array*/) { return 0; }
@@ -112,25 +129,17 @@ struct AnySpanOrView {
 // Names an input that is to be left as it was, even if the program assigns to it. An `Array` tells of that itself.
 template <class X>
 void add_lasting_input(ProgramRun& run, const X& x) {
-  run.add_input(detail::use_of(detail::flat(x)));
+  run.add_input(detail::use_of(detail::flat_if_dense(x)));
   if constexpr (std::copy_constructible<X>)
-    run.add_object(detail::foreign_array<AnySpanOrView>(x, detail::flat(x).data()));
+    run.add_object(detail::foreign_array<AnySpanOrView>(x, detail::flat_if_dense(x).data()));
 }
 
 // Two arrays may have become one, whose seeds are then added.
-struct AddSeeds {
-  static constexpr const char* label = "adjoin::vjp::seed";
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto adjoints, auto seeds) const {
-    adjoints.add(item.index(), seeds[item.index()]);
-  }
-};
-
 template <class Values, class Seeds>
 void add_seeds(const ProgramRun& run, const Duplicated<Values, Seeds>& array) {
   const auto adjoints = run.shadows().adjoints.of(detail::followed(run, array.primal));
-  adjoin::launch(run.queue(), AddSeeds{}, adjoints.size(), adjoin::own(detail::flat(adjoints)),
-                 adjoin::read_only(detail::flat(array.shadow)));
+  adjoin::launch(run.queue(), AddElements{}, adjoints.extents(), adjoin::own(adjoints),
+                 adjoin::read_only(array.shadow));
 }
 
 // One pass over a program that maps reals to reals on the host, and leaves memory as it found it. `runs`, unless it is
@@ -138,7 +147,7 @@ void add_seeds(const ProgramRun& run, const Duplicated<Values, Seeds>& array) {
 template <bool Tangents, bool Adjoints, class Program, class Y, class X>
 std::vector<double> map_reals(Queue& queue, const Program& program, const Y& y, const X& x,
                               std::span<const double> given, SameRuns* runs = nullptr) {
-  const auto inputs = detail::flat(x);
+  const auto inputs = detail::flat_if_dense(x);
   const Output output(y);
   std::vector<double> result;
   const auto before = [&](ProgramRun& run) {
@@ -198,7 +207,7 @@ void vjp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
         (detail::add_seeds(run, arrays), ...);
       },
       [&](detail::ProgramRun& run) {
-        (adjoin::copy(queue, arrays.shadow, run.shadows().adjoints.of(arrays.primal)), ...);
+        (detail::copy_elements(queue, arrays.shadow, run.shadows().adjoints.of(arrays.primal)), ...);
       });
 }
 
@@ -210,12 +219,13 @@ void jvp(Queue& queue, const Program& program, const Duplicated<Values, Shadows>
       queue, program, detail::Leave::results,
       [&](detail::ProgramRun& run) {
         (run.add_input(detail::use_of(arrays.primal)), ...);
-        (adjoin::copy(queue, run.shadows().tangents.of(arrays.primal), arrays.shadow), ...);
+        (detail::copy_elements(queue, run.shadows().tangents.of(arrays.primal), arrays.shadow), ...);
       },
       detail::Ignore{},
       [&](detail::ProgramRun& run) {
         run.check_results({detail::bytes_of(arrays.primal)...});
-        (adjoin::copy(queue, arrays.shadow, run.shadows().tangents.of(detail::followed(run, arrays.primal))), ...);
+        (detail::copy_elements(queue, arrays.shadow, run.shadows().tangents.of(detail::followed(run, arrays.primal))),
+         ...);
       });
 }
 
@@ -229,7 +239,7 @@ void gradient(Queue& queue, const Program& program, const Loss& loss, const Dupl
       [&](detail::ProgramRun& run) { (run.add_input(detail::use_of(inputs.primal)), ...); },
       [&](detail::ProgramRun& run) { detail::seed_loss(run, output); },
       [&](detail::ProgramRun& run) {
-        (adjoin::copy(queue, inputs.shadow, run.shadows().adjoints.of(inputs.primal)), ...);
+        (detail::copy_elements(queue, inputs.shadow, run.shadows().adjoints.of(inputs.primal)), ...);
       });
 }
 
@@ -264,10 +274,12 @@ void hvp(Queue& queue, const Program& program, Product&& product, const Loss& lo
       queue, program, detail::Leave::results,
       [&](detail::ProgramRun& run) {
         run.add_input(detail::use_of(input));
-        adjoin::copy(queue, run.shadows().tangents.of(input), direction);
+        detail::copy_elements(queue, run.shadows().tangents.of(input), direction);
       },
       [&](detail::ProgramRun& run) { detail::seed_loss(run, output); },
-      [&](detail::ProgramRun& run) { adjoin::copy(queue, product, run.shadows().adjoint_tangents.of(input)); });
+      [&](detail::ProgramRun& run) {
+        detail::copy_elements(queue, product, run.shadows().adjoint_tangents.of(input));
+      });
 }
 
 /// The derivative of each real of `y` (the rows) in each real of `x`, from one run for each row or each column,
@@ -275,7 +287,7 @@ void hvp(Queue& queue, const Program& program, Product&& product, const Loss& lo
 template <class Program, detail::RealArray Y, detail::RealArray X>
 Matrix jacobian(Queue& queue, const Program& program, const Y& y, const X& x) {
   const auto count_reals = [&](const auto& array) {
-    return std::ssize(detail::read_reals(queue, detail::flat(array)));
+    return std::ssize(detail::read_reals(queue, detail::flat_if_dense(array)));
   };
   const auto columns = count_reals(x);
   // A result without elements may be one that the program makes.
@@ -297,7 +309,7 @@ Matrix jacobian(Queue& queue, const Program& program, const Y& y, const X& x) {
 /// The Hessian of the one element of `loss` in the reals of `x`. Arrays are left as they were.
 template <class Program, detail::RealArray Loss, detail::RealArray X>
 Matrix hessian(Queue& queue, const Program& program, const Loss& loss, const X& x) {
-  const auto size = std::ssize(detail::read_reals(queue, detail::flat(x)));
+  const auto size = std::ssize(detail::read_reals(queue, detail::flat_if_dense(x)));
   detail::SameRuns runs("adjoin::hessian", std::nullopt, detail::epsilon_of<X, Loss>);
   return detail::matrix_of(size, size, true, [&](auto tangent) {
     return detail::map_reals<true, true>(queue, program, loss, x, tangent, &runs);
@@ -322,23 +334,24 @@ ProgramCheck check_program(Queue& queue, const Program& program, const Inputs&..
 template <class Program, detail::RealArray Y, detail::RealArray X>
 GradientCheck check_gradient(Queue& queue, const Program& program, const Y& y, X&& x,
                              const GradientCheckOptions& options = {}) {
-  const std::vector<double> at = detail::read_reals(queue, detail::flat(x));
+  const std::vector<double> at = detail::read_reals(queue, detail::flat_if_dense(x));
   const detail::Differentiated function{
       [&](auto point) {
-        detail::write_reals(queue, detail::flat(x), point);
+        detail::write_reals(queue, detail::flat_if_dense(x), point);
         auto values = detail::map_reals<false, false>(queue, program, y, x, {});
-        detail::write_reals(queue, detail::flat(x), at);
+        detail::write_reals(queue, detail::flat_if_dense(x), at);
         return values;
       },
       [&](auto tangent) { return detail::map_reals<true, false>(queue, program, y, x, tangent); },
       [&](auto seed) { return detail::map_reals<false, true>(queue, program, y, x, seed); }};
   const ProgramCheck hazards = adjoin::check_program(queue, program, x);
   try {
-    return detail::check_gradient(function, hazards, at, detail::flat(x).size(), detail::epsilon_of<X, Y>, options);
+    return detail::check_gradient(function, hazards, at, detail::flat_if_dense(x).size(), detail::epsilon_of<X, Y>,
+                                  options);
   } catch (...) {
     // The program may have thrown at a shifted point.
-    if (std::size(detail::read_reals(queue, detail::flat(x))) == at.size())
-      detail::write_reals(queue, detail::flat(x), at);
+    if (std::size(detail::read_reals(queue, detail::flat_if_dense(x))) == at.size())
+      detail::write_reals(queue, detail::flat_if_dense(x), at);
     throw;
   }
 }

@@ -19,14 +19,6 @@ StridedSpan<T> every(Span<T> array, Index first, Index step, Index count) {
   return {count == 0 ? nullptr : array.data() + first, {count}, {step}};
 }
 
-struct AddElements {
-  static constexpr const char* label = "adjoin::add";
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
-    to.add(item.index(), from[item.index()]);
-  }
-};
-
 // The algorithm itself, with the derivatives of a sum if its elements have any.
 template <Folding How, class T, class Op>
 struct FoldOperation {

@@ -4,6 +4,7 @@
 // for a kernel, or in `record_operation`, for work that brings its own derivatives.
 #pragma once
 
+#include <adjoin/ad/launch/elementwise.hpp>
 #include <adjoin/ad/program/inactive_outputs.hpp>
 #include <adjoin/ad/program/races.hpp>
 #include <adjoin/ad/program/replay_check.hpp>
@@ -247,15 +248,6 @@ void record_operation(Q& recorder, const Operation& operation, bool first_is_new
   operation.run(run.queue());
   step.finish();
 }
-
-struct CopyElements {
-  static constexpr const char* label = "adjoin::copy";
-  static constexpr int tape_capacity = 128;
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
-    to.store(item.index(), from[item.index()]);
-  }
-};
 
 }  // namespace detail
 

@@ -14,7 +14,7 @@ class CountingTape {
   template <class Element>
   using Log = Element*;
 
-  Note note;
+  Note note{};
 
   ADJOIN_INLINE CountingTape(int capacity, const auto*... /*arrays*/) : capacity_(capacity) {}
 

@@ -65,7 +65,7 @@ class Tape {
   template <class Element>
   using Log = Element*;
 
-  Note note;  // For assignments to elements; see ad/launch/assignment.hpp.
+  Note note{};  // For assignments to elements; see ad/launch/assignment.hpp.
 
   struct Mark {
     int nodes = 1;

@@ -10,13 +10,14 @@ namespace adjoin::detail {
 // removed all use of it. A thread's stack is far below 8 MiB, so the address of any local gives the bits that it lacks.
 class ShortNote {
  public:
-  ADJOIN_INLINE void write(void* local, std::uint8_t number) {
-    word_ = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(local)) << 8 | number;
+  ADJOIN_INLINE void open(void* slot, int nesting) {
+    word_ = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(slot)) << 8 | bits_of(nesting);
   }
-  ADJOIN_INLINE void set_number(std::uint8_t number) { word_ = (word_ & ~0xffU) | number; }
-  ADJOIN_INLINE std::uint8_t number() const { return static_cast<std::uint8_t>(word_); }
+  ADJOIN_INLINE bool has_nesting(int nesting) const { return (word_ & nesting_mask) == bits_of(nesting); }
+  ADJOIN_INLINE Change change() const { return static_cast<Change>(word_ & change_mask); }
+  ADJOIN_INLINE void set(Change change) { word_ = (word_ & ~change_mask) | static_cast<std::uint32_t>(change); }
 
-  ADJOIN_INLINE void* address() const {
+  ADJOIN_INLINE void* slot() const {
     char local = 0;
     const auto near = reinterpret_cast<std::uintptr_t>(&local);
     const auto distance = static_cast<std::int32_t>((word_ & ~0xffU) - (static_cast<std::uint32_t>(near) << 8)) >> 8;
@@ -25,6 +26,13 @@ class ShortNote {
   }
 
  private:
+  static constexpr std::uint32_t change_mask = 0x07;
+  static constexpr std::uint32_t nesting_mask = 0xf8;
+
+  ADJOIN_INLINE static std::uint32_t bits_of(int nesting) {
+    return static_cast<std::uint32_t>(nesting) << 3 & nesting_mask;
+  }
+
   std::uint32_t word_;
 };
 

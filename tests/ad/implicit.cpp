@@ -83,6 +83,36 @@ TEST_CASE("a matrix that is not symmetric needs a solver of the user's, and no s
   test::check_throws<ConvergenceError>([&] { check_with(ConjugateGradient{}, 0.01); }, {"needs a symmetric matrix"});
 }
 
+TEST_CASE("the memory of a solve's gradient does not grow with its iterations") {
+  constexpr Index count = 400;
+  auto stiffness = to_device(queue(), Reals(count, 1));
+  const auto pull = to_device(queue(), test::random_reals(count, 1));
+  auto x = zeros<double>(queue(), count);
+  auto d_x = zeros<double>(queue(), count);
+  auto d_stiffness = zeros<double>(queue(), count);
+  static Index products = 0;
+  static Index peak = 0;
+  const auto measured = [](auto& q, auto... arguments) {
+    ++products;
+    peak = std::max(peak, allocated_bytes());
+    springs(q, arguments...);
+  };
+  const auto measure = [&](double tolerance) {
+    products = peak = 0;
+    clear(queue(), x);
+    fill(queue(), d_x, 1);
+    const ConjugateGradient solver{.tolerance = tolerance};
+    vjp(
+        queue(), [&](auto& q) { solve_linear(q, measured, x, pull, solver, stiffness, 0.0); }, Duplicated{x, d_x},
+        Duplicated{stiffness, d_stiffness});
+    return std::pair{products, peak};
+  };
+  const auto [many, memory_of_many] = measure(1e-9);
+  const auto [few, memory_of_few] = measure(0.9);
+  CHECK(many > few + 200);
+  CHECK(memory_of_many <= memory_of_few);
+}
+
 TEST_CASE("a solve that cannot be done says why") {
   auto x = zeros<double>(queue(), 3);
   const auto pull = to_device<double>(queue(), {1, 2, 3});

@@ -99,6 +99,25 @@ TEST_CASE("Kokkos's policies, math and subviews") {
   check_against_twin<false>(program, twin, random_reals(12, 6));
 }
 
+struct Cubes {
+  ADJOIN_KERNEL void operator()(auto item, auto y, auto x) const { y[item.indices()] = power<3>(x[item.indices()]); }
+};
+
+TEST_CASE("a program's inputs and results may be Views of any layout") {
+  Queue& q = queue();
+  const Kokkos::View<double**, Kokkos::LayoutLeft> x("x", 2, 3);
+  const Kokkos::View<double**, Kokkos::LayoutRight> y("y", 2, 3);
+  const Kokkos::View<double**, Kokkos::LayoutLeft> dy("dy", 2, 3);
+  Kokkos::deep_copy(Kokkos::subview(x, 0, 1), 2.0);
+  Kokkos::deep_copy(dy, 1.0);
+  const auto program = [&](auto& r) { launch(r, Cubes{}, NDRange{2, 3}, y, read_only(x)); };
+  CHECK(jacobian(q, program, y, x)(1, 1) == 12);
+  CHECK(check_gradient(q, program, y, x).passed);
+  auto dx = zeros<double>(q, 2, 3);
+  vjp(q, program, Duplicated{y, dy}, Duplicated{x, dx});
+  CHECK(reals_of(dx) == Reals{0, 12, 0, 0, 0, 0});
+}
+
 struct Turn {
   ADJOIN_KERNEL void operator()(auto item, auto y, auto x, Kokkos::complex<double> factor) const {
     const Index i = item.index();
