@@ -52,7 +52,7 @@ class RaceCheckedView : public View, public Indexing<RaceCheckedView<View, Marks
   ADJOIN_INLINE typename View::Reference element(Guard& guard, const Indices<View::rank>& at) const {
     mark(detail::as_position(at), was_read);
     if constexpr (std::is_reference_v<typename View::Reference>) {
-      guard.view = marks_.data() != nullptr ? this : nullptr;
+      guard.view = this;
       guard.at = detail::as_position(at);
       return guard.before.take(View::element(guard, at));
     } else {

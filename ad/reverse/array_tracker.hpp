@@ -136,6 +136,8 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   int first_own_leaf = 0;
   int read_count = 0;
   int write_count = 0;
+  Index farthest_write = -1;  // While the writes go one way through the array, none replaces another.
+  bool may_repeat = !is_compact<Tape>;
   int last_read_phase = -1;
   int first_write_phase = std::numeric_limits<int>::max();
   bool added_in_region = false;
@@ -283,6 +285,10 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
         (active && !Shadow::is_readable) || read_in_region)
       recording.refuse(misplaced_write, position);
     first_write_phase = adjoin::min(first_write_phase, recording.phase);
+    if constexpr (is_compact<Tape> && std::is_const_v<typename Shadow::Element>) {
+      const Index index = detail::flatten(Indices<rank>{at}, extents());
+      may_repeat = may_repeat || index <= std::exchange(farthest_write, index);
+    }
     LoggedWrite entry{at, {}, {}, recording.phase, replaces};
     if constexpr (active) {
       recording.has_output = true;
@@ -352,7 +358,7 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
   // A read-only seed is not zeroed by the later store, so the log must tell.
   ADJOIN_INLINE bool is_replaced(int k) const {
     bool replaced = false;
-    for (int later = k + 1; later < write_count; ++later)
+    for (int later = k + 1; may_repeat && later < write_count; ++later)
       replaced = replaced || (writes[later].replaces && writes[later].at == writes[k].at);
     return replaced;
   }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <adjoin/ad/scalars/regions.hpp>
+#include <adjoin/backends/atomics/collisions.hpp>
 #include <adjoin/backends/language/thread_state.hpp>
 
 namespace adjoin::detail {
@@ -158,15 +159,12 @@ class CompactTape {
         }
       }
     };
-    // Only the adjoints form a chain, so a GPU has the next entries under way while it works on one.
-    constexpr int ahead = on_gpu ? 4 : 1;
-    TapeEntry<T> next[ahead];
-    adjoin::unrolled<ahead>([&](int k) ADJOIN_LAMBDA { next[k] = all[adjoin::max(end - 1 - k, 0)]; });
-    for (int at = end - 1; at >= first; --at) {
-      const TapeEntry<T> entry = next[0];
-      adjoin::unrolled<ahead - 1>([&](int k) ADJOIN_LAMBDA { next[k] = next[k + 1]; });
-      next[ahead - 1] = all[adjoin::max(at - ahead, 0)];
-      pass_back(entry, at);
+    // A GPU's lanes go through the same positions together, since those lie side by side in memory.
+    for (int top = detail::greatest_of_active_lanes(end); top > first; top -= batch) {
+      if constexpr (on_gpu) fetch_batch(adjoin::min(top, end));
+      for (int at = top - 1; at >= adjoin::max(top - batch, first); --at) {
+        if (at < end) pass_back(all[at], at);
+      }
     }
   }
 
@@ -209,6 +207,21 @@ class CompactTape {
   ADJOIN_INLINE static Counters& counters() { return detail::state_of_thread<Counters>(); }
   ADJOIN_INLINE static Interleaved<TapeEntry<T>> entries() { return {storage().entries}; }
   ADJOIN_INLINE static std::uint32_t stamp_at(int node) { return Interleaved<std::uint32_t>{storage().stamps}[node]; }
+
+  // Each step of the sweep waits for the one before. So a GPU first brings all that a batch of them needs into its
+  // cache, with loads that are under way together. Node 0 takes their sum, which keeps the compiler from dropping them.
+  static constexpr int batch = on_gpu ? 16 : first_leaf;
+
+  ADJOIN_INLINE static void fetch_batch(int end) {
+    const Interleaved<T> adjoints = adjoints_from(0);
+    T sum{};
+    adjoin::unrolled<batch>([&](int k) ADJOIN_LAMBDA {
+      const int at = adjoin::max(end - 1 - k, 0);
+      const auto operand = static_cast<int>(entries()[at].operand & ~ends_operation);
+      sum = sum + adjoints[at] + adjoints[operand > 0 && operand < at ? operand : at];
+    });
+    adjoints[0] = sum;
+  }
 
   ADJOIN_INLINE static bool is_zero([[maybe_unused]] const T& adjoint) {
     if constexpr (Packed<Plain<T>>)

@@ -17,6 +17,19 @@ ADJOIN_INLINE bool lanes_collide([[maybe_unused]] const void* cell, [[maybe_unus
 #endif
 }
 
+// The greatest of a number over the lanes that happen to be active.
+ADJOIN_INLINE int greatest_of_active_lanes(int number) {
+#if ADJOIN_BACKEND_OPENMP
+  return number;
+#else
+  const gpu::LaneMask active = gpu::active_lanes();
+  int greatest = gpu::shuffle<native_subgroup_width>(active, number, adjoin::lowest_bit(active));
+  while (const gpu::LaneMask above = gpu::ballot(active, number > greatest))
+    greatest = gpu::shuffle<native_subgroup_width>(active, number, adjoin::lowest_bit(above));
+  return greatest;
+#endif
+}
+
 // Calls `task(value, k)` for each k below `Count`, for the `value` of each lane where `has` is true. The calls are
 // spread over all active lanes, so that a few lanes with much work do not leave the others idle.
 template <int Count, class T, class Task>

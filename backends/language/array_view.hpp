@@ -43,13 +43,13 @@ template <class Value, class Form>
 struct BetweenPhases {
   Snapshot<Value> before;
   const Context<Form>* context = nullptr;
-  int phases = 0;
+  int phases = -1;  // That had begun, or -1 inside a phase.
 
   BetweenPhases() = default;
   BetweenPhases(const BetweenPhases&) = delete;
   BetweenPhases& operator=(const BetweenPhases&) = delete;
   ADJOIN_INLINE ~BetweenPhases() {
-    if (context != nullptr && phases == context->cursor->phases && before.has_changed()) context->may_write();
+    if (phases >= 0 && phases == context->cursor->phases && before.has_changed()) context->may_write();
   }
 };
 
@@ -88,9 +88,9 @@ class ArrayView : public Indexing<ArrayView<SpanType, Shared, Form>, SpanType::r
     } else if constexpr (!gives_references) {
       return read(detail::as_position(at));
     } else if constexpr (Form::phased) {
-      if (context_.cursor->in_phase) return reference(at);
+      // A pointer that was set on only one path would keep the context out of registers.
       guard.context = &context_;
-      guard.phases = context_.cursor->phases;
+      guard.phases = context_.cursor->in_phase ? -1 : context_.cursor->phases;
       return guard.before.take(reference(at));
     } else {
       return reference(at);

@@ -78,7 +78,7 @@ class GroupProgram(Program):
             f"{p} = group.{self.pick('inclusive_scan', 'subgroup_exclusive_scan', 'subgroup_reduce')}({q});",
             f"{p} = group.shuffle({q}, [=](int lane) {{ return {source}; }});",
             f"group.each_of({self.size}, [&](int k) {{ {target}.store(k, cos({other}[k / 2] * x[k + {step}])); }});",
-            f"group.once([&] {{ {target}.store({step}, {g} * {target}[0]); }});",
+            f"group.once([&] {{ {target}[{step}] = {g} * {target}[0]; }});",
         ]
         if depth > 0:
             choices += [lambda: self.group_loop(depth)] * 5
@@ -101,7 +101,7 @@ struct Program{seed} {{
     const int members = group.group_extents()[0];
     R g0 = x[first], g1 = 0.25;
     {privates}
-    group.each_of(size, [&](int k) {{ t.store(k, x[k]); u.store(k, 0.5); }});
+    group.each_of(size, [&](int k) {{ t[k] = x[k]; u.store(k, 0.5); }});
     group.each([&](auto item) {{ p0[item] = x[4 * item.index()]; p1[item] = x[4 * item.index() + 1]; }});
     {self.group_block(2)}
     group.each([&](auto item) {{

@@ -43,7 +43,8 @@ class Program:
         return self.pick(self.place, self.place, self.place, own, shared, "s", *output)
 
     def output(self):
-        return f"y.{self.pick('store', 'add')}(4 * i + {self.index(4)}, {self.formula(1)});"
+        spelling = self.pick("y.store({}, {});", "y.add({}, {});", "y[{}] = {};", "y({}) += {};")
+        return spelling.format(f"4 * i + {self.index(4)}", self.formula(1))
 
     def formula(self, depth=2):
         if depth == 0:
