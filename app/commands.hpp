@@ -13,6 +13,7 @@ struct EvalOptions {
   std::string precision = "double";
   std::string direction;      // The file with the vector for a Hessian-vector product, or empty.
   std::vector<int> pme_grid;  // Empty unless the user chose one.
+  std::vector<std::string> globals;  // Each is NAME=VALUE.
   bool parameter_gradients = false;
   bool virial = false;
   bool deterministic = false;
@@ -22,6 +23,7 @@ struct EvalOptions {
 struct FitOptions {
   std::string system;
   std::string output;
+  std::vector<std::string> globals;
   fit::Options fit;
   bool progress = false;
   bool json = false;

@@ -11,6 +11,7 @@
 
 #include "commands.hpp"
 #include "failure.hpp"
+#include "globals.hpp"
 #include "report.hpp"
 
 namespace adjoin::app {
@@ -25,15 +26,23 @@ struct Job {
   molecular::Box box{};
 };
 
+// The nonbonded forces that have a mesh, of a System that may be const.
+template <class AnySystem>
+auto with_meshes(AnySystem& system) {
+  auto forces = molecular::detail::all_nonbonded(system);
+  std::erase_if(forces, [](const molecular::Nonbonded* force) { return !molecular::detail::has_mesh(force->method); });
+  return forces;
+}
+
 void choose_grid(System& system, const EvalOptions& options) {
-  auto& nonbonded = system.nonbonded;
-  if (!nonbonded || nonbonded->method != molecular::NonbondedMethod::pme)
-    throw UsageError(fmt::format("--pme-grid was given, and {} does not use PME", options.system));
-  nonbonded->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
-  try {
-    molecular::resolved_pme(*nonbonded, system.box);
-  } catch (const ArgumentError& error) {
-    throw UsageError(fmt::format("--pme-grid: {}", error.what()));
+  if (with_meshes(system).empty()) throw UsageError(fmt::format("--pme-grid was given, and {} does not use PME", options.system));
+  for (molecular::Nonbonded* force : with_meshes(system)) {
+    force->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
+    try {
+      molecular::resolved_pme(*force, system.box);
+    } catch (const ArgumentError& error) {
+      throw UsageError(fmt::format("--pme-grid: {}", error.what()));
+    }
   }
 }
 
@@ -60,8 +69,10 @@ void warn_if_wrapped(const Job& job, const std::string& path) {
 
 Job read_job(const EvalOptions& options) {
   Job job{.system = io::read_system(options.system),
-          .coordinates = io::read_coordinates(options.coordinates),
+          .coordinates = {},
           .direction = std::nullopt};
+  job.coordinates = io::read_coordinates_and_globals(options.coordinates, job.system.globals);
+  set_globals(job.system, options.system, options.globals);
   const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
     if (std::ssize(rows) == job.system.atom_count()) return;
     throw io::FileError(fmt::format("{}: there are {} {}, and {} has {} atoms", path, rows.size(), what, options.system,
@@ -96,7 +107,7 @@ Report::Columns name_gradients(const System& system, const std::vector<Real>& gr
   return columns;
 }
 
-void name_energies(const System& system, const molecular::Energies& energies, Report& report) {
+void name_energies(const System& system, const molecular::Energies& energies, const std::vector<double>& of_forces, Report& report) {
   report.energy = energies.total();
   if (system.bonds) report.terms.emplace_back("HarmonicBondForce", energies.bonds);
   if (system.angles) report.terms.emplace_back("HarmonicAngleForce", energies.angles);
@@ -105,12 +116,17 @@ void name_energies(const System& system, const molecular::Energies& energies, Re
   if (system.cmap) report.terms.emplace_back("CMAPTorsionForce", energies.cmap);
   if (system.nonbonded) report.terms.emplace_back("NonbondedForce", energies.nonbonded);
   if (system.implicit_solvent) report.terms.emplace_back("GBSAOBCForce", energies.implicit_solvent);
+  for (std::size_t k = 0; k < of_forces.size(); ++k) {
+    const std::string name = system.forces[k].name();
+    const auto term = std::ranges::find_if(report.terms, [&](const auto& earlier) { return earlier.first == name; });
+    (term == report.terms.end() ? report.terms.emplace_back(name, 0) : *term).second += of_forces[k];
+  }
 }
 
 void require_finite(const Report& report) {
   const auto refuse = [&](const std::string& what) {
     throw ArgumentError(fmt::format(
-        "{} is not finite in {} precision; look for atoms that lie on top of one another, and for huge numbers", what,
+        "{} is not finite in {} precision; look for atoms that lie on top of one another, for huge numbers, and for an expression that has no value there", what,
         report.precision));
   };
   const auto check_rows = [&](const char* what, const Report::Rows& rows) {
@@ -136,6 +152,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   if (std::same_as<Real, float>) molecular::move_near_origin(job.system, near_origin, job.box);
   const auto positions = to_device(queue, converted<Real>(near_origin));
   Array<molecular::Energies> energies(queue, 1);
+  Array<double> force_energies(queue, std::ssize(job.system.forces));
   Array<Vec3<Real>> rows(queue, positions.size());
   Array<molecular::Virial<double>> virials(queue, options.virial ? 1 : 0);
   Array<Real> gradient(queue, options.parameter_gradients ? field.parameters().size() : 0);
@@ -143,7 +160,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   const auto timed_evaluation = [&] {
     queue.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    field.evaluate(queue, {.energies = energies, .forces = rows, .virials = virials, .parameter_gradients = gradient},
+    field.evaluate(queue, {.energies = energies, .forces = rows, .virials = virials, .parameter_gradients = gradient, .force_energies = force_energies},
                    positions, job.box);
     queue.synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -156,7 +173,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   report.box_is_default = !job.coordinates.box;
   report.first_seconds = timed_evaluation();
   report.repeat_seconds = timed_evaluation();
-  name_energies(job.system, to_host(queue, energies)[0], report);
+  name_energies(job.system, to_host(queue, energies)[0], to_host(queue, force_energies), report);
+  for (const auto& global : job.system.globals) report.globals.emplace_back(global.name, global.value);
   report.forces = converted<double>(to_host(queue, rows));
   if (options.parameter_gradients) {
     auto& columns = report.parameter_gradients.emplace(name_gradients(job.system, to_host(queue, gradient)));
@@ -174,8 +192,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
     const auto [xx, yy, zz, xy, xz, yz] = to_host(queue, virials)[0];
     report.virial = {{xx, xy, xz}, {xy, yy, yz}, {xz, yz, zz}};
   }
-  if (const auto& nonbonded = job.system.nonbonded; nonbonded && nonbonded->method == molecular::NonbondedMethod::pme)
-    report.pme = molecular::resolved_pme(*nonbonded, job.system.box);
+  if (const auto forces = with_meshes(job.system); !forces.empty()) report.pme = molecular::resolved_pme(*forces[0], job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
     field.hvp(queue, rows, positions, job.box, direction);

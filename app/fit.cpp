@@ -7,6 +7,7 @@
 #include "commands.hpp"
 #include "failure.hpp"
 #include "fit_report.hpp"
+#include "globals.hpp"
 #include "launcher.hpp"
 #include "signals.hpp"
 
@@ -105,7 +106,8 @@ void search_and_write(fit::Fit& fit, Output& output, const fit::Ranks& ranks, co
 
 int fit_on_rank(const fit::Ranks& ranks, const FitOptions& options) {
   const Stopwatch stopwatch;
-  const molecular::System system = io::read_system(options.system);
+  molecular::System system = io::read_system(options.system);
+  set_globals(system, options.system, options.globals);
   Output output(ranks, options);
   fit::Fit fit = make_fit(ranks, system, options);
   search_and_write(fit, output, ranks, options);

@@ -80,6 +80,12 @@ EvalOptions default_job() {
   return options;
 }
 
+void add_global_option(CLI::App& command, std::vector<std::string>& settings) {
+  command.add_option("--global", settings, "The value of a global parameter, in place of the files'; repeat for more")
+      ->allow_extra_args(false)
+      ->option_text("NAME=VALUE");
+}
+
 CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
   CLI::App* const eval = app.add_subcommand("eval", "Evaluate an OpenMM System at one set of coordinates");
   eval->footer(footer(eval_examples));
@@ -102,6 +108,7 @@ CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
                    "Add the Hessian's product with the vector in this file, x y z to a line")
       ->check(file_name())
       ->type_name("DIRECTION");
+  add_global_option(*eval, options.globals);
   eval->add_flag("--json", options.json, "Print all results as one JSON object");
   return eval;
 }
@@ -136,6 +143,7 @@ CLI::App* add_fit(CLI::App& app, FitOptions& options) {
   fit->add_option("--max-evaluations", options.fit.max_evaluations, "Stop after so many evaluations of the loss")
       ->transform(count())
       ->capture_default_str();
+  add_global_option(*fit, options.globals);
   fit->add_flag("--progress", options.progress, "Show progress even if standard error is not a terminal");
   fit->add_flag("--json", options.json, "Print the results as one JSON object");
   return fit;

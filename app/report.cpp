@@ -71,6 +71,7 @@ void print_table(const Report& report) {
     fmt::print("Box        {:.6g} x {:.6g} x {:.6g} nm, from the {}\n", box->a[0], box->b[1], box->c[2],
                report.box_is_default ? "System, since the coordinates have none" : "coordinates");
   }
+  for (const auto& [name, value] : report.globals) fmt::print("Global     {} = {}\n", name, value);
   if (const auto& pme = report.pme)
     fmt::print("PME        alpha {:.6f}/nm, grid {} x {} x {}\n", pme->alpha, pme->grid[0], pme->grid[1], pme->grid[2]);
   fmt::print("Time       {:.3f} ms for the first evaluation, {:.3f} ms for a repeat\n", 1e3 * report.first_seconds,
@@ -90,6 +91,7 @@ void print_json(const Report& report) {
   }
   if (report.virial) result["virial"] = to_json(*report.virial);
   if (const auto& box = report.box) result["box"] = to_json({box->a, box->b, box->c});
+  for (const auto& [name, value] : report.globals) result["globals"][name] = value;
   if (report.pme) result["pme"] = {{"alpha", report.pme->alpha}, {"grid", report.pme->grid.components}};
   result["backend"] = build.backend;
   result["runtime"] = build.runtime;

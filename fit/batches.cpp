@@ -64,11 +64,9 @@ struct Subtract {
 // large frames with a cutoff.
 bool needs_lists(const System& system) {
   constexpr Index max_all_pairs_atoms = 2048;
-  const auto has_cutoff = [](const auto& force) {
-    return force && force->method != molecular::NonbondedMethod::no_cutoff;
-  };
-  return system.atom_count() > max_all_pairs_atoms &&
-         (has_cutoff(system.nonbonded) || has_cutoff(system.implicit_solvent));
+  const auto has_cutoff = [](const molecular::Reach& reach) { return reach.cutoff > 0; };
+  const std::vector<molecular::Reach> reaches = molecular::detail::reaches_of(system);
+  return system.atom_count() > max_all_pairs_atoms && std::any_of(reaches.begin(), reaches.end(), has_cutoff);
 }
 
 // Divides the frames evenly into batches that are large enough to fill a GPU, or small enough to stay in a CPU's cache.

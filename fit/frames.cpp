@@ -13,7 +13,8 @@ using molecular::System;
 
 // A program that wraps each atom into the cell splits molecules across its faces. This returns a spanning forest of
 // the molecules as pairs (atom, parent), with parents first, so that moving each atom next to its parent unwraps them.
-// The forest follows bonds where it can, and otherwise nonbonded exceptions, which join the atoms of rigid water.
+// The forest follows bonds where it can, and otherwise nonbonded exceptions, which join the atoms of rigid water, and
+// the terms of custom forces.
 std::vector<std::pair<int, int>> links_of(const System& system) {
   using Neighbors = std::vector<std::vector<int>>;
   const auto neighbors_in = [&](const std::vector<Vec<int, 2>>& pairs) {
@@ -26,7 +27,11 @@ std::vector<std::pair<int, int>> links_of(const System& system) {
   };
   const std::vector<Vec<int, 2>> none;
   const Neighbors bonded = neighbors_in(system.bonds ? system.bonds->atoms : none);
-  const Neighbors excepted = neighbors_in(system.nonbonded ? system.nonbonded->exceptions.atoms : none);
+  std::vector<Vec<int, 2>> others = system.nonbonded ? system.nonbonded->exceptions.atoms : none;
+  for (const molecular::AnyForce& force : system.forces) {
+    for (const Vec<int, 2>& pair : force.reach().joined) others.push_back(pair);
+  }
+  const Neighbors excepted = neighbors_in(others);
   std::vector<std::pair<int, int>> links;
   std::vector<bool> placed(system.atom_count());
   // The positions of virtual sites are computed from their parents, so those in the file are left alone.

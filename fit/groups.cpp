@@ -16,6 +16,7 @@ using molecular::System;
 
 // A parameter is kept to values that OpenMM accepts and at which the energy has a derivative.
 Interval bounds_of(std::string_view column, double start) {
+  if (column.starts_with("Global.") || column.starts_with("NonbondedForce.Offset.")) return {};
   if (column == "HarmonicAngleForce.Angle.a") return {.lower = 0, .upper = std::numbers::pi};
   if (column == "NonbondedForce.Particle.eps") return {.lower = 1e-6 * start};
   if (column == "GBSAOBCForce.Particle.r" || column == "GBSAOBCForce.Particle.scale") return {.lower = 0.01};
@@ -95,9 +96,9 @@ class GroupBuilder {
   [[nodiscard]] std::optional<std::string_view> why_not_adjustable(const Column& column, Index term) const {
     if (column.name == "NonbondedForce.Particle.eps" && values_[column.first + term] == 0)
       return "is 0, where the mixing rule has no derivative";
-    if (system_->nonbonded && column.name.starts_with("NonbondedForce.Exception.")) {
-      const auto& pair = system_->nonbonded->exceptions.terms[term];
-      if (pair.charge_product == 0 && pair.epsilon == 0) return "belongs to an excluded pair";
+    if (column.name.starts_with("NonbondedForce.Exception.")) {
+      const auto is_zero = [&](std::string_view other) { return values_[molecular::detail::first_of(columns_, other) + term] == 0; };
+      if (is_zero("NonbondedForce.Exception.q") && is_zero("NonbondedForce.Exception.eps")) return "belongs to an excluded pair";
     }
     return std::nullopt;
   }
@@ -195,13 +196,13 @@ std::vector<Member> members_of(const System& system, std::span<const Group> grou
 
 SplitSystem split(const System& system, std::span<const Group> groups) {
   SplitSystem parts{.varying = system, .fixed = system};
-  const auto assign = [&](std::string_view owner, auto kind) {
-    // The weights of virtual sites, which the System itself owns, may change any term.
-    const bool varies = std::ranges::any_of(groups, [&](const Group& group) {
-      return group.column.starts_with(owner) || group.column.starts_with("System.");
+  // The weights of virtual sites, which the System itself owns, may change any term, and so may a global parameter.
+  const auto varies = [&](std::string_view owner) {
+    return std::ranges::any_of(groups, [&](const Group& group) {
+      return group.column.starts_with(owner) || group.column.starts_with("System.") || group.column.starts_with("Global.");
     });
-    ((varies ? parts.fixed : parts.varying).*kind).reset();
   };
+  const auto assign = [&](std::string_view owner, auto kind) { (varies(owner) ? parts.fixed : parts.varying).*kind = {}; };
   assign("HarmonicBondForce.", &System::bonds);
   assign("HarmonicAngleForce.", &System::angles);
   assign("PeriodicTorsionForce.", &System::torsions);
@@ -209,6 +210,9 @@ SplitSystem split(const System& system, std::span<const Group> groups) {
   assign("CMAPTorsionForce.", &System::cmap);
   assign("NonbondedForce.", &System::nonbonded);
   assign("GBSAOBCForce.", &System::implicit_solvent);
+  assign("NonbondedForce.", &System::more_nonbonded);
+  std::erase_if(parts.fixed.forces, [&](const molecular::AnyForce& force) { return varies(force.name() + '.'); });
+  std::erase_if(parts.varying.forces, [&](const molecular::AnyForce& force) { return !varies(force.name() + '.'); });
   return parts;
 }
 

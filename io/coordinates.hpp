@@ -3,7 +3,7 @@
 #pragma once
 
 #include <adjoin/io/error.hpp>
-#include <adjoin/kernels/molecular/system/box.hpp>
+#include <adjoin/kernels/molecular/system/system.hpp>
 #include <filesystem>
 #include <functional>
 #include <vector>
@@ -18,6 +18,9 @@ struct Coordinates {
 /// Reads an OpenMM State, the first model of a PDB file or the first frame of an XYZ file, which it tells apart by
 /// their contents. Throws `FileError`.
 Coordinates read_coordinates(const std::filesystem::path& path);
+
+/// The same. If the file is a State, those of a system's global parameters that it has take its values.
+Coordinates read_coordinates_and_globals(const std::filesystem::path& path, std::span<molecular::GlobalParameter> globals);
 
 struct Frame : Coordinates {
   std::vector<Vec3<double>> forces;  ///< Empty if the frame has none.

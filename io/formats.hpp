@@ -8,7 +8,8 @@ namespace adjoin::io::detail {
 
 inline constexpr double angstroms_per_nm = 10;
 
-Coordinates read_state(Input& input);
+// Those of `globals` that the State has take its values.
+Coordinates read_state(Input& input, std::span<molecular::GlobalParameter> globals);
 
 // The result has no positions if the file has no atom records.
 Coordinates read_pdb(Lines& lines);

@@ -20,24 +20,6 @@ constexpr std::array<std::string_view, 7> forces_without_energy{"CMMotionRemover
                                                                 "MonteCarloFlexibleBarostat",
                                                                 "RPMDMonteCarloBarostat"};
 
-// Whether the element is an `item` in the force's `list`.
-bool is_item(const Element& element, std::string_view list, std::string_view item) {
-  return element.depth() == force_depth + 2 && element.ancestor(force_depth + 1) == list && element.name() == item;
-}
-
-void require_list(const Element& element, std::initializer_list<std::string_view> lists) {
-  if (element.depth() != force_depth + 1 || std::ranges::find(lists, element.name()) == lists.end())
-    element.fail_unexpected();
-}
-
-// `check_system` would also find a bad atom index or a negative value, but only here is the line still known.
-int atom_of(const Element& element, const char* attribute, const System& system) {
-  const int atom = element.integer(attribute);
-  if (system.atom_count() > 0 && (atom < 0 || atom >= system.atom_count()))
-    element.fail(fmt::format("<{}> names atom {}, and there are {} atoms", element.name(), atom, system.atom_count()));
-  return atom;
-}
-
 double non_negative(const Element& element, const char* attribute) {
   const double value = element.real(attribute);
   if (value < 0) element.fail(fmt::format("<{}> has {}={}, which is negative", element.name(), attribute, value));
@@ -98,19 +80,6 @@ ElementVisitor correction_maps(const Element& force, System& system) {
   };
 }
 
-NonbondedMethod method_of(const Element& force, bool has_pme) {
-  constexpr std::array names{"NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic", "Ewald", "PME", "LJPME"};
-  const int method = force.integer("method");
-  constexpr int cutoff_periodic = 2;
-  constexpr int pme = 4;
-  if (method >= 0 && method <= cutoff_periodic) return static_cast<NonbondedMethod>(method);
-  if (method == pme && has_pme) return NonbondedMethod::pme;
-  force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are",
-                         force.text("type"), method,
-                         method > 0 && method < std::ssize(names) ? names.at(method) : "unknown",
-                         has_pme ? ", CutoffPeriodic and PME" : " and CutoffPeriodic"));
-}
-
 ElementVisitor implicit_solvent(const Element& force, System& system) {
   force.allow_only({"type", "version", "name", "forceGroup", "method", "cutoff", "soluteDielectric",
                     "solventDielectric", "surfaceAreaEnergy"});
@@ -130,14 +99,21 @@ ElementVisitor implicit_solvent(const Element& force, System& system) {
 }
 
 // As in OpenMM, the file's grid is used only if the file also sets alpha.
-molecular::PmeSettings pme_of(const Element& force) {
-  molecular::PmeSettings pme{.tolerance = force.real("ewaldTolerance"),
-                             .alpha = force.find("alpha") ? force.real("alpha") : 0};
-  if (pme.alpha != 0) pme.grid = {force.integer("nx"), force.integer("ny"), force.integer("nz")};
+molecular::PmeSettings pme_of(const Element& force, const char* alpha, const std::string& grid) {
+  molecular::PmeSettings pme{.tolerance = force.real("ewaldTolerance"), .alpha = force.find(alpha) ? force.real(alpha) : 0};
+  if (pme.alpha != 0) pme.grid = {force.integer(grid + 'x'), force.integer(grid + 'y'), force.integer(grid + 'z')};
   return pme;
 }
 
-ElementVisitor nonbonded(const Element& force, System& system) {
+molecular::ParameterOffset offset_of(const Element& element, std::string_view target, const ForceSource& source) {
+  element.allow_only({"parameter", target, "q", "sig", "eps"});
+  const std::string parameter(element.text("parameter"));
+  if (std::ranges::count(source.globals, parameter, &molecular::GlobalParameter::name) == 0)
+    element.fail(fmt::format("the offset names the global parameter \"{}\", which its force has not declared", printable(parameter)));
+  return {parameter, element.integer(target), {element.real("q"), element.real("sig"), element.real("eps")}};
+}
+
+ElementVisitor nonbonded(const Element& force, System& system, ForceSource& source) {
   force.allow_only({"type",
                     "version",
                     "name",
@@ -161,21 +137,21 @@ ElementVisitor nonbonded(const Element& force, System& system) {
                     "ljny",
                     "ljnz"});
   require_version(force, "NonbondedForce", 4);
-  if (system.nonbonded) force.fail("a second NonbondedForce is not supported");
-  molecular::Nonbonded& result = system.nonbonded.emplace();
+  molecular::Nonbonded& result = system.nonbonded ? system.more_nonbonded.emplace_back() : system.nonbonded.emplace();
   result.method = method_of(force, true);
   result.cutoff = force.real("cutoff");
   result.dielectric = force.real("rfDielectric");
   result.dispersion_correction = force.integer("dispersionCorrection") != 0;
   if (force.integer("includeDirectSpace", 1) == 0)
     force.fail("NonbondedForce with includeDirectSpace=\"0\" (leaving out the direct space) is not supported");
-  // As in OpenMM, each of the next three settings is ignored if the method has no use for it.
+  // As in OpenMM, each of the next settings is ignored if the method has no use for it.
   if (result.method != NonbondedMethod::no_cutoff && force.integer("useSwitchingFunction", 0) != 0)
     result.switching_distance = force.real("switchingDistance");
-  if (result.method == NonbondedMethod::pme) result.pme = pme_of(force);
+  if (molecular::detail::is_ewald_sum(result.method)) result.pme = pme_of(force, "alpha", "n");
+  if (result.method == NonbondedMethod::ljpme) result.dispersion_pme = pme_of(force, "ljAlpha", "ljn");
   const bool periodic = molecular::detail::is_periodic(result.method) && force.integer("exceptionsUsePeriodic", 0) != 0;
 
-  return [&system, &result, periodic](const Element& element) {
+  return [&system, &source, &result, periodic](const Element& element) {
     if (is_item(element, "Particles", "Particle")) {
       element.allow_only({"q", "sig", "eps"});
       result.particles.push_back({element.real("q"), non_negative(element, "sig"), non_negative(element, "eps")});
@@ -183,10 +159,13 @@ ElementVisitor nonbonded(const Element& force, System& system) {
       element.allow_only({"p1", "p2", "q", "sig", "eps"});
       add_term(element, system, result.exceptions,
                {element.real("q"), non_negative(element, "sig"), non_negative(element, "eps")}, periodic);
-    } else if (element.depth() > force_depth + 1 && element.ancestor(force_depth + 1).ends_with("Offsets")) {
-      element.fail(fmt::format("NonbondedForce with parameter offsets (<{}>) is not supported",
-                               element.ancestor(force_depth + 1)));
-    } else if (!is_item(element, "GlobalParameters", "Parameter")) {
+    } else if (is_item(element, "GlobalParameters", "Parameter")) {
+      declare_global(element, system, source);
+    } else if (is_item(element, "ParticleOffsets", "Offset")) {
+      result.particle_offsets.push_back(offset_of(element, "particle", source));
+    } else if (is_item(element, "ExceptionOffsets", "Offset")) {
+      result.exception_offsets.push_back(offset_of(element, "exception", source));
+    } else {
       require_list(element, {"Particles", "Exceptions", "GlobalParameters", "ParticleOffsets", "ExceptionOffsets"});
     }
   };
@@ -194,7 +173,47 @@ ElementVisitor nonbonded(const Element& force, System& system) {
 
 }  // namespace
 
-ElementVisitor open_force(const Element& force, System& system) {
+bool is_item(const Element& element, std::string_view list, std::string_view item) {
+  return element.depth() == force_depth + 2 && element.ancestor(force_depth + 1) == list && element.name() == item;
+}
+
+void require_list(const Element& element, std::initializer_list<std::string_view> lists) {
+  if (element.depth() != force_depth + 1 || std::ranges::find(lists, element.name()) == lists.end())
+    element.fail_unexpected();
+}
+
+int atom_of(const Element& element, std::string_view attribute, const System& system) {
+  const int atom = element.integer(attribute);
+  if (system.atom_count() > 0 && (atom < 0 || atom >= system.atom_count()))
+    element.fail(fmt::format("<{}> names atom {}, and there are {} atoms", element.name(), atom, system.atom_count()));
+  return atom;
+}
+
+NonbondedMethod method_of(const Element& force, bool has_ewald_sums) {
+  using enum NonbondedMethod;
+  constexpr std::array methods{no_cutoff, cutoff_non_periodic, cutoff_periodic, ewald, pme, ljpme};
+  constexpr std::array names{"NoCutoff", "CutoffNonPeriodic", "CutoffPeriodic", "Ewald", "PME", "LJPME"};
+  const int method = force.integer("method");
+  const bool is_known = method >= 0 && method < std::ssize(methods);
+  if (is_known && (has_ewald_sums || !molecular::detail::is_ewald_sum(methods.at(method)))) return methods.at(method);
+  force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are", force.text("type"), method,
+                         is_known ? names.at(method) : "unknown",
+                         has_ewald_sums ? ", CutoffPeriodic, Ewald, PME and LJPME" : " and CutoffPeriodic"));
+}
+
+void declare_global(const Element& element, System& system, ForceSource& source) {
+  element.allow_only({"name", "default"});
+  const double value = element.real("default");
+  const molecular::GlobalParameter& global = source.globals.emplace_back(molecular::GlobalParameter{std::string(element.text("name")), value, value});
+  const auto earlier = std::ranges::find(system.globals, global.name, &molecular::GlobalParameter::name);
+  if (earlier == system.globals.end()) {
+    system.globals.push_back(global);
+  } else if (earlier->value != value) {
+    element.fail(fmt::format("the global parameter \"{}\" has the default {} here, and {} in an earlier force", printable(global.name), value, earlier->value));
+  }
+}
+
+ElementVisitor open_force(const Element& force, System& system, ForceSource& source) {
   const std::string_view type = force.text("type");
   if (type == "HarmonicBondForce") {
     return bonded(force, system, system.bonds, "Bonds", "Bond", [](const Element& bond) {
@@ -225,7 +244,8 @@ ElementVisitor open_force(const Element& force, System& system) {
   }
   if (type == "CMAPTorsionForce") return correction_maps(force, system);
   if (type == "GBSAOBCForce") return implicit_solvent(force, system);
-  if (type == "NonbondedForce") return nonbonded(force, system);
+  if (type == "NonbondedForce") return nonbonded(force, system, source);
+  if (ElementVisitor custom = open_custom_force(force, system, source)) return custom;
   if (std::ranges::find(forces_without_energy, type) != forces_without_energy.end())
     return [](const Element& /*inside*/) {};
   force.fail(fmt::format("{} is not supported", printable(type)));

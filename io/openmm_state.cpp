@@ -45,7 +45,7 @@ molecular::Boundary BoxReader::finish(const std::filesystem::path& file) const {
   return molecular::Box{*a, *b, *c};
 }
 
-Coordinates read_state(Input& input) {
+Coordinates read_state(Input& input, std::span<molecular::GlobalParameter> globals) {
   Coordinates coordinates;
   BoxReader box;
   bool has_positions = false;
@@ -53,6 +53,11 @@ Coordinates read_state(Input& input) {
     if (element.depth() == 0) return require_root(element, "State");
     const std::string& section = element.ancestor(1);
     if (section == "PeriodicBoxVectors" && element.depth() > 1) box.read(element);
+    if (section == "Parameters" && element.depth() == 1) {
+      for (molecular::GlobalParameter& global : globals) {
+        if (element.find(global.name)) global.value = element.real(global.name);
+      }
+    }
     if (section != "Positions") return;
     if (element.depth() == 1) {
       if (std::exchange(has_positions, true)) element.fail("<Positions> is given twice");

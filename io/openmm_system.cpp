@@ -4,7 +4,9 @@
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>
 #include <adjoin/io/openmm_forces.hpp>
+#include <adjoin/kernels/molecular/formulas/expression_error.hpp>
 #include <adjoin/kernels/molecular/system/parameters.hpp>
+#include <deque>
 
 namespace adjoin::io {
 namespace {
@@ -44,12 +46,32 @@ void read_particle(const Element& element, System& system) {
   system.masses.push_back(element.real("mass"));
 }
 
+// `check_system` would check the force too, but it knows no lines, and lets a force use any global parameter.
+void check_listed_force(const std::filesystem::path& path, System& system, detail::ForceSource& source) {
+  const molecular::AnyForce& force = system.forces[source.listed];
+  if (source.particle_count.value_or(system.atom_count()) != system.atom_count()) {
+    detail::fail_at(path, source.line, fmt::format("{} has {} particles, and there are {} atoms", force.name(),
+                                                   source.particle_count.value_or(0), system.atom_count()));
+  }
+  std::swap(system.globals, source.globals);
+  try {
+    force.check(system);
+  } catch (const molecular::ExpressionError& error) {
+    const std::size_t line = source.lines_of_expressions.try_emplace(error.expression(), source.line).first->second;
+    detail::fail_at(path, line, fmt::format("{}: {}", force.name(), error.what()));
+  } catch (const ArgumentError& error) {
+    detail::fail_at(path, source.line, error.what());
+  }
+  std::swap(system.globals, source.globals);
+}
+
 }  // namespace
 
 System read_system(const std::filesystem::path& path) {
   System system;
   detail::BoxReader box;
   detail::ElementVisitor force;
+  std::deque<detail::ForceSource> sources;
   detail::read_xml(path, [&](const Element& element) {
     if (element.depth() == 0) return detail::require_root(element, "System");
     const std::string& section = element.ancestor(1);
@@ -65,11 +87,14 @@ System read_system(const std::filesystem::path& path) {
     if (section == "Particles") return read_particle(element, system);
     if (element.depth() > force_depth) return force(element);
     if (element.name() != "Force") element.fail_unexpected();
-    force = detail::open_force(element, system);
+    force = detail::open_force(element, system, sources.emplace_back(detail::ForceSource{.line = element.line()}));
   });
   const molecular::Boundary default_box = box.finish(path);
   if (!default_box) detail::fail_in(path, "the System has no <PeriodicBoxVectors>");
   system.box = *default_box;
+  for (detail::ForceSource& source : sources) {
+    if (source.listed >= 0) check_listed_force(path, system, source);
+  }
   try {
     molecular::check_system(system);
   } catch (const ArgumentError& error) {

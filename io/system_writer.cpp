@@ -67,7 +67,8 @@ class Tag {
   std::string text_;
 };
 
-// Returns the contents with the new values. The k-th element that has a column's attribute gets its k-th value.
+// Returns the contents with the new values. The k-th element that has a column's attribute gets its k-th value. A
+// global parameter has one value, which becomes its default in every force that declares it.
 std::string with_values(const std::filesystem::path& path, std::string_view contents,
                         std::span<const NamedValues> columns) {
   std::string result;
@@ -79,12 +80,16 @@ std::string with_values(const std::filesystem::path& path, std::string_view cont
     if (element.depth() <= detail::force_depth)
       owner = element.name() == "Force" ? element.find("type").value_or("") : "System";
     const std::string prefix = owner + '.' + element.name() + '.';
+    std::optional<std::string> global;
+    if (detail::is_item(element, "GlobalParameters", "Parameter")) global = fmt::format("Global.{}", element.text("name"));
     const Element::Place& place = element.place();
     std::optional<Tag> tag;
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const NamedValues& column = columns[k];
-      if (!column.name.starts_with(prefix)) continue;
-      const std::string_view attribute = std::string_view(column.name).substr(prefix.size());
+      const bool is_global = column.name == global;
+      if (!is_global && !column.name.starts_with(prefix)) continue;
+      const std::string_view attribute = is_global ? "default" : std::string_view(column.name).substr(prefix.size());
+      if (is_global) seen[k] = 0;
       if (!element.find(attribute) || seen[k]++ >= column.values.size()) continue;
       const double value = column.values[seen[k] - 1];
       if (value == element.real(attribute)) continue;

@@ -5,9 +5,12 @@ if(NOT TARGET adjoin_fft)
 endif()
 
 # The slowest to compile come first.
-adjoin_library(molecular field/solvent_single.cpp field/solvent_double.cpp field/nonbonded_single.cpp field/nonbonded_double.cpp
-               field/bonded.cpp field/mesh.cpp field/sites.cpp field/evaluation.cpp neighbors/neighbor_list.cpp
-               ${PROJECT_SOURCE_DIR}/backends/algorithms/${adjoin_machine}_fft.cpp)
+set(per_scalar)
+foreach(part IN ITEMS field/solvent field/nonbonded formulas/calculation)
+  list(APPEND per_scalar ${part}_single.cpp ${part}_double.cpp ${part}_twice_dual.cpp)
+endforeach()
+adjoin_library(molecular field/bonded.cpp ${per_scalar} field/mesh.cpp field/sites.cpp field/evaluation.cpp field/offsets.cpp
+               custom/long_range.cpp neighbors/neighbor_list.cpp ${PROJECT_SOURCE_DIR}/backends/algorithms/${adjoin_machine}_fft.cpp)
 target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
 adjoin_detail_set_language(adjoin_molecular)
 if(ADJOIN_BACKEND_OPENMP)
@@ -15,4 +18,7 @@ if(ADJOIN_BACKEND_OPENMP)
   target_compile_options(adjoin_molecular PRIVATE $<$<CONFIG:Release>:-O2> ${adjoin_host_vector_flag})
 endif()
 adjoin_host_sources(molecular molecular system/box.cpp system/system.cpp system/system_checks.cpp system/parameters.cpp
-                    energy/tail.cpp neighbors/neighbor_checks.cpp field/model.cpp field/force_field.cpp dynamics/schemes.cpp)
+                    energy/tail.cpp neighbors/neighbor_checks.cpp field/model.cpp field/force_field.cpp field/ewald_formulas.cpp
+                    formulas/graph.cpp formulas/differentiate.cpp formulas/parser.cpp formulas/stages.cpp formulas/plan.cpp
+                    formulas/assemble.cpp custom/scope.cpp custom/tables.cpp custom/terms.cpp custom/nonbonded.cpp
+                    custom/generalized_born.cpp dynamics/schemes.cpp)

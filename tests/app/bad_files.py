@@ -10,23 +10,16 @@ CASE = reference("CutoffPeriodic")
 
 
 class BadFiles(ProgramTest):
-    def assert_refused(self, finished, *parts, status=3):
-        self.assertEqual((finished.returncode, finished.stdout), (status, ""), finished.stderr)
-        for part in parts:
-            self.assertRegex(finished.stderr, part)
-
     def test_systems(self):
         at_line = r"system\.xml:\d+: "
         for old, new, cause in (
-            ('type="CMMotionRemover"', 'type="CustomBondForce"', at_line + "CustomBondForce is not supported"),
-            ('method="2"', 'method="5"', at_line + ".*LJPME"),
-            ('method="2"', 'method="3"', at_line + r".*\(Ewald\)"),
+            ('method="2"', 'method="6"', at_line + r".*\(unknown\)"),
             ('useSwitchingFunction="0"', 'useSwitchingFunction="1"', "switching distance is -1"),
             ('includeDirectSpace="1"', 'includeDirectSpace="0"', at_line + ".*includeDirectSpace"),
             (
                 "<ParticleOffsets/>",
-                '<ParticleOffsets><Offset q="1"/></ParticleOffsets>',
-                at_line + ".*parameter offsets",
+                '<ParticleOffsets><Offset parameter="a" particle="0" q="1" sig="0" eps="0"/></ParticleOffsets>',
+                at_line + '.*global parameter "a"',
             ),
             ('<Particle mass="12"/>', '<Particle mass="0"><SymmetrySite/></Particle>', at_line + ".*SymmetrySite"),
             ('version="4"', 'version="5"', at_line + "version 5 of NonbondedForce"),
@@ -65,6 +58,10 @@ class BadFiles(ProgramTest):
             ("SitesInSolvent", 'p1="46"', 'p1="50"', "virtual site 0 names atom 50"),
             ("SitesInSolvent", ' wc=".6"', "", "lacks the attribute wc"),
             ("SitesInSolvent", ' wc=".6"', ' wc=".6" w4="1"', "the attribute w4"),
+            ("Ewald", 'particle="3"', 'particle="45"', "offset names particle 45"),
+            ("Ewald", '<Offset eps=".', '<Offset eps="-99.', "with its offsets, particle 3 .* neither may be negative"),
+            ("Ewald", 'ewaldTolerance=".0005"', 'ewaldTolerance="1e-300"', "wave vectors"),
+            ("SeveralNonbonded", 'p2="20" q="0"', 'p2="20" q="1"', "atom 20 with itself, and has an energy"),
             ("SitesInSolvent", 'r=".9"', 'r="0"', "solvated particle 21 has radius 0"),
         ):
             with self.subTest(new=new):

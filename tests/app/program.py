@@ -36,3 +36,8 @@ class ProgramTest(unittest.TestCase):
         finished = self.evaluate(system, state, "--json", *options)
         self.assertEqual(finished.returncode, 0, finished.stderr)
         return json.loads(finished.stdout)
+
+    def assert_refused(self, finished, *parts, status=3):
+        self.assertEqual((finished.returncode, finished.stdout), (status, ""), finished.stderr)
+        for part in parts:
+            self.assertRegex(finished.stderr, part)

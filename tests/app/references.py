@@ -19,6 +19,10 @@ class References(ProgramTest):
     def assert_close(self, actual, expected, tolerance):
         self.assertLessEqual(math.dist(actual, expected), tolerance * math.hypot(*expected))
 
+    def assert_close_where_known(self, actual, expected, tolerance):
+        known = [pair for pair in zip(actual, expected, strict=True) if pair[1] is not None]
+        self.assert_close([ours for ours, _ in known], [theirs for _, theirs in known], tolerance)
+
     def assert_agrees(self, case, precision, *options):
         # The references for derivatives are finite differences, good to about 1e-6.
         exact, differenced = (1e-11, 2e-6) if precision == "double" else (1e-4, 1e-4)
@@ -29,14 +33,12 @@ class References(ProgramTest):
         self.assert_close(flat(got["forces"]), flat(case["forces"]), exact)
         self.assert_close(flat(got["hvp"]), flat(case["hvp"]), differenced)
         if "--virial" in options:
-            self.assert_close(flat(got["virial"]), flat(case["virial"]), differenced)
+            self.assert_close_where_known(flat(got["virial"]), flat(case["virial"]), differenced)
         if "--parameter-gradients" in options:
             self.assertEqual(got["parameter_gradients"].keys(), case["parameter_gradients"].keys())
             for name, column in case["parameter_gradients"].items():
-                pairs = zip(got["parameter_gradients"][name], column, strict=True)
-                known = [pair for pair in pairs if pair[1] is not None]
                 with self.subTest(parameter=name):
-                    self.assert_close([ours for ours, _ in known], [theirs for _, theirs in known], differenced)
+                    self.assert_close_where_known(got["parameter_gradients"][name], column, differenced)
 
     def test_small_systems(self):
         everything = ("--virial", "--parameter-gradients")
@@ -46,7 +48,7 @@ class References(ProgramTest):
                     self.assert_agrees(reference(name), precision, *options)
 
     def test_the_same_bits_on_any_number_of_threads(self):
-        for name in ("SitesInSolvent", "PmeFromFile", "PmeFromTolerance"):
+        for name in ("SitesInSolvent", "PmeFromFile", "PmeFromTolerance", "PeriodicCustomPairs", "Tables", "Ljpme"):
             case = reference(name)
             options = ("--deterministic", "--precision", "single", "--virial", "--parameter-gradients")
             runs = []

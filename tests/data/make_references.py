@@ -1,16 +1,19 @@
-"""Writes the systems of systems.py beside this file, with results from OpenMM's Reference platform.
+"""Writes the systems of systems.py and custom_systems.py beside this file, with OpenMM's Reference results.
 
 Derivatives other than forces are central differences of fourth order. Needs openmm and numpy.
+With names as arguments, it writes only those.
 """
 
 import gzip
 import json
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import openmm as mm
-from systems import BOX, SYSTEMS
+from custom_systems import CUSTOM_SYSTEMS, GLOBAL_VALUES
+from systems import SYSTEMS
 
 PARAMETERS = {
     "HarmonicBondForce.Bond": "d k",
@@ -21,16 +24,23 @@ PARAMETERS = {
     "NonbondedForce.Particle": "q sig eps",
     "NonbondedForce.Exception": "q sig eps",
     "GBSAOBCForce.Particle": "q r scale",
+    "NonbondedForce.Offset": "q sig eps",
 }
-CLASSES = [name.split(".")[0] for name in PARAMETERS]
+WITHOUT_ENERGY = ("CMMotionRemover", "AndersenThermostat", "MonteCarloBarostat")
 
 
-def state_of(system, positions, groups=-1, box=BOX):
+def box_of(system):
+    return np.array([vector._value for vector in system.getDefaultPeriodicBoxVectors()])
+
+
+def state_of(system, positions, groups=-1, box=None, shifts=None):
     context = mm.Context(system, mm.VerletIntegrator(0.001), mm.Platform.getPlatformByName("Reference"))
-    context.setPeriodicBoxVectors(*box)
+    context.setPeriodicBoxVectors(*(box_of(system) if box is None else box))
+    for name in GLOBAL_VALUES.keys() & context.getParameters().keys():
+        context.setParameter(name, GLOBAL_VALUES[name] + (shifts or {}).get(name, 0))
     context.setPositions(positions)
     context.computeVirtualSites()
-    return context.getState(getEnergy=True, getForces=True, getPositions=True, getVelocities=True, groups=groups)
+    return context.getState(energy=True, forces=True, positions=True, velocities=True, parameters=True, groups=groups)
 
 
 def energy_of(*arguments, **options):
@@ -51,7 +61,8 @@ def places_in(root):
     for force in root.iter("Force"):
         for element in force.iter():
             name = f"{force.get('type')}.{element.tag}"
-            for attribute in PARAMETERS.get(name, "").split():
+            custom = [key for key in element.attrib if key == "v" or key.removeprefix("param").isdigit()]
+            for attribute in PARAMETERS.get(name, "").split() + custom:
                 yield f"{name}.{attribute}", element, attribute
     for site in root.findall("Particles/Particle/*"):
         for attribute in site.attrib:
@@ -77,27 +88,35 @@ def parameter_gradients(system, positions):
         except mm.OpenMMException:
             gradients[name].append(None)
         element.set(attribute, value)
-    return gradients
+    for name in GLOBAL_VALUES.keys() & state_of(system, positions).getParameters().keys():
+        moved = slope(lambda shift, name=name: energy_of(system, positions, shifts={name: shift}), 1e-4)
+        gradients[f"Global.{name}"] = [moved]
+    return dict(sorted(gradients.items()))
 
 
 def virial_of(system, positions):
-    virial = np.zeros((3, 3))
+    """OpenMM's box can take only a one-sided shear. That would not be the symmetric strain under an external force,
+    and an Ewald sum takes no shear at all, so those entries are None."""
+    xml = mm.XmlSerializer.serialize(system)
+    only_diagonal = "CustomExternalForce" in xml or 'method="3"' in xml
+    virial = np.full((3, 3), None)
     for i, j in zip(*np.tril_indices(3), strict=True):
 
         def strained(amount, i=i, j=j):
             strain = np.eye(3)
             strain[i, j] += amount
-            return energy_of(system, positions @ strain, box=BOX @ strain)
+            return energy_of(system, positions @ strain, box=box_of(system) @ strain)
 
-        virial[i, j] = virial[j, i] = -slope(strained, 2e-6)
+        if i == j or not only_diagonal:
+            virial[i, j] = virial[j, i] = -slope(strained, 2e-6)
     return virial
 
 
 def case_of(system, positions, direction):
     groups = {}
     for force in system.getForces():
-        if (name := type(force).__name__) in CLASSES:
-            force.setForceGroup(groups.setdefault(name, CLASSES.index(name)))
+        if (name := type(force).__name__) not in WITHOUT_ENERGY:
+            force.setForceGroup(groups.setdefault(name, len(groups)))
     return {
         "system": mm.XmlSerializer.serialize(system),
         "state": mm.XmlSerializer.serialize(state_of(system, positions)),
@@ -111,7 +130,9 @@ def case_of(system, positions, direction):
 
 
 def main():
-    for name, build in SYSTEMS.items():
+    for name, build in (SYSTEMS | CUSTOM_SYSTEMS).items():
+        if sys.argv[1:] and name not in sys.argv:
+            continue
         rng = np.random.default_rng(len(name))
         system, positions = build(rng)
         case = case_of(system, positions, rng.normal(size=positions.shape))

@@ -81,5 +81,74 @@ TEST_CASE("a whole force field in a program has derivatives in its positions and
   test::check_throws<ArgumentError>([&] { const Ties bad(queue(), std::vector{0, -2}); }, {"parameter 1", "group -2"});
 }
 
+struct AddSquares {
+  ADJOIN_KERNEL void operator()(auto item, auto loss, auto forces) const { loss.add(1e-3 * norm2(forces[item.index()])); }
+};
+
+// Compares the Hessian's product with central differences of the gradient.
+template <class T>
+void check_hessian(const auto& program, Array<double>& loss, Array<T>& input) {
+  const std::vector<T> start = to_host(queue(), input);
+  std::vector<T> direction = start;
+  std::mt19937 engine(1);
+  for (T& element : direction)
+    for_each_scalar([&](double& real) { real = std::uniform_real_distribution(-0.1, 0.1)(engine); }, element);
+  const auto gradient_at = [&](double step) {
+    std::vector<T> moved = start;
+    for (std::size_t k = 0; k < moved.size(); ++k) accumulate(moved[k], scaled(direction[k], step));
+    copy(queue(), input, moved);
+    auto shadow = zeros<T>(queue(), input.size());
+    gradient(queue(), program, loss, Duplicated{input, shadow});
+    return test::reals_of(shadow);
+  };
+  constexpr double step = 1e-6;
+  std::vector<double> expected = gradient_at(step);
+  std::ranges::transform(expected, gradient_at(-step), expected.begin(), [](double a, double b) { return (a - b) / (2 * step); });
+  copy(queue(), input, start);
+  Array<T> product(queue(), input.size());
+  hvp(queue(), program, product, loss, input, to_device(queue(), direction));
+  test::check_close(test::reals_of(product), expected, 1e-5);
+}
+
+struct Square {
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto loss, auto energy) const { loss.add(1e-2 * energy[0] * energy[0]); }
+};
+
+TEST_CASE("a loss on the energy and the forces of a force field has a Hessian") {
+  System system = sample_system(NonbondedMethod::ljpme, 3);
+  system.globals = {{"scale", 0.7}};
+  system.forces = {CustomNonbonded{.energy = "scale^2*well(r)/r^4", .method = NonbondedMethod::cutoff_periodic, .long_range_correction = true,
+                                   .tables = {{"well", TabulatedFunction::Kind::spline, {{4, 0, 1}}, {1, 3, 2, 0}}}}};
+  ForceField<double> field(queue(), system);
+  auto parameters = to_device(queue(), parameters_of(system));
+  auto x = to_device(queue(), sample_positions(3));
+  auto loss = zeros<double>(queue(), 1);
+  const auto program = [&](auto& q) {
+    auto energy = zeros<double>(q, 1);
+    auto forces = zeros<Vec3<double>>(q, x.size());
+    add_forces(q, field, energy, forces, x, parameters, system.box);
+    launch(q, AddSquares{}, x.size(), sum_into(loss), read_only(forces));
+    launch(q, Square{}, 1, sum_into(loss), read_only(energy));
+  };
+  check_hessian(program, loss, x);
+  check_hessian(program, loss, parameters);
+}
+
+TEST_CASE("a loss on the energy and the forces of pairs from a neighbour list has a Hessian") {
+  auto x = to_device<Vec3<double>>(queue(), {{0, 0, 0}, {0.4, 0.1, 0}, {0.1, 0.5, 0.1}, {1.7, 0.2, 0.3}});
+  auto particles = to_device<Particle<double>>(queue(), {{0.2, 0.3, 1}, {-0.3, 0.25, 0.5}, {0.4, 0.3, 0.7}, {-0.1, 0.35, 0.2}});
+  NeighborList list(queue(), 4, {}, 0.9);
+  auto loss = zeros<double>(queue(), 1);
+  const auto program = [&](auto& q) {
+    auto energy = zeros<double>(q, 1);
+    auto forces = zeros<Vec3<double>>(q, 4);
+    add_pairs(q, LennardJonesCoulomb<double>::reaction_field(0.9, 78), energy, Duplicated{x, forces}, particles, list, rectangular_box(2, 2, 2), -1);
+    launch(q, AddSquares{}, 4, sum_into(loss), read_only(forces));
+    launch(q, Square{}, 1, sum_into(loss), read_only(energy));
+  };
+  check_hessian(program, loss, x);
+  check_hessian(program, loss, particles);
+}
+
 }  // namespace
 }  // namespace adjoin::molecular

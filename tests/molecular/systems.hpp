@@ -22,7 +22,7 @@ inline System sample_system(NonbondedMethod method, unsigned seed) {
   nonbonded.method = method;
   nonbonded.switching_distance = 0.6;
   auto& solvent = system.implicit_solvent.emplace();
-  solvent.method = method == NonbondedMethod::pme ? NonbondedMethod::cutoff_periodic : method;
+  solvent.method = detail::is_ewald_sum(method) ? NonbondedMethod::cutoff_periodic : method;
   for (int atom = 0; atom < sample_atoms; ++atom) {
     nonbonded.particles.push_back({real(-0.5, 0.6), real(0.1, 0.2), real(0.2, 1)});
     solvent.particles.push_back({real(-0.5, 0.5), real(0.1, 0.4), real(0.7, 0.9)});

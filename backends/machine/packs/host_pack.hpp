@@ -20,7 +20,10 @@ constexpr int pack_width = sizeof(T) <= 8 ? vector_bytes / sizeof(T) : 1;
 
 template <class T, int N>
 struct VectorOf {
-  typedef T Type __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using): g++ needs a typedef.
+  // NOLINTBEGIN(modernize-use-using): g++ needs a typedef.
+  typedef T Type __attribute__((vector_size(N * sizeof(T))));
+  typedef T Unaligned __attribute__((vector_size(N * sizeof(T)), aligned(alignof(T))));
+  // NOLINTEND(modernize-use-using)
 };
 
 template <std::floating_point T, int N>
@@ -70,6 +73,16 @@ struct Pack {
   ADJOIN_INLINE explicit Pack(Native native) : lanes(native) {}
   template <Arithmetic S>
   ADJOIN_INLINE Pack(S all) : lanes(static_cast<T>(all) - Native{}) {}
+
+  // The address needs no more alignment than one lane does.
+  ADJOIN_INLINE static Pack load(const T* from) { return Pack(*reinterpret_cast<const typename VectorOf<T, N>::Unaligned*>(from)); }
+  ADJOIN_INLINE void store(T* to) const { *reinterpret_cast<typename VectorOf<T, N>::Unaligned*>(to) = lanes; }
+
+  // Whether each of N words has the bit.
+  ADJOIN_INLINE static Condition has_bit(const std::uint32_t* words, int bit) {
+    const auto all = *reinterpret_cast<const typename VectorOf<std::uint32_t, N>::Unaligned*>(words);
+    return Condition(__builtin_convertvector((all >> bit) & 1U, typename Condition::Native) != 0);
+  }
 
   ADJOIN_INLINE friend Pack operator-(Pack a) { return Pack(-a.lanes); }
   ADJOIN_INLINE friend Pack operator+(Pack a, Pack b) { return Pack(a.lanes + b.lanes); }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/pairs.hpp>
+#include <adjoin/kernels/molecular/energy/second_order.hpp>
 
 namespace adjoin::molecular {
 namespace detail {
@@ -82,6 +83,29 @@ struct RecordedPairs {
           const auto to = adjoints.of(detail::values_of(input));
           adjoin::launch(queue, AddDuals{}, gradient.size(), to, gradient, adjoints.of(energy), scale);
         });
+  }
+
+  template <class Shadows>
+  void forward_over_reverse(Queue& queue, Shadows& tangents, Shadows& adjoints, Shadows& adjoint_tangents) const {
+    const SecondOrderShadows<Shadows> shadows{&queue, &tangents, &adjoints, &adjoint_tangents};
+    const auto nested = [&]<class Input>(const Input& input) {
+      const auto values = detail::values_of(input);
+      using Value = typename decltype(values)::Value;
+      Array<rebind_t<Value, Dual<Dual<real_t<Value>>>>> duals(queue, values.size());
+      if constexpr (wants_gradient<Input>)
+        shadows.nest(duals, values, input.shadow);
+      else
+        shadows.nest(duals, values);
+      return duals;
+    };
+    const auto x = nested(positions);
+    const auto p = nested(particles);
+    auto by_x = adjoin::zeros<typename decltype(x)::Element>(queue, x.size());
+    auto by_p = adjoin::zeros<typename decltype(p)::Element>(queue, p.size());
+    auto total = adjoin::zeros<Dual<Dual<Energy>>>(queue, 1);
+    molecular::add_pairs(queue, potential, total, Duplicated{x, by_x}, Duplicated{p, by_p}, *neighbors, boundary);
+    shadows.add_adjoints({.sign = 1, .scale = scale}, detail::values_of(positions), by_x, energy);
+    shadows.add_adjoints({.sign = 1, .scale = scale}, detail::values_of(particles), by_p, energy);
   }
 };
 

@@ -25,14 +25,23 @@ class Tiles {
         frames_(static_cast<int>(list.frames)),
         atom_count_(static_cast<int>(list.atom_count)) {}
 
-  [[nodiscard]] Index jobs() const { return frames_ * per_frame_; }
+  [[nodiscard]] ADJOIN_INLINE Index jobs() const { return frames_ * per_frame_; }
 
-  // Calls `visit(frame, neighbor_at)` for each tile of the job, where `neighbor_at(lane)` reads the tile.
-  template <class Visit>
-  ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
+  // A place among the tiles of one job. `advance` moves it to each in turn, the first included.
+  struct Cursor {
+    Index job;
+    int frame;
+    BlockPair pair;
+    bool overflowed;
+    bool has_more;
+  };
+
+  // One that advances once, for a kernel that also has jobs of another kind.
+  ADJOIN_INLINE static Cursor once(int frame) { return {0, frame, {}, false, true}; }
+
+  ADJOIN_INLINE Cursor start(Index job) const {
     const Index found = listed() ? status_->counts.tiles : job + 1;
     const bool overflowed = listed() && found * tile_size > neighbors_.size();
-    if (job >= (overflowed ? block_count() : found)) return;
     const int frame = frames_ == 1 ? 0 : static_cast<int>(job / per_frame_);
     BlockPair pair{static_cast<int>(job), static_cast<int>(job) - 1, {}, 0};
     if (!listed()) {
@@ -40,16 +49,31 @@ class Tiles {
       pair.block = static_cast<int>(within % block_count());
       pair.other = static_cast<int>((pair.block + within / block_count()) % block_count());
     }
-    do {
-      if (overflowed) {
-        pair = BlockTree::pair_after(pair, tree_);
-        if (pair.other < 0) return;
-      }
-      visit(frame, [&](int lane) ADJOIN_LAMBDA {
-        return listed() && !overflowed ? Neighbor{neighbors_[job * tile_size + lane]}
-                                       : compute_neighbor(pair, frame, lane);
-      });
-    } while (overflowed);
+    return {job, frame, pair, overflowed, job < (overflowed ? block_count() : found)};
+  }
+
+  ADJOIN_INLINE bool advance(Cursor& cursor) const {
+    if (!std::exchange(cursor.has_more, cursor.overflowed)) return false;
+    if (cursor.overflowed) cursor.pair = BlockTree::pair_after(cursor.pair, tree_);
+    return !cursor.overflowed || cursor.pair.other >= 0;
+  }
+
+  ADJOIN_INLINE Neighbor neighbor(const Cursor& cursor, int lane) const {
+    return listed() && !cursor.overflowed ? Neighbor{neighbors_[cursor.job * tile_size + lane]}
+                                          : compute_neighbor(cursor.pair, cursor.frame, lane);
+  }
+
+  // Calls `visit(frame, neighbor_at)` for each tile of the job, where `neighbor_at(lane)` reads the tile.
+  template <class Visit>
+  ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
+    for (Cursor cursor = start(job); advance(cursor);)
+      visit(cursor.frame, [&](int lane) ADJOIN_LAMBDA { return neighbor(cursor, lane); });
+  }
+
+  // The atom's number within its frame, or -1 for padding.
+  ADJOIN_INLINE int atom_in(int slot, int frame) const {
+    const int within = slot - frame * block_count() * tile_size;
+    return within >= atom_count_ ? -1 : (listed() ? order_[within] : within);
   }
 
  private:
@@ -89,7 +113,7 @@ concept Wanted = !std::same_as<T, Unwanted>;
 
 // An accumulator takes energies and virials through `add(source, frame, value)`, where `source` is a number that
 // differs between callers and may be used to spread their atomics. This one wraps a `sum_into` argument. That sums in
-// each thread's registers, so every lane may add to it directly. The other is `Accumulator` in field/pass.hpp.
+// each thread's registers, so every lane may add to it directly. The other is in accumulator.hpp.
 template <class SumView>
 struct SingleCellAccumulator {
   static constexpr bool for_every_lane = true;

@@ -19,16 +19,21 @@ struct TilesByLanes : TileWork<Potential, Plain> {
   static constexpr int group_shape = tile_size;
   static constexpr int subgroup_width = tile_size;
 
+  static constexpr int steps_at_once = 8;
+  int steps;  // That each group takes of its tile: a power of two, and a multiple of `steps_at_once`.
+
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto energy, auto position_gradients, auto site_gradients,
                                 auto atoms, auto sites, auto block) const {
-    this->tiles.for_each(group.group_index(), [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
-      add_tile(group, frame, neighbor_at, energy, position_gradients, site_gradients, atoms, sites, block);
+    const Index position = group.group_index() * steps;
+    this->tiles.for_each(position >> level_bits, [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
+      add_tile(group, frame, static_cast<int>(position & (tile_size - 1)), neighbor_at, energy, position_gradients,
+               site_gradients, atoms, sites, block);
     });
   }
 
   // `block` is a local array that holds the block's atoms twice in a row, so that the index l + s needs no modulo.
   template <class Energy, class PositionGradients, class SiteGradients, class Block>
-  ADJOIN_INLINE void add_tile(const auto& group, int frame, const auto& neighbor_at, const Energy& energy,
+  ADJOIN_INLINE void add_tile(const auto& group, int frame, int first_step, const auto& neighbor_at, const Energy& energy,
                               const PositionGradients& position_gradients, const SiteGradients& site_gradients,
                               const auto& atoms, const auto& sites, const Block& block) const {
     using Atom = typename Block::Value;
@@ -44,6 +49,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       Sums sums;
     };
 
+    const int end_step = first_step + steps;
     auto lanes = group.private_value(Lane{});
     group.each([&](auto item) {
       const int lane = item.lane();
@@ -57,16 +63,16 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       lanes[item] = {{theirs.position + this->box.translation(neighbor.image), sites[neighbor.slot]},
                      (neighbor.mask >> lane) | (neighbor.mask << (-lane & (tile_size - 1))),
                      neighbor.mask != 0 ? theirs.atom : -1,
-                     ours.atom,
+                     steps == tile_size ? ours.atom : atoms[slot - lane + (lane + end_step) % tile_size].atom,
                      {}};
     });
 
-    // The sums of a block's atom are shuffled to the lane that takes the atom next. After 32 steps, lane l again holds
-    // those of atom l.
+    // The sums of a block's atom are shuffled to the lane that takes the atom next. After the last step, lane l
+    // holds those of atom l + `end_step`.
     auto travelling = group.private_value(Sums{});
     auto energies = group.private_value(Real{});
-    constexpr int unrolled_steps = on_gpu && sizeof(Sums) <= 32 ? 8 : 1;
-    for (int first = 0; first < tile_size; first += unrolled_steps) {
+    constexpr int unrolled_steps = on_gpu && sizeof(Sums) <= 32 ? steps_at_once : 1;
+    for (int first = first_step; first < end_step; first += unrolled_steps) {
       ADJOIN_UNROLL
       for (int step = 0; step < unrolled_steps; ++step) {
         group.each([&](auto item) ADJOIN_LAMBDA {
@@ -97,7 +103,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       const Vec3<Real> origin = block[0].position;
       virials[item] =
           SumFields{}(detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
-                      detail::virial_of(block[item.lane()].position - origin, 2 * travelling[item].position));
+                      detail::virial_of(block[item.lane() + end_step].position - origin, 2 * travelling[item].position));
     });
     detail::add_from_lanes(group, accumulator, frame, virials);
   }

@@ -26,8 +26,7 @@ struct BondedTerms : InSubgroups {
   ParameterGradients<S> parameter_gradients;
   Images<Plain> images;
   Index atom_count;
-  Index first_charge;
-  Plain ewald_alpha;
+  Span<const Screening> screenings;
 
   // Which term an item has.
   struct Place {
@@ -72,7 +71,7 @@ struct BondedTerms : InSubgroups {
     return {energy, gradient};
   }
 
-  // An exception's own energy. Under PME the mesh has added the long-range part of every pair, excepted or not, so that
+  // An exception's own energy. Under PME or Ewald the reciprocal sum has added the long-range part of every pair, excepted or not, so that
   // part is subtracted here.
   ADJOIN_INLINE Outcome<2> exception(const Place& place, const TermRow& row, const Points<S, 2>& points,
                                      const auto& site_gradients) const {
@@ -85,7 +84,9 @@ struct BondedTerms : InSubgroups {
           [](const auto& own, const auto& at) ADJOIN_LAMBDA { return own.energy(coordinate_of(at)); });
       outcome = {energy, gradient};
     }
-    if (ewald_alpha == 0) return outcome;
+    const Index first_charge = screenings[place.chunk.force].first_charge;
+    const auto ewald_alpha = static_cast<Plain>(screenings[place.chunk.force].alpha);
+    if (ewald_alpha == 0 || row.atoms[0] == row.atoms[1]) return outcome;
     const Vec3<S> apart = points[0] - points[1];
     const auto [field, slope] = value_and_derivative(
         [&](const auto& r2) ADJOIN_LAMBDA { return -erf_over_distance(ewald_alpha, r2); }, norm2(apart));
@@ -96,8 +97,8 @@ struct BondedTerms : InSubgroups {
     outcome.gradient[0] += 2 * first * second * slope * apart;
     outcome.gradient[1] -= 2 * first * second * slope * apart;
     if (parameter_gradients.wanted()) {
-      site_gradients.add(row.atoms[0], Particle<S>{second * field, 0, 0});
-      site_gradients.add(row.atoms[1], Particle<S>{first * field, 0, 0});
+      site_gradients.add(place.chunk.force * atom_count + row.atoms[0], Particle<S>{second * field, 0, 0});
+      site_gradients.add(place.chunk.force * atom_count + row.atoms[1], Particle<S>{first * field, 0, 0});
     }
     return outcome;
   }
@@ -205,10 +206,9 @@ void add_bonded(const Pass<S>& pass) {
                               pass.parameter_gradients,
                               Images<PlainOf<S>>(model.is_periodic() ? Boundary(pass.box) : std::nullopt),
                               model.atom_count,
-                              model.pairs ? model.pairs->particles.first : 0,
-                              static_cast<PlainOf<S>>(model.ewald_alpha())};
+                              model.screenings};
   launch(queue, kernel, model.frames * model.term_rows.size(), pass.accumulator(unused_cell), work.gradient.adder(),
-         work.site_gradients.adder(by_parameters && model.ewald_alpha() != 0), work.map_gradients.adder(by_parameters));
+         work.site_gradients.adder(by_parameters && model.is_periodic()), work.map_gradients.adder(by_parameters));
 
   const Indices<2> extents{model.frames, model.map_of_entry.size()};
   if (!by_parameters || extents[1] == 0) return;

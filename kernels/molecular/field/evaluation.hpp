@@ -1,5 +1,5 @@
 // The interface to a force field's kernels, for files that the host's compiler builds alone. The kernels are compiled
-// once for each of four scalars: float, double, and the dual number of each.
+// once for each of five scalars: float, double, the dual number of each, and `TwiceDual`.
 #pragma once
 
 #include <adjoin/ad/scalars/dual.hpp>
@@ -10,12 +10,13 @@ namespace adjoin::molecular::detail {
 // Where an evaluation in the scalar S stores its results, as flat lists. What is empty is not wanted.
 template <class S>
 struct Outputs {
-  using Total = std::conditional_t<Differentiable<S>, Dual<double>, double>;
+  using Total = std::conditional_t<std::same_as<S, float>, double, std::conditional_t<std::same_as<S, Dual<float>>, Dual<double>, S>>;
 
   Span<Total> energies;
   Span<Vec3<S>> forces;
   Span<Total> virials;
   Span<S> parameter_gradients;
+  Span<Total> force_energies;
 };
 
 template <class S>

@@ -26,6 +26,12 @@ struct ForceField<Real>::State {
     Array<Vec3<S>> forces{};
     Array<Dual<double>> virials{};
     Array<S> parameter_gradients{};
+    Array<Dual<double>> force_energies{};
+  };
+
+  struct TwiceDuals {
+    detail::Evaluator<detail::TwiceDual> evaluator;
+    detail::TwiceDualArrays arrays;
   };
 
   detail::Model model;
@@ -33,6 +39,7 @@ struct ForceField<Real>::State {
   detail::Evaluator<Real> evaluator;
   bool used_own_parameters = false;
   std::optional<Duals> duals;
+  std::optional<TwiceDuals> twice_duals;
   detail::ForceScratch<Real> scratch;
 
   State(Queue& queue, const System& system, const ForceFieldOptions& options)
@@ -47,6 +54,7 @@ struct ForceField<Real>::State {
     require_size_or_none(name, "the array of virials", results.virials.size(), model.frames);
     require_size_or_none(name, "the array of parameter gradients", results.parameter_gradients.size(),
                          model.frames * model.parameter_count);
+    require_size_or_none(name, "the array of the forces' energies", results.force_energies.size(), model.frames * model.force_count);
   }
 
   void check(const char* name, Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box) const {
@@ -106,7 +114,8 @@ void ForceField<Real>::evaluate_at(Queue& queue, const Results<Real>& results, S
       {.energies = as_parts<double>(results.energies),
        .forces = results.forces,
        .virials = as_parts<double>(results.virials),
-       .parameter_gradients = results.parameter_gradients});
+       .parameter_gradients = results.parameter_gradients,
+       .force_energies = results.force_energies});
   state.used_own_parameters = own;
 }
 
@@ -138,7 +147,8 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   using R = Results<Real>;
   const detail::Outputs<S> outputs{buffer(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
                                    buffer(duals.forces, &R::forces, 1), buffer(duals.virials, &R::virials, 6),
-                                   buffer(duals.parameter_gradients, &R::parameter_gradients, 1)};
+                                   buffer(duals.parameter_gradients, &R::parameter_gradients, 1),
+ buffer(duals.force_energies, &R::force_energies, 1)};
   duals.evaluator.run(queue, state.model,
                       {.positions = duals.positions,
                        .parameters = duals.parameters,
@@ -156,6 +166,27 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   split(as_parts<S>(outputs.forces), &R::forces);
   split(outputs.virials, &R::virials);
   split(outputs.parameter_gradients, &R::parameter_gradients);
+  split(outputs.force_energies, &R::force_energies);
+}
+
+template <Precision Real>
+detail::TwiceDualArrays& ForceField<Real>::twice_dual_arrays(Queue& queue) {
+  const detail::Model& model = state_->model;
+  auto& twice = state_->twice_duals;
+  if (!twice) {
+    twice = {{queue, model},
+             {{queue, model.atom_count}, {queue, model.parameter_count}, {queue, model.atom_count}, {queue, model.parameter_count}}};
+  }
+  return twice->arrays;
+}
+
+template <Precision Real>
+void ForceField<Real>::evaluate_twice_dual(Queue& queue, const Box& box) {
+  detail::TwiceDualArrays& arrays = twice_dual_arrays(queue);
+  state_->twice_duals->evaluator.run(  // NOLINT(bugprone-unchecked-optional-access): the line above has made it.
+      queue, state_->model,
+      {.positions = arrays.positions, .parameters = arrays.parameters, .box = box, .same_parameters = false, .parameters_vary = true},
+      {.energies = {}, .forces = arrays.forces, .virials = {}, .parameter_gradients = arrays.parameter_gradients, .force_energies = {}});
 }
 
 template <Precision Real>
@@ -184,8 +215,7 @@ Index ForceField<Real>::frame_count() const {
 
 template <Precision Real>
 void ForceField<Real>::invalidate_neighbors() {
-  if (auto& pairs = state_->model.pairs) pairs->neighbors.invalidate();
-  if (auto& solvent = state_->model.solvent) solvent->neighbors.invalidate();
+  for (NeighborList& list : state_->model.lists) list.invalidate();
 }
 
 template <Precision Real>

@@ -4,13 +4,14 @@
 // - `Model` (model.hpp) is the system's topology and settings on the device, with its neighbour lists.
 // - `Evaluator<S>` (evaluation.hpp) runs the stages in the scalar S. With `Dual` as S it gives second derivatives.
 // - `Work<S>` (pass.hpp) holds the buffers that last between evaluations, and `Pass<S>` is what each stage is given.
-// - `Totals` (totals.hpp) is an array that stages add to, either atomically or exactly.
+// - `Totals` (energy/totals.hpp) is an array that stages add to, either atomically or exactly.
 //
 // Read `Evaluator::run` in evaluation.cpp first. It calls the stages: nonbonded.hpp, mesh.cpp, solvent.hpp, bonded.cpp
-// and sites.cpp.
+// and sites.cpp, and those that the system's listed forces have added through `ForceSetup` (setup.hpp).
 #pragma once
 
 #include <adjoin/backends/runtime/array.hpp>
+#include <adjoin/kernels/molecular/energy/cell.hpp>
 #include <adjoin/kernels/molecular/system/parameters.hpp>
 #include <adjoin/kernels/molecular/system/virial.hpp>
 #include <memory>
@@ -26,10 +27,28 @@ struct Energies {
   double cmap;
   double nonbonded;  ///< With the exceptions, the reciprocal sum and the dispersion correction.
   double implicit_solvent;
-  ADJOIN_FIELDS(bonds, angles, torsions, rb_torsions, cmap, nonbonded, implicit_solvent)
+  double others;  ///< All of `System::forces`.
+
+  // This is `ADJOIN_FIELDS` without its structured binding, which would not see `others`.
+  ADJOIN_DETAIL_ASSIGNS_ELEMENT(void)
+  template <class Self, class Visit>
+  ADJOIN_INLINE static constexpr decltype(auto) adjoin_fields(Self& self, Visit visit) {
+    return visit(self.bonds, self.angles, self.torsions, self.rb_torsions, self.cmap, self.nonbonded, self.implicit_solvent, self.others);
+  }
 
   ADJOIN_INLINE double total() const {
-    return bonds + angles + torsions + rb_torsions + cmap + nonbonded + implicit_solvent;
+    return bonds + angles + torsions + rb_torsions + cmap + nonbonded + implicit_solvent + others;
+  }
+
+  /// A structured binding names the built-in kinds alone.
+  static constexpr std::size_t built_in_kinds = 7;
+  template <std::size_t Kind>
+  ADJOIN_INLINE double& get() {
+    return *Vec<double*, built_in_kinds>{{&bonds, &angles, &torsions, &rb_torsions, &cmap, &nonbonded, &implicit_solvent}}[Kind];
+  }
+  template <std::size_t Kind>
+  ADJOIN_INLINE const double& get() const {
+    return const_cast<Energies*>(this)->get<Kind>();
   }
 };
 
@@ -45,6 +64,7 @@ struct Results {
   /// The energy's gradient in the flat parameters. It is not finite in a particle's ε of 0, where the mixing rule has
   /// no derivative.
   Span<Real> parameter_gradients{};
+  Span<double> force_energies{};  ///< One for each of `System::forces`.
 };
 
 /// A change of the inputs. What is left empty does not change.
@@ -73,6 +93,14 @@ struct ForceScratch {
   Array<Energies> energies;
   Array<Vec3<Real>> forces;
   Array<Real> parameter_gradients;
+};
+
+// The inputs and the results of an evaluation that gives third derivatives.
+struct TwiceDualArrays {
+  Array<Vec3<TwiceDual>> positions;
+  Array<TwiceDual> parameters;
+  Array<Vec3<TwiceDual>> forces;
+  Array<TwiceDual> parameter_gradients;
 };
 }  // namespace detail
 
@@ -120,8 +148,16 @@ class ForceField {
                         Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
                         const Direction<Real>& direction, Real factor);
   detail::ForceScratch<Real>& scratch();
+  detail::TwiceDualArrays& twice_dual_arrays(Queue& queue);
+  void evaluate_twice_dual(Queue& queue, const Box& box);
 
   std::unique_ptr<State> state_;
 };
 
 }  // namespace adjoin::molecular
+
+template <>
+struct std::tuple_size<adjoin::molecular::Energies> : std::integral_constant<std::size_t, adjoin::molecular::Energies::built_in_kinds> {};
+
+template <std::size_t Kind>
+struct std::tuple_element<Kind, adjoin::molecular::Energies> : std::type_identity<double> {};

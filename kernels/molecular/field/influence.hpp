@@ -17,6 +17,12 @@ struct Influence {
   double alpha;
   Vec3<int> size;
   Span<const double> moduli;
+  bool of_dispersion;  // Whether the potential is -1 / r⁶, and not Coulomb's.
+
+  // What the mesh gives at a unit charge from that charge itself.
+  [[nodiscard]] double own_potential() const {
+    return of_dispersion ? -adjoin::power<6>(alpha) / 6 : 2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant;
+  }
 
   // The number of modes that a real transform stores, which is about half of them.
   [[nodiscard]] Index count() const { return Index{size[0]} * size[1] * (size[2] / 2 + 1); }
@@ -36,10 +42,17 @@ struct Influence {
     const double m2 = adjoin::norm2(m);
     const double damping = adjoin::power<2>(pi / alpha);
     const double splines = moduli[mode[0]] * moduli[size[0] + mode[1]] * moduli[size[0] + size[1] + mode[2]];
-    const double value =
-        coulomb_constant / (pi * volume) * (m2 == 0 ? -damping : adjoin::exp(-damping * m2) / (m2 * splines));
-    const Virial<double> along = detail::virial_of(m, m2 == 0 ? m : 2 * value * (1 / m2 + damping) * m);
-    return {value, SumFields{}(along, Virial<double>{value, value, value, 0, 0, 0})};
+    // The value, and minus twice its slope in m².
+    double value = coulomb_constant / (pi * volume) * (m2 == 0 ? -damping : adjoin::exp(-damping * m2) / (m2 * splines));
+    double fall = m2 == 0 ? 0 : 2 * value * (1 / m2 + damping);
+    if (of_dispersion) {
+      const double b = adjoin::sqrt(damping * m2);
+      const double scale = -pi / std::numbers::inv_sqrtpi * adjoin::power<3>(alpha) / (3 * volume * splines);
+      const double rest = adjoin::exp(-b * b) - b * adjoin::erfc(b) / std::numbers::inv_sqrtpi;
+      value = scale * (adjoin::exp(-b * b) - 2 * b * b * rest);
+      fall = 6 * scale * damping * rest;
+    }
+    return {value, SumFields{}(detail::virial_of(m, fall * m), Virial<double>{value, value, value, 0, 0, 0})};
   }
 
   // A real transform stores one of each mode and its opposite, so both must have the same influence. In a triclinic box

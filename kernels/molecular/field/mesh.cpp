@@ -1,4 +1,4 @@
-// The reciprocal part of particle mesh Ewald. Read `add_reciprocal`, at the end, first. Its steps are:
+// The reciprocal part of particle mesh Ewald. Read `convolve_meshes` and `gather_meshes`, at the end, first. The steps are:
 // - `Spread` adds each charge to the 5 × 5 × 5 grid points around it, with B-spline weights.
 // - A forward transform, `Convolve` and a backward transform turn the charges into the potential on the grid.
 // - `Gather` interpolates the potential and its gradient at each atom, with the same splines.
@@ -6,6 +6,8 @@
 // No tape is needed. The energy is quadratic in the grid of charges and the convolution is symmetric, so the potential
 // is already the energy's gradient in that grid. The convolution is also linear, so the value and the tangent of a dual
 // number go through it as two separate grids.
+//
+// The second mesh of LJPME works in the same way. Its charges are the roots of the atoms' dispersion coefficients.
 #include <adjoin/kernels/molecular/field/influence.hpp>
 #include <adjoin/kernels/molecular/field/spline.hpp>
 
@@ -28,7 +30,8 @@ template <class S>
 struct AtomsOnGrid {
   Span<const int> order;
   Span<const Vec3<S>> positions;
-  Span<const S> charges;
+  TermsIn<Particle<S>> particles;
+  bool of_dispersion;
   Lattice<PlainOf<S>> reciprocal;
   Vec3<int> size;
 
@@ -37,6 +40,22 @@ struct AtomsOnGrid {
     Spline<S, spline_order> spline;
     Vec<int, spline_order> offsets;
   };
+
+  ADJOIN_INLINE S charge_of(int atom) const {
+    if (!of_dispersion) return particles.parameters[particles.columns.first + atom];
+    return 2 * power<3>(particles[atom].sigma) * adjoin::sqrt(particles[atom].epsilon);
+  }
+
+  // Adds a slope in the charge to the gradient in the atom's site, which is (q √k, σ / 2, 2 √ε).
+  ADJOIN_INLINE void add_slope(Particle<S>& by_site, int atom, const S& slope) const {
+    if (!of_dispersion) {
+      by_site.charge += slope / adjoin::sqrt(PlainOf<S>(coulomb_constant));
+      return;
+    }
+    const Particle<S> particle = particles[atom];
+    by_site.sigma += 12 * power<2>(particle.sigma) * adjoin::sqrt(particle.epsilon) * slope;
+    by_site.epsilon += power<3>(particle.sigma) * slope;
+  }
 
   ADJOIN_INLINE int points() const { return size[0] * size[1] * size[2]; }
 
@@ -63,7 +82,7 @@ struct Spread : AtomsOnGrid<S> {
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto grids) const {
     const int atom = this->order[item.index() / items_per_atom];
-    const S charge = this->charges[atom];
+    const S charge = this->charge_of(atom);
     if (adjoin::detail::vanishes(charge)) return;
     const Vec3<S> position = this->positions[atom];
     const auto x = this->template axis<0>(position);
@@ -144,7 +163,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
     auto energies = group.private_value(S{});
     group.each([&](auto item) {
       const int atom = this->order[item.index()];
-      const S charge = this->charges[atom];
+      const S charge = this->charge_of(atom);
       if (adjoin::detail::vanishes(charge) && site_gradients.size() == 0) return;
       const Vec3<S> position = this->positions[atom];
       const auto x = this->template axis<0>(position);
@@ -178,7 +197,7 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
       gradients.store(atom, gradients[atom] + charge * field);
       if (site_gradients.size() == 0) return;
       Particle<S> by_site = site_gradients[atom];
-      by_site.charge += potential / adjoin::sqrt(PlainOf<S>(coulomb_constant));
+      this->add_slope(by_site, atom, potential);
       site_gradients.store(atom, by_site);
     });
     add_from_lanes(group, accumulator, 0, energies);
@@ -187,9 +206,10 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
 
 // The mesh's buffers and transform plans, which are made at the first evaluation.
 template <class S>
-typename Work<S>::Mesh& mesh_of(const Pass<S>& pass, const Influence& influence) {
+typename Work<S>::Mesh& buffers_of(const Pass<S>& pass, std::size_t number, const Influence& influence) {
   Queue& queue = *pass.queue;
-  auto& mesh = pass.work->mesh;
+  pass.work->meshes.resize(pass.model->meshes.size());
+  auto& mesh = pass.work->meshes[number];
   if (!mesh) {
     adjoin::detail::RealFft<PlainOf<S>> fft(queue, influence.size, grid_count<S>, pass.model->deterministic);
     const auto grids = fft.grids();
@@ -218,45 +238,54 @@ void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, c
   mesh.fft.backward(queue);
 }
 
-}  // namespace
-
 template <class S>
-void add_reciprocal(const Pass<S>& pass) {
-  using Plain = PlainOf<S>;
-  const double alpha = pass.model->ewald_alpha();
-  if (!pass.model->pairs || alpha == 0) return;
-  Queue& queue = *pass.queue;
-  Model::Pairs& pairs = *pass.model->pairs;
-  const Influence influence{reciprocal_of(pass.box), pass.box.volume(), alpha, pairs.settings.pme.grid,
-                            pairs.spline_moduli};
-  auto& mesh = mesh_of(pass, influence);
-  const Index count = pass.positions.size();
-  const ListState& list = ListAccess::state(pairs.neighbors);
-  const AtomsOnGrid<S> atoms{list.sorted_order(), pass.positions, pass.parameters.rows(pairs.particles.first, count),
-                             convert<Lattice<Plain>>(influence.reciprocal), influence.size};
-
-  // The side queue starts once the atoms are sorted, runs beside the pair kernel, and is joined before the gather.
-  if (mesh.side_queue) {
-    mesh.side_queue->wait(pairs.listed);
-    try {
-      convolve(*mesh.side_queue, pass, mesh, influence, atoms);
-    } catch (...) {
-      mesh.side_queue->record().wait();
-      throw;
-    }
-    if (ADJOIN_BOUNDS_CHECK) mesh.side_queue->synchronize();  // The caller never sees that queue, or its faults.
-    mesh.side_queue->record(mesh.convolved);
-    queue.wait(mesh.convolved);
-  } else {
-    convolve(queue, pass, mesh, influence, atoms);
-  }
-  const Gather<S> gather{atoms, {}, static_cast<Plain>(2 * std::numbers::inv_sqrtpi * alpha * coulomb_constant)};
-  launch(queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
-         pass.parameter_gradients.wanted() ? pass.work->site_gradients.values() : Span<Particle<S>>(),
-         read_only(mesh.fft.grids()));
+Influence influence_of(const Pass<S>& pass, const Model::Mesh& mesh) {
+  return {reciprocal_of(pass.box), pass.box.volume(), mesh.settings.alpha, mesh.settings.grid, mesh.spline_moduli, mesh.of_dispersion};
 }
 
-#define ADJOIN_DETAIL_INSTANTIATE(S) template void add_reciprocal(const Pass<S>&);
+template <class S>
+AtomsOnGrid<S> atoms_on(const Pass<S>& pass, const Model::Mesh& mesh) {
+  const Model::Pairs& pairs = pass.model->pairs[mesh.force];
+  return {pass.list(pairs.list).sorted_order(), pass.positions, {pass.parameters, pairs.particles}, mesh.of_dispersion,
+          convert<Lattice<PlainOf<S>>>(reciprocal_of(pass.box)), mesh.settings.grid};
+}
+
+}  // namespace
+
+// A side queue starts once the atoms are sorted, runs beside the other forces, and is joined before the gather.
+template <class S>
+void convolve_meshes(const Pass<S>& pass) {
+  for (std::size_t number = 0; number < pass.model->meshes.size(); ++number) {
+    const Model::Mesh& mesh = pass.model->meshes[number];
+    const Influence influence = influence_of(pass, mesh);
+    auto& buffers = buffers_of(pass, number, influence);
+    auto& side_queue = buffers.side_queue;
+    if (side_queue) side_queue->wait(pass.model->listed);
+    convolve(side_queue ? *side_queue : *pass.queue, pass, buffers, influence, atoms_on(pass, mesh));
+    if (!side_queue) continue;
+    if (ADJOIN_BOUNDS_CHECK) side_queue->synchronize();  // The caller never sees that queue, or its faults.
+    side_queue->record(buffers.convolved);
+  }
+}
+
+template <class S>
+void gather_meshes(const Pass<S>& pass) {
+  const Index count = pass.positions.size();
+  for (std::size_t number = 0; number < pass.model->meshes.size(); ++number) {
+    const Model::Mesh& mesh = pass.model->meshes[number];
+    const Influence influence = influence_of(pass, mesh);
+    auto& buffers = buffers_of(pass, number, influence);
+    if (buffers.side_queue) pass.queue->wait(buffers.convolved);
+    const Gather<S> gather{atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential())};
+    launch(*pass.queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
+           pass.parameter_gradients.wanted() ? pass.work->site_gradients.values().rows(mesh.force * count, count) : Span<Particle<S>>(),
+           read_only(buffers.fft.grids()));
+  }
+}
+
+#define ADJOIN_DETAIL_INSTANTIATE(S)             \
+  template void convolve_meshes(const Pass<S>&); \
+  template void gather_meshes(const Pass<S>&);
 ADJOIN_DETAIL_FOR_EACH_SCALAR(ADJOIN_DETAIL_INSTANTIATE)
 
 }  // namespace adjoin::molecular::detail

@@ -1,7 +1,8 @@
 // Builds a system's tables.
 #include <fmt/core.h>
 
-#include <adjoin/kernels/molecular/field/model.hpp>
+#include <adjoin/kernels/molecular/field/ewald_formulas.hpp>
+#include <adjoin/kernels/molecular/formulas/stages.hpp>
 #include <algorithm>
 #include <complex>
 
@@ -14,10 +15,8 @@ constexpr int gpu_stripes = 16;
 // Collects the bonded terms of every kind into chunks.
 class Chunks {
  public:
-  explicit Chunks(std::span<const Column> columns) : columns_(columns) {}
-
   template <int Arity, class Term>
-  void add(Cell cell, const TermList<Arity, Term>& list, std::string_view first_column) {
+  void add(Cell cell, const TermList<Arity, Term>& list, const Columns& columns, int force = 0) {
     std::vector<TermRow> rows;
     for (std::size_t i = 0; i < list.atoms.size(); ++i) {
       TermRow row{{}, 0, !list.periodic.empty() && list.periodic[i]};
@@ -30,10 +29,10 @@ class Chunks {
     }
     const Index count = std::ssize(rows);
     for (Index first = 0; first < count; first += tile_size) {
-      const auto size = static_cast<int>(std::min<Index>(count - first, tile_size));
+      const auto size = static_cast<std::int16_t>(std::min<Index>(count - first, tile_size));
       Entry& entry = entries_.emplace_back();
       entry.order = {static_cast<double>(first) / static_cast<double>(count), cell};
-      entry.chunk = {{first_of(columns_, first_column) + first, count}, cell, size};
+      entry.chunk = {{columns.first + first, columns.stride}, cell, size, static_cast<std::int16_t>(force)};
       std::copy_n(rows.begin() + first, size, entry.rows.begin());
     }
   }
@@ -59,20 +58,8 @@ class Chunks {
     std::array<TermRow, tile_size> rows;
   };
 
-  std::span<const Column> columns_;
   std::vector<Entry> entries_;
 };
-
-void upload_terms(Queue& queue, const System& system, std::span<const Column> columns, Model& model) {
-  Chunks chunks(columns);
-  if (system.bonds) chunks.add(bond_cell, *system.bonds, "HarmonicBondForce.Bond.d");
-  if (system.angles) chunks.add(angle_cell, *system.angles, "HarmonicAngleForce.Angle.a");
-  if (system.torsions) chunks.add(torsion_cell, *system.torsions, "PeriodicTorsionForce.Torsion.phase");
-  if (system.rb_torsions) chunks.add(rb_torsion_cell, *system.rb_torsions, "RBTorsionForce.Torsion.c0");
-  if (system.cmap) chunks.add(cmap_cell, system.cmap->torsions, "");
-  if (system.nonbonded) chunks.add(nonbonded_cell, system.nonbonded->exceptions, "NonbondedForce.Exception.q");
-  chunks.upload(queue, model);
-}
 
 void upload_maps(Queue& queue, const CorrectionMaps& cmap, Model& model) {
   std::vector<MapPlace> places;
@@ -119,41 +106,6 @@ void append_moduli(std::vector<double>& all, int size) {
   all.insert(all.end(), moduli.begin(), moduli.end());
 }
 
-// A batch of frames takes all pairs, and leaves the cutoff to the potential.
-template <class Settings>
-NeighborList list_for(Queue& queue, const Settings& settings, const std::vector<Vec<int, 2>>& excluded,
-                      const ForceFieldOptions& options) {
-  const bool listed = settings.method != NonbondedMethod::no_cutoff && options.frames == 1;
-  NeighborList list(queue, std::ssize(settings.particles), to_device(queue, excluded),
-                    listed ? settings.cutoff : std::numeric_limits<double>::infinity(), options.skin);
-  ListState& state = ListAccess::state(list);
-  state.frames = options.frames;
-  // Without waiting, timing would decide when the list grows. That changes the order of sums, and so their last bits.
-  state.waits |= options.deterministic;
-  return list;
-}
-
-Model::Pairs pairs_of(Queue& queue, const System& system, const Nonbonded& nonbonded, Index first,
-                      const ForceFieldOptions& options) {
-  Model::Pairs pairs{.settings = nonbonded,
-                     .particles = {first, system.atom_count()},
-                     .neighbors = list_for(queue, nonbonded, nonbonded.exceptions.atoms, options),
-                     .listed = {},
-                     .tail = {},
-                     .spline_moduli = {}};
-  pairs.settings.particles = std::vector<Particle<double>>();
-  pairs.settings.exceptions = {};
-  if (is_periodic(nonbonded.method) && nonbonded.dispersion_correction)
-    pairs.tail = tail_integrals(nonbonded.cutoff, nonbonded.switching_distance);
-  if (nonbonded.method == NonbondedMethod::pme) {
-    pairs.settings.pme = resolved_pme(nonbonded, system.box);
-    std::vector<double> moduli;
-    for (const int size : pairs.settings.pme.grid.components) append_moduli(moduli, size);
-    pairs.spline_moduli = to_device(queue, moduli);
-  }
-  return pairs;
-}
-
 void check_frames(const System& system, Index frames) {
   const Index most = (Index{1} << 30) / (system.atom_count() + tile_size);
   if (frames < 1 || frames > most)
@@ -164,27 +116,168 @@ void check_frames(const System& system, Index frames) {
 
 }  // namespace
 
+// Fills a model from its system, force by force.
+class ModelBuilder {
+ public:
+  ModelBuilder(Queue& on, const System& from, const ForceFieldOptions& with, Model& into)
+      : queue(&on), system(&from), options(&with), model(&into), layout(from), unclaimed_(layout.columns) {}
+
+  void build() {
+    model->parameter_count = layout.count;
+    model->built_in_parameter_count = layout.built_in_count;
+    add_terms(bond_cell, system->bonds, "HarmonicBondForce.Bond.d");
+    add_terms(angle_cell, system->angles, "HarmonicAngleForce.Angle.a");
+    add_terms(torsion_cell, system->torsions, "PeriodicTorsionForce.Torsion.phase");
+    add_terms(rb_torsion_cell, system->rb_torsions, "RBTorsionForce.Torsion.c0");
+    if (system->cmap) {
+      chunks_.add(cmap_cell, system->cmap->torsions, {});
+      upload_maps(*queue, *system->cmap, *model);
+      model->first_map_entry = first_of(layout.columns, "CMAPTorsionForce.Energy.e");
+    }
+    for (const Nonbonded* force : all_nonbonded(*system)) add_nonbonded(*force);
+    chunks_.upload(*queue, *model);
+    model->screenings = to_device(*queue, screenings_);
+    std::ranges::stable_sort(offsets_, {}, [](const OffsetRow& row) { return row.target.first; });
+    model->offsets = to_device(*queue, offsets_);
+    upload_sites(*queue, *system, *model);
+    if (const auto& settings = system->implicit_solvent) {
+      Model::Solvent& solvent = model->solvent.emplace(Model::Solvent{
+          *settings, claim("GBSAOBCForce.Particle.q", model->atom_count), list_for(settings->method, settings->cutoff, {})});
+      solvent.settings.particles = std::vector<SolvatedParticle<double>>();
+    }
+    for (int force = 0; force < model->force_count; ++force) {
+      ForceSetup setup(*this, force);
+      system->forces[force].prepare(setup);
+    }
+    if (!formulas->stages.empty()) model->formulas = formulas;
+  }
+
+  // A batch of frames takes all pairs, and leaves the cutoff to the potential.
+  int list_for(NonbondedMethod method, double cutoff, std::span<const Vec<int, 2>> excluded) {
+    if (method == NonbondedMethod::no_cutoff || options->frames > 1) cutoff = std::numeric_limits<double>::infinity();
+    std::vector<std::pair<int, int>> pairs;
+    for (const auto& [i, j] : excluded) {
+      if (i != j) pairs.emplace_back(std::minmax(i, j));
+    }
+    std::ranges::sort(pairs);
+    const auto [found, is_new] = lists_.try_emplace({is_periodic(method), cutoff, std::move(pairs)}, std::ssize(model->lists));
+    if (!is_new) return found->second;
+    std::vector<Vec<int, 2>> distinct;
+    for (const auto& [i, j] : std::get<2>(found->first)) distinct.push_back({i, j});
+    ListState& state = ListAccess::state(model->lists.emplace_back(*queue, model->atom_count, to_device(*queue, distinct), cutoff, options->skin));
+    model->list_is_periodic.push_back(is_periodic(method));
+    state.frames = options->frames;
+    // Without waiting, timing would decide when the list grows. That changes the order of sums, and so their last bits.
+    state.waits |= options->deterministic;
+    return found->second;
+  }
+
+  [[nodiscard]] Index place_of_global(std::string_view name) const {
+    return first_of(layout.columns, "Global." + global_named(*system, name).name);
+  }
+
+  Queue* queue;
+  const System* system;
+  const ForceFieldOptions* options;
+  Model* model;
+  ParameterLayout layout;
+  std::shared_ptr<Formulas> formulas = std::make_shared<Formulas>();
+
+ private:
+  // The next `count` terms of a column and of those that follow it.
+  Columns claim(std::string_view first_column, Index count) {
+    Column& column = *std::ranges::find(unclaimed_, first_column, &Column::name);
+    return {std::exchange(column.first, column.first + count), column.count};
+  }
+
+  template <class List>
+  void add_terms(Cell cell, const std::optional<List>& list, std::string_view first_column) {
+    if (list) chunks_.add(cell, *list, claim(first_column, std::ssize(list->terms)));
+  }
+
+  void add_offsets(const std::vector<ParameterOffset>& offsets, const Columns& targets) {
+    for (const ParameterOffset& offset : offsets) {
+      const GlobalParameter& global = global_named(*system, offset.parameter);
+      offsets_.push_back({{targets.first + offset.index, targets.stride}, claim("NonbondedForce.Offset.q", 1),
+                          place_of_global(global.name), global.default_value.value_or(global.value)});
+    }
+  }
+
+  void add_mesh(int force, bool of_dispersion, const PmeSettings& settings) {
+    std::vector<double> moduli;
+    for (const int size : settings.grid.components) append_moduli(moduli, size);
+    model->meshes.push_back({force, of_dispersion, settings, to_device(*queue, moduli)});
+  }
+
+  void add_nonbonded(const Nonbonded& force) {
+    const auto number = static_cast<int>(model->pairs.size());
+    if (number == std::numeric_limits<decltype(Chunk::force)>::max())
+      throw ArgumentError(fmt::format("a system may have {} nonbonded forces", number));
+    Model::Pairs pairs{.settings = force,
+                       .particles = claim("NonbondedForce.Particle.q", model->atom_count),
+                       .list = list_for(force.method, force.cutoff, force.exceptions.atoms),
+                       .tail = {}};
+    Nonbonded& settings = pairs.settings;
+    settings.particles = std::vector<Particle<double>>();
+    settings.exceptions = {};
+    const Columns exceptions = claim("NonbondedForce.Exception.q", std::ssize(force.exceptions.terms));
+    chunks_.add(nonbonded_cell, force.exceptions, exceptions, number);
+    add_offsets(force.particle_offsets, pairs.particles);
+    add_offsets(force.exception_offsets, exceptions);
+
+    if (has_mesh(force.method)) add_mesh(number, false, settings.pme = resolved_pme(force, system->box));
+    if (force.method == NonbondedMethod::ewald)
+      add_ewald_sum(*formulas, settings.pme = resolved_ewald(force, system->box), pairs.particles, model->atom_count);
+    screenings_.push_back({is_ewald_sum(force.method) ? settings.pme.alpha : 0, pairs.particles.first});
+    if (force.method == NonbondedMethod::ljpme) {
+      settings.switching_distance.reset();
+      add_mesh(number, true, resolved_dispersion_pme(force, system->box));
+      add_ljpme_pairs(*formulas, force, model->meshes.back().settings.alpha, pairs.particles, pairs.list);
+    } else if (is_periodic(force.method) && force.dispersion_correction) {
+      pairs.tail = tail_integrals(force.cutoff, force.switching_distance);
+    }
+    model->pairs.push_back(std::move(pairs));
+  }
+
+  std::vector<Column> unclaimed_;
+  Chunks chunks_;
+  std::vector<Screening> screenings_;
+  std::vector<OffsetRow> offsets_;
+  std::map<std::tuple<bool, double, std::vector<std::pair<int, int>>>, int> lists_;
+};
+
 Model::Model(Queue& queue, const System& system, const ForceFieldOptions& options)
     : atom_count(system.atom_count()),
       frames(options.frames),
+      force_count(static_cast<int>(system.forces.size())),
       deterministic(options.deterministic),
       box_cutoffs(detail::box_cutoffs(system)),
       stripes(on_gpu && frames == 1 && !deterministic ? gpu_stripes : 1) {
   check_system(system);
   check_frames(system, frames);
-  const std::vector<Column> columns = parameter_columns(system);
-  if (!columns.empty()) parameter_count = columns.back().first + columns.back().count;
-  upload_terms(queue, system, columns, *this);
-  if (system.cmap) upload_maps(queue, *system.cmap, *this);
-  first_map_entry = first_of(columns, "CMAPTorsionForce.Energy.e");
-  upload_sites(queue, system, *this);
-  if (system.nonbonded)
-    pairs = pairs_of(queue, system, *system.nonbonded, first_of(columns, "NonbondedForce.Particle.q"), options);
-  if (const auto& settings = system.implicit_solvent) {
-    solvent = Solvent{
-        *settings, {first_of(columns, "GBSAOBCForce.Particle.q"), atom_count}, list_for(queue, *settings, {}, options)};
-    solvent->settings.particles = std::vector<SolvatedParticle<double>>();
-  }
+  ModelBuilder(queue, system, options, *this).build();
 }
 
 }  // namespace adjoin::molecular::detail
+
+namespace adjoin::molecular {
+
+Queue& ForceSetup::queue() const { return *builder_->queue; }
+const System& ForceSetup::system() const { return *builder_->system; }
+const ForceFieldOptions& ForceSetup::options() const { return *builder_->options; }
+Index ForceSetup::place_of_global(std::string_view name) const { return builder_->place_of_global(name); }
+detail::Formulas& ForceSetup::formulas() const { return *builder_->formulas; }
+void ForceSetup::add_step(detail::AddedStep step) { builder_->model->steps.push_back(std::move(step)); }
+
+int ForceSetup::list_for(NonbondedMethod method, double cutoff, std::span<const Vec<int, 2>> excluded) const {
+  return builder_->list_for(method, cutoff, excluded);
+}
+
+Index ForceSetup::first_of(std::string_view column) const {
+  const std::vector<Column>& parts = builder_->layout.parts_of_force[force_];
+  const auto found = std::ranges::find(parts, column, &Column::name);
+  if (found == parts.end()) throw ArgumentError(fmt::format("{} has listed no column {}", system().forces[force_].name(), column));
+  return found->first;
+}
+
+}  // namespace adjoin::molecular

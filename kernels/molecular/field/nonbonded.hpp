@@ -19,7 +19,7 @@ template <class Plain>
 LennardJonesCoulomb<Plain> potential_of(const Nonbonded& settings) {
   using Potential = LennardJonesCoulomb<Plain>;
   if (settings.method == NonbondedMethod::no_cutoff) return {};
-  Potential potential = settings.method == NonbondedMethod::pme
+  Potential potential = detail::is_ewald_sum(settings.method)
                             ? Potential::ewald(settings.cutoff, settings.pme.alpha)
                             : Potential::reaction_field(settings.cutoff, settings.dielectric);
   if (settings.switching_distance)
@@ -28,20 +28,14 @@ LennardJonesCoulomb<Plain> potential_of(const Nonbonded& settings) {
 }
 
 template <class S>
-void add_nonbonded(const Pass<S>& pass) {
+void add_pairs_of(const Pass<S>& pass, int force) {
   using Plain = PlainOf<S>;
-  if (!pass.model->pairs) return;
-  Model::Pairs& pairs = *pass.model->pairs;
-  ListState& list = ListAccess::state(pairs.neighbors);
-  const Boundary boundary = pass.boundary(pairs.settings.method);
-  detail::update_list(*pass.queue, list, pass.positions, boundary);
-  if (pass.model->ewald_alpha() != 0) pass.queue->record(pairs.listed);
-
+  const Model::Pairs& pairs = pass.model->pairs[force];
   const auto general = detail::potential_of<Plain>(pairs.settings);
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
       detail::traverse(*pass.queue, potential, pass.accumulator(nonbonded_cell), pass.positions, particles,
-                       pass.work->gradient.adder(), site_gradients, list, boundary, 1);
+                       pass.work->gradient.adder(), site_gradients, pass.list(pairs.list), pass.boundary(pairs.settings.method), 1);
     };
     if constexpr (std::same_as<S, float>) {
       if (general.fade.inverse_width == 0)
@@ -49,10 +43,19 @@ void add_nonbonded(const Pass<S>& pass) {
     }
     with(general);
   };
-  if (pass.parameter_gradients.wanted() || pass.parameters_vary)
-    traverse(TermsIn<Particle<S>>{pass.parameters, pairs.particles}, pass.work->site_gradients.adder());
-  else
-    traverse(TermsIn<Particle<Plain>, S>{pass.parameters, pairs.particles}, Unwanted{});
+  const Index atoms = pass.model->atom_count;
+  // Third derivatives always come with the gradient in the parameters, so they need no kernel without it.
+  if constexpr (!std::same_as<S, TwiceDual>) {
+    if (!pass.parameter_gradients.wanted() && !pass.parameters_vary)
+      return traverse(TermsIn<Particle<Plain>, S>{pass.parameters, pairs.particles, atoms}, Unwanted{});
+  }
+  const Index count = pass.positions.size();
+  traverse(TermsIn<Particle<S>>{pass.parameters, pairs.particles, atoms}, pass.work->site_gradients.adder_of_rows(force * count, count));
+}
+
+template <class S>
+void add_nonbonded(const Pass<S>& pass) {
+  for (int force = 0; force < std::ssize(pass.model->pairs); ++force) detail::add_pairs_of(pass, force);
 }
 
 }  // namespace adjoin::molecular::detail

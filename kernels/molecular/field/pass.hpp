@@ -5,43 +5,9 @@
 #include <adjoin/kernels/molecular/energy/dispersion.hpp>
 #include <adjoin/kernels/molecular/energy/tiles.hpp>
 #include <adjoin/kernels/molecular/field/evaluation.hpp>
-#include <adjoin/kernels/molecular/field/totals.hpp>
+#include <adjoin/kernels/molecular/formulas/calculation.hpp>
 
 namespace adjoin::molecular::detail {
-
-// The accumulator of a force field; `SingleCellAccumulator` describes the interface. An energy goes to `cell`, and a
-// virial to the six cells from `virial_cell` on. Each frame has `stripes` copies of its cells, so that fewer atomics
-// meet at one address. `Finish` sums the copies.
-template <class Cells>
-struct Accumulator {
-  static constexpr bool for_every_lane = false;
-  Cells cells;
-  int stripes;
-  Cell cell;
-  bool virial;
-
-  ADJOIN_INLINE bool wants_virial() const { return virial; }
-  ADJOIN_INLINE Accumulator of(Cell other) const { return {cells, stripes, other, virial}; }
-
-  template <class Value>
-  ADJOIN_INLINE void add(Index source, int frame, const Value& value) const {
-    Index at =
-        (Index{frame} * stripes + (source & (stripes - 1))) * cell_count + (RealNumber<Value> ? cell : virial_cell);
-    adjoin::for_each_scalar([&](const auto& part) ADJOIN_LAMBDA { cells.add(at++, part); }, value);
-  }
-};
-
-struct MakeAccumulator {
-  MakeAdder<double> adder;
-  int stripes;
-  Cell cell;
-  bool virial;
-
-  template <class View>
-  ADJOIN_INLINE Accumulator<Adder<View>> operator()(const View& view) const {
-    return {adder(view), stripes, cell, virial};
-  }
-};
 
 // Calls `visit(place, real)` for each real of term i.
 template <class Term, class Visit>
@@ -51,7 +17,7 @@ ADJOIN_INLINE void for_each_column(const Columns& columns, Index i, Term& term, 
       [&]<class Field>([[maybe_unused]] Field& field) ADJOIN_LAMBDA {
         if constexpr (RealNumber<std::remove_const_t<Field>>) {
           visit(place, field);
-          place += columns.count;
+          place += columns.stride;
         }
       },
       term);
@@ -64,8 +30,9 @@ struct TermsIn {
   using Value = Term;
   Span<const S> parameters;
   Columns columns;
+  Index count = 0;
 
-  ADJOIN_INLINE Index size() const { return columns.count; }
+  ADJOIN_INLINE Index size() const { return count; }
 
   ADJOIN_INLINE Term operator[](Index i) const {
     Term term{};
@@ -96,13 +63,7 @@ struct ParameterGradients {
   }
 };
 
-// The base of kernels whose groups are one sub-group, which makes the reduction in `add_from_lanes` cheap.
-struct InSubgroups {
-  static constexpr int group_shape = tile_size;
-  static constexpr int subgroup_width = tile_size;
-};
-
-// The range of such a kernel over `count` elements in each frame. Frames are padded so that no group spans two.
+// The range of an `InSubgroups` kernel over `count` elements in each frame. Frames are padded so that no group spans two.
 struct EachFrame {
   Index count;
 
@@ -141,19 +102,31 @@ struct BornIon {
 template <class S>
 struct Work {
   // Both are zero between evaluations, unless one was cut short by an exception.
-  Totals<InDouble<S>> cells;
+  Cells<S> cells;
   Totals<PaddedVec3<S>> gradient;
   bool sums_are_zero = false;
 
   // These follow from the parameters.
   bool prepared = false;
   Array<S> map_coefficients;
-  Array<std::byte> moment_workspace;
-  Span<const Moments<InDouble<S>>> moments;
+  Array<S> offset_parameters;  // With the offsets added.
+
+  // The dispersion corrections. Their parameters have the offsets added at the global parameters' defaults.
+  struct Tails {
+    bool valid = false;
+    Array<S> offset_parameters;
+    std::vector<Array<std::byte>> workspaces;
+    std::vector<Span<const Moments<InDouble<S>>>> moments;  // For each nonbonded force, or empty if it has none.
+    Array<InDouble<S>> coefficient;                         // The sum of their energies, times the volume.
+    Array<S> gradients;                                     // Only if there are offsets.
+  };
+  Tails tails;
 
   // The rest are made when they are first needed.
   Array<Vec3<S>> placed_positions;
-  Totals<Particle<S>> site_gradients;
+  Totals<Particle<S>> site_gradients;  // For each nonbonded force in turn.
+  Totals<S> added_gradients;           // In the flat parameters, from all but the built-in kernels.
+  std::optional<Calculation<S>> calculation;
   Totals<S> map_gradients;
   Array<S> half_solved_maps;
 
@@ -166,7 +139,7 @@ struct Work {
     std::optional<Queue> side_queue;
     Event convolved;
   };
-  std::optional<Mesh> mesh;
+  std::vector<std::optional<Mesh>> meshes;
 
   struct Solvent {
     Array<Sphere<S>> spheres;
@@ -185,22 +158,20 @@ struct Pass : Inputs<S> {
   Model* model;
   Work<S>* work;
   ParameterGradients<S> parameter_gradients;
+  bool energy;
   bool virial;
 
-  [[nodiscard]] auto accumulator(Cell cell) const {
-    const auto cells = adjoin::privatized(work->cells.values());
-    return adjoin::detail::Composed<MakeAccumulator, std::remove_const_t<decltype(cells)>>{
-        {{work->cells.bins()}, model->stripes, cell, virial}, cells};
-  }
+  [[nodiscard]] auto accumulator(Cell cell) const { return work->cells.accumulator(cell, virial); }
+  [[nodiscard]] ListState& list(int number) const { return ListAccess::state(model->lists[number]); }
 
   [[nodiscard]] Boundary boundary(NonbondedMethod method) const {
     return detail::is_periodic(method) ? Boundary(this->box) : std::nullopt;
   }
 };
 
-#define ADJOIN_DETAIL_FOR_EACH_SCALAR(DO) DO(float) DO(double) DO(Dual<float>) DO(Dual<double>)
-
 // The stages, in their order. Each is instantiated beside its definition.
+template <class S>
+void apply_offsets(const Pass<S>& pass, Span<const S> given, Span<S> moved, bool with_defaults);
 template <class S>
 void place_sites(const Pass<S>& pass, Span<Vec3<S>> positions);
 template <class S>
@@ -208,12 +179,16 @@ void prepare_maps(const Pass<S>& pass);
 template <class S>
 void add_nonbonded(const Pass<S>& pass);
 template <class S>
-void add_reciprocal(const Pass<S>& pass);
-template <class S>
-void add_bonded(const Pass<S>& pass);
+void convolve_meshes(const Pass<S>& pass);
 template <class S>
 void add_solvent(const Pass<S>& pass);
 template <class S>
+void add_bonded(const Pass<S>& pass);
+template <class S>
+void gather_meshes(const Pass<S>& pass);
+template <class S>
 void spread_sites(const Pass<S>& pass);
+template <class S>
+void chain_offsets(const Pass<S>& pass, Span<const S> tail_gradients);
 
 }  // namespace adjoin::molecular::detail

@@ -1,8 +1,8 @@
 // A force field as an operation of a recorded program. Its tangent and its adjoint are each one evaluation in dual
-// numbers.
+// numbers, and so is the tangent of its adjoint, in nested ones.
 #pragma once
 
-#include <adjoin/ad.hpp>
+#include <adjoin/kernels/molecular/energy/second_order.hpp>
 #include <adjoin/kernels/molecular/field/force_field.hpp>
 
 namespace adjoin::molecular {
@@ -85,6 +85,17 @@ struct AddForces {
     };
     add_to(positions, &Results<Real>::forces, 1);
     add_to(parameters, &Results<Real>::parameter_gradients, -1);
+  }
+
+  template <class Shadows>
+  void forward_over_reverse(Queue& queue, Shadows& tangents, Shadows& adjoints, Shadows& adjoint_tangents) const {
+    const SecondOrderShadows<Shadows> shadows{&queue, &tangents, &adjoints, &adjoint_tangents};
+    TwiceDualArrays& arrays = field->twice_dual_arrays(queue);
+    shadows.nest(arrays.positions, positions, forces);
+    shadows.nest(arrays.parameters, parameters);
+    field->evaluate_twice_dual(queue, box);
+    shadows.add_adjoints({.sign = -1, .scale = -1}, positions, arrays.forces, energy);
+    shadows.add_adjoints({.sign = 1, .scale = -1}, parameters, arrays.parameter_gradients, energy);
   }
 };
 

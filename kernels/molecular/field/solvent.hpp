@@ -156,15 +156,15 @@ void add_solvent(const Pass<S>& pass) {
   const auto on_atoms = [&](Step step) {
     const SolventAtoms<S> kernel{{},
                                  step,
-                                 {pass.parameters, model.particles},
+                                 {pass.parameters, model.particles, pass.model->atom_count},
                                  pass.parameter_gradients,
                                  factor,
                                  static_cast<Plain>(4 * std::numbers::pi * settings.surface_energy)};
-    adjoin::launch(queue, kernel, EachFrame{model.particles.count}.range(pass.model->frames),
+    adjoin::launch(queue, kernel, EachFrame{pass.model->atom_count}.range(pass.model->frames),
                    pass.accumulator(solvent_cell), work.spheres, work.by_spheres.values(), work.ions,
                    work.by_ions.values(), work.integrals);
   };
-  ListState& list = ListAccess::state(model.neighbors);
+  ListState& list = pass.list(model.list);
   const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
     detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, adjoin::read_only(sites),
@@ -172,7 +172,6 @@ void add_solvent(const Pass<S>& pass) {
     by_sites.flush(queue);
   };
 
-  detail::update_list(queue, list, pass.positions, boundary);
   on_atoms(Step::spheres);
   on_pairs(Descreening{{cutoff}}, unused_cell, work.spheres, work.by_spheres);
   on_atoms(Step::radii);

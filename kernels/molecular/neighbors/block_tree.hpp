@@ -3,6 +3,8 @@
 
 #include <adjoin/core/span.hpp>
 #include <adjoin/kernels/molecular/system/box.hpp>
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -14,6 +16,13 @@ inline constexpr int tile_size = 32;
 // A node of the tree has `tile_size` children, so each level takes this many bits of a block's number.
 inline constexpr int level_bits = 5;
 static_assert(1 << level_bits == tile_size);
+
+// Into how many parts the 32 steps of each tile are divided. Few tiles leave most of a GPU idle, and each group then
+// waits for its own arithmetic. It is a power of two.
+inline int parts_of_tile(Index tiles) {
+  constexpr Index groups_wanted = on_gpu ? 4096 : 1;
+  return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(groups_wanted / std::max<Index>(tiles, 1), 1, 8)));
+}
 
 // A periodic image, as multiples of the three box vectors. The fourth entry is padding.
 using Image = Vec<std::int8_t, 4>;

@@ -106,6 +106,11 @@ struct ListState {
   [[nodiscard]] bool has_cutoff() const { return cutoff < std::numeric_limits<double>::infinity(); }
   [[nodiscard]] Exclusions exclusions() const { return {exclusion_starts, exclusion_partners}; }
   [[nodiscard]] Index tile_capacity() const { return neighbors.size() / tile_size; }
+  // About how many tiles a liquid gives. Unlike the true count it never changes, and neither does the order of sums.
+  [[nodiscard]] Index usual_tile_count() const {
+    constexpr Index for_each_block = 16;
+    return frames * block_count * std::min(block_count / 2 + 1, has_cutoff() ? for_each_block : block_count);
+  }
   [[nodiscard]] Span<const int> sorted_order() const { return {order.data(), order.extent(1)}; }
   [[nodiscard]] BlockTree tree() const {
     return {Levels(block_count), bounds, adjoin::convert<Lattice<float>>(boundary.value_or(Box{})),

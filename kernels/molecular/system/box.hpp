@@ -56,12 +56,13 @@ class Images {
     inverse_diagonal_ = {1 / box_.a[0], 1 / box_.b[1], 1 / box_.c[2]};
   }
 
-  // What to take from a displacement to make it the shortest.
-  ADJOIN_INLINE Vec3<Plain> excess(const Vec3<Plain>& apart) const {
-    const Plain k = adjoin::rint(apart[2] * inverse_diagonal_[2]);
-    const Plain j = adjoin::rint((apart[1] - k * box_.c[1]) * inverse_diagonal_[1]);
-    const Plain i = adjoin::rint((apart[0] - k * box_.c[0] - j * box_.b[0]) * inverse_diagonal_[0]);
-    return box_.translation(Vec3<Plain>{i, j, k});
+  // What to take from a displacement to make it the shortest. T is `Plain`, or a pack of that.
+  template <class T>
+  ADJOIN_INLINE Vec3<T> excess(const Vec3<T>& apart) const {
+    const T k = adjoin::rint(apart[2] * inverse_diagonal_[2]);
+    const T j = adjoin::rint((apart[1] - k * box_.c[1]) * inverse_diagonal_[1]);
+    const T i = adjoin::rint((apart[0] - k * box_.c[0] - j * box_.b[0]) * inverse_diagonal_[0]);
+    return {{i * box_.a[0] + j * box_.b[0] + k * box_.c[0], j * box_.b[1] + k * box_.c[1], k * box_.c[2]}};
   }
 
   ADJOIN_FIELDS(box_, inverse_diagonal_)

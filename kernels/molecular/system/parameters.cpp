@@ -10,92 +10,116 @@
 namespace adjoin::molecular {
 namespace {
 
-// Where the values of a column lie in the system.
-struct Places {
-  std::string name;
-  std::vector<const double*> values;
-};
-
-// The attributes are the term's real fields, in their order.
-template <class Term>
-void add_columns(std::vector<Places>& columns, const std::vector<Term>& terms, std::string_view element,
-                 std::initializer_list<std::string_view> attributes) {
-  const std::size_t first = columns.size();
-  for (const std::string_view attribute : attributes) columns.push_back({fmt::format("{}.{}", element, attribute), {}});
-  for (const Term& term : terms) {
-    std::size_t column = first;
-    adjoin::for_each_scalar(
-        [&]<class Field>([[maybe_unused]] const Field& field) {
-          if constexpr (std::same_as<Field, double>) columns[column++].values.push_back(&field);
-        },
-        term);
-  }
-}
-
 std::string column_of(const VirtualSite& site, std::size_t k) {
   return fmt::format("System.{}.{}", detail::element_of(site.kind), detail::attribute_of(site.kind, k));
 }
 
-std::vector<Places> places_in(const System& system) {
-  std::vector<Places> columns;
-  if (system.bonds) add_columns(columns, system.bonds->terms, "HarmonicBondForce.Bond", {"d", "k"});
-  if (system.angles) add_columns(columns, system.angles->terms, "HarmonicAngleForce.Angle", {"a", "k"});
-  if (system.torsions) add_columns(columns, system.torsions->terms, "PeriodicTorsionForce.Torsion", {"phase", "k"});
+// The parameters whose gradients the built-in kernels store.
+ParameterList built_in_parameters(System& system) {
+  ParameterList list;
+  if (system.bonds) list.add("HarmonicBondForce.Bond", {"d", "k"}, system.bonds->terms);
+  if (system.angles) list.add("HarmonicAngleForce.Angle", {"a", "k"}, system.angles->terms);
+  if (system.torsions) list.add("PeriodicTorsionForce.Torsion", {"phase", "k"}, system.torsions->terms);
   if (system.rb_torsions)
-    add_columns(columns, system.rb_torsions->terms, "RBTorsionForce.Torsion", {"c0", "c1", "c2", "c3", "c4", "c5"});
+    list.add("RBTorsionForce.Torsion", {"c0", "c1", "c2", "c3", "c4", "c5"}, system.rb_torsions->terms);
   if (system.cmap) {
-    columns.push_back({"CMAPTorsionForce.Energy.e", {}});
-    for (const auto& map : system.cmap->maps) {
-      for (const double& energy : map.energies) columns.back().values.push_back(&energy);
-    }
+    list.add("CMAPTorsionForce.Energy.e", {});
+    for (auto& map : system.cmap->maps) list.add("CMAPTorsionForce.Energy.e", map.energies);
   }
-  if (system.nonbonded) {
-    add_columns(columns, system.nonbonded->particles, "NonbondedForce.Particle", {"q", "sig", "eps"});
-    add_columns(columns, system.nonbonded->exceptions.terms, "NonbondedForce.Exception", {"q", "sig", "eps"});
+  for (Nonbonded* nonbonded : detail::all_nonbonded(system)) {
+    list.add("NonbondedForce.Particle", {"q", "sig", "eps"}, nonbonded->particles);
+    list.add("NonbondedForce.Exception", {"q", "sig", "eps"}, nonbonded->exceptions.terms);
   }
   if (system.implicit_solvent)
-    add_columns(columns, system.implicit_solvent->particles, "GBSAOBCForce.Particle", {"q", "r", "scale"});
-  for (const VirtualSite& site : system.virtual_sites) {
-    for (std::size_t k = 0; k < site.weights.size(); ++k) {
-      const std::string name = column_of(site, k);
-      const auto found = std::ranges::find(columns, name, &Places::name);
-      (found == columns.end() ? columns.emplace_back(Places{name, {}}) : *found).values.push_back(&site.weights[k]);
-    }
+    list.add("GBSAOBCForce.Particle", {"q", "r", "scale"}, system.implicit_solvent->particles);
+  for (VirtualSite& site : system.virtual_sites) {
+    for (std::size_t k = 0; k < site.weights.size(); ++k) list.add(column_of(site, k), {&site.weights[k], 1});
   }
-  return columns;
+  return list;
 }
 
-std::vector<const double*> all_places_in(const System& system) {
-  std::vector<const double*> all;
-  for (const Places& column : places_in(system)) all.insert(all.end(), column.values.begin(), column.values.end());
-  return all;
+ParameterList offset_parameters(System& system) {
+  ParameterList list;
+  for (Nonbonded* nonbonded : detail::all_nonbonded(system)) {
+    for (auto* offsets : {&nonbonded->particle_offsets, &nonbonded->exception_offsets}) {
+      for (ParameterOffset& offset : *offsets) {
+        list.add("NonbondedForce.Offset.q", {&offset.scales.charge, 1});
+        list.add("NonbondedForce.Offset.sig", {&offset.scales.sigma, 1});
+        list.add("NonbondedForce.Offset.eps", {&offset.scales.epsilon, 1});
+      }
+    }
+  }
+  return list;
 }
+
+// Where each column's values lie in the system, which only `set_parameters` writes through them.
+struct Addresses {
+  std::vector<ParameterList::Entries> columns;
+  std::size_t built_in_columns = 0;
+
+  explicit Addresses(const System& given) {
+    auto& system = const_cast<System&>(given);
+    const auto append = [&](const ParameterList& list) {
+      columns.insert(columns.end(), list.columns().begin(), list.columns().end());
+    };
+    append(built_in_parameters(system));
+    built_in_columns = columns.size();
+    append(offset_parameters(system));
+    ParameterList listed;
+    for (AnyForce& force : system.forces) force.list_parameters(listed);
+    append(listed);
+    for (GlobalParameter& global : system.globals) columns.push_back({"Global." + global.name, {&global.value}});
+  }
+
+  [[nodiscard]] std::vector<double*> all() const {
+    std::vector<double*> flat;
+    for (const auto& column : columns) flat.insert(flat.end(), column.values.begin(), column.values.end());
+    return flat;
+  }
+};
 
 }  // namespace
 
-std::vector<Column> parameter_columns(const System& system) {
-  std::vector<Column> columns;
-  Index first = 0;
-  for (const auto& [name, values] : places_in(system)) {
-    columns.push_back({name, first, std::ssize(values)});
-    first += std::ssize(values);
-  }
-  return columns;
+std::vector<double*>& ParameterList::entries_of(std::string_view column) {
+  const auto found = std::ranges::find(columns_, column, &Entries::column);
+  return (found == columns_.end() ? columns_.emplace_back(Entries{std::string(column), {}}) : *found).values;
 }
+
+std::vector<Column> parameter_columns(const System& system) { return detail::ParameterLayout(system).columns; }
 
 std::vector<double> parameters_of(const System& system) {
   std::vector<double> values;
-  for (const double* place : all_places_in(system)) values.push_back(*place);
+  for (const double* place : Addresses(system).all()) values.push_back(*place);
   return values;
 }
 
 void set_parameters(System& system, std::span<const double> values) {
-  const std::vector<const double*> places = all_places_in(system);
+  const std::vector<double*> places = Addresses(system).all();
   require_size("adjoin::molecular::set_parameters", "the vector of parameters", std::ssize(values), std::ssize(places));
-  for (std::size_t k = 0; k < places.size(); ++k) *const_cast<double*>(places[k]) = values[k];
+  for (std::size_t k = 0; k < places.size(); ++k) *places[k] = values[k];
 }
 
 namespace detail {
+
+ParameterLayout::ParameterLayout(const System& system) {
+  const Addresses addresses(system);
+  for (const auto& [name, values] : addresses.columns) {
+    columns.push_back({name, count, std::ssize(values)});
+    count += std::ssize(values);
+    if (columns.size() <= addresses.built_in_columns) built_in_count = count;
+  }
+  std::vector<Column> unclaimed = columns;
+  for (const AnyForce& force : system.forces) {
+    ParameterList list;
+    const_cast<AnyForce&>(force).list_parameters(list);
+    std::vector<Column>& parts = parts_of_force.emplace_back();
+    for (const auto& [name, values] : list.columns()) {
+      Index& next = std::ranges::find(unclaimed, name, &Column::name)->first;
+      parts.push_back({name, next, std::ssize(values)});
+      next += std::ssize(values);
+    }
+  }
+}
 
 Index first_of(std::span<const Column> columns, std::string_view name) {
   const auto found = std::ranges::find(columns, name, &Column::name);

@@ -8,7 +8,7 @@
 
 namespace adjoin::molecular {
 
-/// One attribute of one kind of term, in the order of its list.
+/// One attribute of one kind of term, in the order of its list. Forces of one class share their columns, in turn.
 struct Column {
   std::string name;  ///< As OpenMM's XML spells class, element and attribute: "HarmonicBondForce.Bond.k".
   Index first;
@@ -24,6 +24,15 @@ std::vector<double> parameters_of(const System& system);
 void set_parameters(System& system, std::span<const double> values);
 
 namespace detail {
+
+struct ParameterLayout {
+  explicit ParameterLayout(const System& system);
+
+  std::vector<Column> columns;
+  std::vector<std::vector<Column>> parts_of_force;  // For each of `System::forces`, its own part of its columns.
+  Index count = 0;
+  Index built_in_count = 0;  // The offsets, the listed forces and the global parameters come after these.
+};
 
 // Where the column starts, or 0 if the system has none of that name.
 Index first_of(std::span<const Column> columns, std::string_view name);

@@ -10,16 +10,6 @@
 namespace adjoin::molecular {
 namespace {
 
-template <class Visit>
-void for_each_list(const System& system, const Visit& visit) {
-  if (system.bonds) visit(*system.bonds);
-  if (system.angles) visit(*system.angles);
-  if (system.torsions) visit(*system.torsions);
-  if (system.rb_torsions) visit(*system.rb_torsions);
-  if (system.cmap) visit(system.cmap->torsions);
-  if (system.nonbonded) visit(system.nonbonded->exceptions);
-}
-
 int next_quick_size(int size) {
   for (;; ++size) {
     int rest = size;
@@ -31,12 +21,9 @@ int next_quick_size(int size) {
 }
 
 // For each atom, the first atom of the set that must be moved together with it.
-std::vector<int> molecules_of(const System& system) {
+std::vector<int> molecules_of(const System& system, const std::vector<Reach>& reaches) {
   std::vector<int> leaders(system.atom_count());
-  const bool all_together = (system.nonbonded && !detail::is_periodic(system.nonbonded->method)) ||
-                            (system.implicit_solvent && !detail::is_periodic(system.implicit_solvent->method)) ||
-                            !system.is_periodic();
-  if (all_together) return leaders;
+  if (std::ranges::count(reaches, Reach::Moves::all_together, &Reach::moves) > 0 || !system.is_periodic()) return leaders;
   std::iota(leaders.begin(), leaders.end(), 0);
   const auto leader_of = [&](int atom) {
     while (leaders[atom] != atom) atom = leaders[atom] = leaders[leaders[atom]];
@@ -47,12 +34,9 @@ std::vector<int> molecules_of(const System& system) {
     const int b = leader_of(second);
     leaders[std::max(a, b)] = std::min(a, b);
   };
-  for_each_list(system, [&](const auto& list) {
-    for (std::size_t i = 0; i < list.atoms.size(); ++i) {
-      if (!list.periodic.empty() && list.periodic[i]) continue;
-      for (const int atom : list.atoms[i].components) join(list.atoms[i][0], atom);
-    }
-  });
+  for (const Reach& reach : reaches) {
+    for (const auto& [first, second] : reach.joined) join(first, second);
+  }
   for (const VirtualSite& site : system.virtual_sites) {
     for (const int parent : site.parents) join(site.atom, parent);
   }
@@ -70,35 +54,32 @@ bool follows_parents(const VirtualSite& site) {
   return dot(sums, sums) < 1e-18;
 }
 
-}  // namespace
-
-bool System::is_periodic() const {
-  bool periodic = (nonbonded && detail::is_periodic(nonbonded->method)) ||
-                  (implicit_solvent && detail::is_periodic(implicit_solvent->method));
-  for_each_list(*this, [&](const auto& list) {
-    periodic = periodic || std::find(list.periodic.begin(), list.periodic.end(), true) != list.periodic.end();
-  });
-  return periodic;
+void check_tolerance(double tolerance) {
+  if (!(tolerance > 0 && tolerance < 0.5))
+    throw ArgumentError(fmt::format("the Ewald tolerance is {}, and must lie between 0 and 0.5", tolerance));
 }
 
-// The estimates are OpenMM's.
-PmeSettings resolved_pme(const Nonbonded& nonbonded, const Box& box) {
+// This and the other estimates from a tolerance are OpenMM's.
+double ewald_alpha(double tolerance, double cutoff) { return std::sqrt(-std::log(2 * tolerance)) / cutoff; }
+
+enum class MeshOf { charges, dispersion };
+
+PmeSettings resolved_mesh(PmeSettings pme, double cutoff, const Box& box, MeshOf kind) {
   constexpr int least = 6;
-  PmeSettings pme = nonbonded.pme;
   const bool has_grid = !(pme.grid == Vec3<int>{});
-  if ((pme.alpha == 0 || !has_grid) && !(pme.tolerance > 0 && pme.tolerance < 0.5))
-    throw ArgumentError(fmt::format("the Ewald tolerance is {}, and must lie between 0 and 0.5", pme.tolerance));
-  if (pme.alpha == 0) pme.alpha = std::sqrt(-std::log(2 * pme.tolerance)) / nonbonded.cutoff;
+  if (pme.alpha == 0 || !has_grid) check_tolerance(pme.tolerance);
+  if (pme.alpha == 0) pme.alpha = ewald_alpha(pme.tolerance, cutoff);
   if (!(pme.alpha > 0) || !std::isfinite(pme.alpha))
     throw ArgumentError(fmt::format("the Ewald parameter alpha is {}, and must be positive and finite", pme.alpha));
 
   auto sizes = convert<Vec3<double>>(pme.grid);
   if (!has_grid) {
     check_box(box);
-    sizes = Vec{box.a[0], box.b[1], box.c[2]} * (2 * pme.alpha / (3 * std::pow(pme.tolerance, 0.2)));
+    const double fineness = kind == MeshOf::charges ? 2 : 1;
+    sizes = Vec{box.a[0], box.b[1], box.c[2]} * (fineness * pme.alpha / (3 * std::pow(pme.tolerance, 0.2)));
     for (double& size : sizes.components) {
       size = std::max<double>(std::ceil(size), least);
-      if (size < max_pme_points) size = next_quick_size(static_cast<int>(size));
+      if (size < max_pme_points && kind == MeshOf::charges) size = next_quick_size(static_cast<int>(size));
     }
   }
   if (std::ranges::min(sizes.components) < least || sizes[0] * sizes[1] * sizes[2] > max_pme_points) {
@@ -109,16 +90,84 @@ PmeSettings resolved_pme(const Nonbonded& nonbonded, const Box& box) {
   return pme;
 }
 
+}  // namespace
+
+bool System::is_periodic() const { return std::ranges::count(detail::reaches_of(*this), true, &Reach::periodic) > 0; }
+
+PmeSettings resolved_pme(const Nonbonded& nonbonded, const Box& box) {
+  return resolved_mesh(nonbonded.pme, nonbonded.cutoff, box, MeshOf::charges);
+}
+
+PmeSettings detail::resolved_dispersion_pme(const Nonbonded& nonbonded, const Box& box) {
+  return resolved_mesh(nonbonded.dispersion_pme, nonbonded.cutoff, box, MeshOf::dispersion);
+}
+
+PmeSettings detail::resolved_ewald(const Nonbonded& nonbonded, const Box& box) {
+  constexpr double max_modes = 1 << 22;
+  const double tolerance = nonbonded.pme.tolerance;
+  check_tolerance(tolerance);
+  check_box(box, nonbonded.cutoff);
+  PmeSettings sum{.tolerance = tolerance, .alpha = ewald_alpha(tolerance, nonbonded.cutoff)};
+  const Vec widths{box.a[0], box.b[1], box.c[2]};
+  double modes = 4;
+  for (int d = 0; d < 3; ++d) {
+    const double span = widths[d] * sum.alpha;
+    const auto error = [&](int k) {
+      return 0.05 * std::sqrt(span) * k * std::exp(-adjoin::power<2>(k * std::numbers::pi / span));
+    };
+    int limit = 10;
+    while (limit > 1 && error(limit) < tolerance && error(limit - 1) < tolerance) --limit;
+    while (error(limit) > tolerance) ++limit;
+    sum.grid[d] = limit | 1;
+    modes *= sum.grid[d];
+  }
+  if (modes > max_modes) {
+    throw ArgumentError(fmt::format("the Ewald sum needs about {:.0f} wave vectors, and may have {:.0f}; use PME", modes,
+                                    max_modes));
+  }
+  return sum;
+}
+
+const GlobalParameter& detail::global_named(const System& system, std::string_view name) {
+  const auto found = std::ranges::find(system.globals, name, &GlobalParameter::name);
+  if (found == system.globals.end()) throw ArgumentError(fmt::format("there is no global parameter \"{}\"", name));
+  return *found;
+}
+
+Reach detail::reach_of_pairs(NonbondedMethod method, double cutoff) {
+  return {.moves = is_periodic(method) ? Reach::Moves::by_box_vectors : Reach::Moves::all_together,
+          .periodic = is_periodic(method),
+          .cutoff = method == NonbondedMethod::no_cutoff ? 0 : cutoff};
+}
+
+std::vector<Reach> detail::reaches_of(const System& system) {
+  std::vector<Reach> reaches;
+  if (system.bonds) reaches.push_back(reach_of(*system.bonds));
+  if (system.angles) reaches.push_back(reach_of(*system.angles));
+  if (system.torsions) reaches.push_back(reach_of(*system.torsions));
+  if (system.rb_torsions) reaches.push_back(reach_of(*system.rb_torsions));
+  if (system.cmap) reaches.push_back(reach_of(system.cmap->torsions));
+  for (const Nonbonded* nonbonded : all_nonbonded(system)) {
+    reaches.push_back(reach_of_pairs(nonbonded->method, nonbonded->cutoff));
+    reaches.push_back(reach_of(nonbonded->exceptions));
+  }
+  if (const auto& solvent = system.implicit_solvent) reaches.push_back(reach_of_pairs(solvent->method, solvent->cutoff));
+  for (const AnyForce& force : system.forces) reaches.push_back(force.reach());
+  return reaches;
+}
+
 void move_near_origin(const System& system, std::span<Vec3<double>> positions, const Box& box) {
   check_system(system);
   if (std::ssize(positions) != system.atom_count())
     throw ShapeError(fmt::format("there are {} positions, and {} atoms", positions.size(), system.atom_count()));
   if (!std::ranges::all_of(system.virtual_sites, follows_parents)) return;
+  const std::vector<Reach> reaches = detail::reaches_of(system);
+  if (std::ranges::count(reaches, Reach::Moves::none, &Reach::moves) > 0) return;
   const bool periodic = system.is_periodic();
   if (periodic) check_box(box);
   const detail::Images<double> images(periodic ? Boundary(box) : std::nullopt);
 
-  const std::vector<int> molecules = molecules_of(system);
+  const std::vector<int> molecules = molecules_of(system, reaches);
   std::vector<bool> counts(positions.size(), true);
   for (const VirtualSite& site : system.virtual_sites) counts[site.atom] = false;
   std::vector<std::pair<Vec3<double>, int>> sums(positions.size());
@@ -136,12 +185,9 @@ void move_near_origin(const System& system, std::span<Vec3<double>> positions, c
 
 std::vector<double> detail::box_cutoffs(const System& system) {
   std::vector<double> cutoffs;
-  const auto take = [&](const auto& force) {
-    if (force && is_periodic(force->method)) cutoffs.push_back(force->cutoff);
-  };
-  take(system.nonbonded);
-  take(system.implicit_solvent);
-  if (cutoffs.empty() && system.is_periodic()) cutoffs.push_back(0);
+  for (const Reach& reach : reaches_of(system)) {
+    if (reach.periodic && std::ranges::count(cutoffs, reach.cutoff) == 0) cutoffs.push_back(reach.cutoff);
+  }
   return cutoffs;
 }
 

@@ -1,11 +1,13 @@
 // The description of a molecular system on the host.
 //
-// `System` is plain data, and the struct to read first. It has a `TermList` for each kind of bonded term, and the
-// settings of the other forces. The terms' formulas are in potentials.hpp, the periodic `Box` in box.hpp, and the flat
-// vector of all parameters in parameters.hpp. Nothing in this folder launches a kernel.
+// `System` is plain data, and the struct to read first. It has a `TermList` for each kind of bonded term, the settings
+// of the other built-in forces, and an open list of further ones (force.hpp). The terms' formulas are in potentials.hpp,
+// the periodic `Box` in box.hpp, and the flat vector of all parameters in parameters.hpp. Nothing in this folder
+// launches a kernel.
 #pragma once
 
 #include <adjoin/kernels/molecular/system/box.hpp>
+#include <adjoin/kernels/molecular/system/force.hpp>
 #include <adjoin/kernels/molecular/system/potentials.hpp>
 #include <optional>
 #include <span>
@@ -37,7 +39,9 @@ enum class NonbondedMethod {
   no_cutoff,
   cutoff_non_periodic,  ///< With a reaction field.
   cutoff_periodic,      ///< With a reaction field.
-  pme                   ///< Smooth particle mesh Ewald, with splines of order 5.
+  pme,                  ///< Smooth particle mesh Ewald, with splines of order 5.
+  ewald,                ///< A plain sum over wave vectors, whose number follows from the tolerance.
+  ljpme                 ///< PME, and a second mesh for dispersion. It has no switch and no dispersion correction.
 };
 
 /// The most points that a PME grid may have.
@@ -50,6 +54,22 @@ struct PmeSettings {
   Vec3<int> grid{};
 };
 
+/// A number that any force of a system may use, by its name.
+struct GlobalParameter {
+  std::string name;
+  double value = 0;
+  /// As in OpenMM, the dispersion correction of a `Nonbonded` applies its offsets with this value, whatever the present
+  /// one is. It is the first `value` unless it is given.
+  std::optional<double> default_value{};
+};
+
+/// Adds a global parameter times `scales` to the parameters of one particle or exception.
+struct ParameterOffset {
+  std::string parameter;
+  int index = 0;
+  Particle<double> scales{};
+};
+
 /// Lennard-Jones and Coulomb between all atoms, except that an exception replaces its pair's interaction.
 struct Nonbonded {
   NonbondedMethod method = NonbondedMethod::no_cutoff;
@@ -60,6 +80,9 @@ struct Nonbonded {
   PmeSettings pme;
   std::vector<Particle<double>> particles;
   TermList<2, PairException<double>> exceptions;
+  PmeSettings dispersion_pme{};  ///< For LJPME.
+  std::vector<ParameterOffset> particle_offsets{};
+  std::vector<ParameterOffset> exception_offsets{};
 };
 
 /// The generalised Born model of Onufriev, Bashford and Case (their second), with the ACE surface term.
@@ -100,6 +123,9 @@ struct System {
   std::optional<CorrectionMaps> cmap;
   std::optional<Nonbonded> nonbonded;
   std::optional<ImplicitSolvent> implicit_solvent;
+  std::vector<Nonbonded> more_nonbonded{};  ///< Any after the first. Their energies and columns are joined to its own.
+  std::vector<AnyForce> forces{};           ///< Custom forces, and those of your own.
+  std::vector<GlobalParameter> globals{};
 
   [[nodiscard]] Index atom_count() const { return static_cast<Index>(masses.size()); }
 
@@ -125,8 +151,50 @@ namespace detail {
 inline constexpr double dielectric_offset = 0.009;
 
 constexpr bool is_periodic(NonbondedMethod method) {
-  return method == NonbondedMethod::cutoff_periodic || method == NonbondedMethod::pme;
+  return method != NonbondedMethod::no_cutoff && method != NonbondedMethod::cutoff_non_periodic;
 }
+
+constexpr bool has_mesh(NonbondedMethod method) {
+  return method == NonbondedMethod::pme || method == NonbondedMethod::ljpme;
+}
+
+// Whether the Coulomb energy is split into a direct and a reciprocal sum.
+constexpr bool is_ewald_sum(NonbondedMethod method) { return has_mesh(method) || method == NonbondedMethod::ewald; }
+
+// `nonbonded` and then `more_nonbonded`, of a System that may be const.
+template <class AnySystem>
+auto all_nonbonded(AnySystem& system) {
+  std::vector<decltype(&*system.nonbonded)> all;
+  if (system.nonbonded) all.push_back(&*system.nonbonded);
+  for (auto& force : system.more_nonbonded) all.push_back(&force);
+  return all;
+}
+
+// Throws `ArgumentError` if the system has none of that name.
+const GlobalParameter& global_named(const System& system, std::string_view name);
+
+// As `resolved_pme`, for the second mesh of LJPME. Its grid is not rounded up, since nothing could override that.
+PmeSettings resolved_dispersion_pme(const Nonbonded& nonbonded, const Box& box);
+
+// The α of a plain Ewald sum, and in `grid` the first index along each axis that the sum leaves out.
+PmeSettings resolved_ewald(const Nonbonded& nonbonded, const Box& box);
+
+// That of a force over all pairs within a cutoff.
+Reach reach_of_pairs(NonbondedMethod method, double cutoff);
+
+template <int Arity, class Term>
+Reach reach_of(const TermList<Arity, Term>& list) {
+  Reach reach{.moves = Reach::Moves::by_box_vectors};
+  for (std::size_t i = 0; i < list.atoms.size(); ++i) {
+    const bool periodic = i < list.periodic.size() && list.periodic[i];
+    reach.periodic = reach.periodic || periodic;
+    for (int k = 1; k < Arity && !periodic; ++k) reach.joined.push_back({list.atoms[i][0], list.atoms[i][k]});
+  }
+  return reach;
+}
+
+// Those of all the system's forces, built in or not.
+std::vector<Reach> reaches_of(const System& system);
 
 // The cutoffs that a box must suit, for `check_box`. There are none unless the system is periodic.
 std::vector<double> box_cutoffs(const System& system);

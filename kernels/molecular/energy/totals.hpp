@@ -61,9 +61,12 @@ class Totals {
 
   // The argument through which a launch adds. If it is not `used` it is empty, so the host makes no private copies of
   // it.
-  [[nodiscard]] auto adder(bool used = true) {
-    const auto array = adjoin::privatized(used ? values_ : Span<T>());
-    return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{{bins()}, array};
+  [[nodiscard]] auto adder(bool used = true) { return adder_of_rows(0, used ? values_.size() : 0); }
+
+  [[nodiscard]] auto adder_of_rows(Index first, Index count) {
+    const auto array = adjoin::privatized(values_.rows(first, count));
+    return adjoin::detail::Composed<MakeAdder<Plain>, std::remove_const_t<decltype(array)>>{
+        {bins_.size() > 0 ? bins_.data() + first * parts : nullptr}, array};
   }
 
   void flush(Queue& queue) { detail::flush_bins(queue, adjoin::detail::as_parts<Plain>(values_), bins_.span()); }

@@ -1,0 +1,264 @@
+// The custom nonbonded force: its pairs, from a neighbour list or from interaction groups, and its long-range integral.
+#include <fmt/core.h>
+
+#include <adjoin/kernels/molecular/custom/long_range.hpp>
+#include <adjoin/kernels/molecular/custom/scope.hpp>
+#include <adjoin/kernels/molecular/system/checks.hpp>
+#include <set>
+
+namespace adjoin::molecular {
+namespace {
+
+using namespace detail;
+using Arrays = std::span<const std::pair<std::string, Place>>;
+
+constexpr const char* element = "CustomNonbondedForce.Particle";
+
+// The pairs of classes are listed, so their number is bounded.
+constexpr int max_classes = 4096;
+
+// One of a pair's two atoms, as a stage finds its parameters.
+struct Partner {
+  Side side;
+  int table = no_table;
+};
+
+Expr energy_of(const CustomNonbonded& force, const Scope& scope, Arrays parameters, Expr r, const std::array<Partner, 2>& partners) {
+  Graph& graph = *r.graph;
+  Symbols symbols = scope.symbols(graph);
+  for (const std::string suffix : {"1", "2"}) {
+    const auto [side, table] = partners.at(suffix == "1" ? 0 : 1);
+    add_variables(symbols, graph, parameters, suffix, side, table);
+    Symbols of_atom = scope.symbols(graph);
+    add_variables(of_atom, graph, parameters, "", side, table);
+    for (const auto& [name, expression] : force.computed_values) symbols.variables[name + suffix] = parse(graph, expression, of_atom);
+  }
+  symbols.variables["r"] = r;
+  return parse(graph, force.energy, symbols);
+}
+
+// The share of the energy that the switch takes away.
+Expr faded_share(const CustomNonbonded& force, Expr r) {
+  if (force.method == NonbondedMethod::no_cutoff || !force.switching_distance) return r.graph->constant(0);
+  const double start = *force.switching_distance;
+  const Expr t = 1 / (force.cutoff - start) * maximum(r - start, r.graph->constant(0));
+  return power(t, 3) * (t * (6 * t - 15) + 10);
+}
+
+// Each atom of `rows` with each of `columns`, or with each later one if they are the same. Both are sorted.
+void add_block(Formulas& formulas, const CustomNonbonded& force, const Scope& scope, const std::vector<int>& rows,
+               const std::vector<int>& columns, int cell) {
+  if (rows.empty() || columns.empty()) return;
+  Domain domain = listed_pairs(nullptr, force.method, force.cutoff, {});
+  domain = {.kind = Domain::Kind::near_pairs,
+            .rows = std::ssize(rows),
+            .columns = std::ssize(columns),
+            .cutoff = domain.cutoff,
+            .periodic = is_periodic(force.method),
+            .row_atoms = formulas.add_table(rows),
+            .column_atoms = formulas.add_table(columns),
+            .above_diagonal = &rows == &columns};
+  for (const auto& [i, j] : force.exclusions) {
+    for (const auto& [first, second] : {std::pair{i, j}, std::pair{j, i}}) {
+      const auto row = std::ranges::lower_bound(rows, first);
+      const auto column = std::ranges::lower_bound(columns, second);
+      if (row != rows.end() && *row == first && column != columns.end() && *column == second)
+        domain.excluded.push_back({static_cast<int>(row - rows.begin()), static_cast<int>(column - columns.begin())});
+    }
+  }
+  const std::array<Partner, 2> partners{{{Side::row, domain.row_atoms}, {Side::column, domain.column_atoms}}};
+  Stage& stage = formulas.add_stage(std::move(domain));
+  const Expr r = stage.distance();
+  stage.add_energy(cell, energy_of(force, scope, scope.parameters, r, partners) * (1 - faded_share(force, r)));
+}
+
+// The atoms that are in both sets meet one another only once.
+void add_interaction_group(Formulas& formulas, const CustomNonbonded& force, const Scope& scope,
+                           const CustomNonbonded::InteractionGroup& group, int cell) {
+  const std::set<int> first(group.first.begin(), group.first.end());
+  const std::set<int> second(group.second.begin(), group.second.end());
+  std::vector<int> only_first;
+  std::vector<int> only_second;
+  std::vector<int> both;
+  for (const int atom : first) (second.contains(atom) ? both : only_first).push_back(atom);
+  std::ranges::set_difference(second, first, std::back_inserter(only_second));
+  add_block(formulas, force, scope, only_first, {second.begin(), second.end()}, cell);
+  add_block(formulas, force, scope, both, only_second, cell);
+  add_block(formulas, force, scope, both, both, cell);
+}
+
+class Integral final : public LongRangeIntegral {
+ public:
+  Integral(const CustomNonbonded& force, Scope scope, Index atom_count) : scope_(std::move(scope)), sets_of_atom_(atom_count) {
+    force_ = {.energy = force.energy, .method = force.method, .cutoff = force.cutoff, .switching_distance = force.switching_distance,
+              .computed_values = force.computed_values};
+    for (const auto& [first, second] : force.interaction_groups) {
+      for (const int atom : first) sets_of_atom_[atom].insert(2 * group_count_);
+      for (const int atom : second) sets_of_atom_[atom].insert(2 * group_count_ + 1);
+      ++group_count_;
+    }
+    Graph graph;
+    const Expr r = graph.insert({.op = Op::squared_distance});
+    const Expr energy = energy_of(force_, scope_, scope_.parameters, r, {{{Side::row}, {Side::column}}});
+    const std::vector<bool> needed = graph.needed_for({&energy, 1});
+    for (int id = 0; id < graph.size(); ++id) {
+      if (needed[id] && graph[id].op == Op::load && graph[id].place.side != Side::none) used_.insert(graph[id].place.offset);
+    }
+    const auto is_own = [](const Node& node) { return node.op == Op::load && node.place.side != Side::none; };
+    for (const Partial& partial : differentiate(std::array{Partial{energy, graph.constant(1)}}, is_own))
+      smooth_.insert(graph[partial.node.id].place.offset);
+  }
+
+  [[nodiscard]] std::vector<int> classes_of(std::span<const double> numbers, int parts, bool by_tangents) const override {
+    std::map<std::pair<std::vector<std::int64_t>, std::set<int>>, int> numbered;
+    std::vector<int> classes;
+    for (std::size_t atom = 0; atom < sets_of_atom_.size(); ++atom) {
+      std::vector<std::int64_t> key;
+      for (const int first : used_) {
+        for (const double number : numbers.subspan((first + atom) * parts, by_tangents && smooth_.contains(first) ? parts : 1))
+          key.push_back(std::bit_cast<std::int64_t>(number + 0.0));
+      }
+      classes.push_back(numbered.try_emplace({std::move(key), sets_of_atom_[atom]}, numbered.size()).first->second);
+    }
+    if (numbered.size() > max_classes) {
+      throw ArgumentError(fmt::format("the long-range correction of a CustomNonbondedForce has {} classes of atoms with "
+                                      "different parameters, and the limit is {}", numbered.size(), max_classes));
+    }
+    return classes;
+  }
+
+  [[nodiscard]] std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, int panels) const override {
+    auto formulas = std::make_shared<Formulas>();
+    std::vector<int> first_atoms;
+    std::vector<double> sizes;
+    for (int atom = 0; atom < std::ssize(classes); ++atom) {
+      if (classes[atom] == std::ssize(sizes)) {
+        first_atoms.push_back(atom);
+        sizes.push_back(0);
+      }
+      ++sizes[classes[atom]];
+    }
+    Scope scope = scope_;
+    scope.add_tables(*formulas);
+    const auto means = add_means(*formulas, classes, first_atoms, sizes);
+
+    const auto atoms = static_cast<double>(classes.size());
+    std::array<std::vector<int>, 2> pairs;
+    std::vector<double> weights;
+    for (int a = 0; a < std::ssize(sizes); ++a) {
+      for (int b = a; b < std::ssize(sizes); ++b) {
+        const double count = pair_count(sets_of_atom_[first_atoms[a]], sets_of_atom_[first_atoms[b]], sizes[a], sizes[b], a == b);
+        if (count == 0) continue;
+        pairs[0].push_back(a);
+        pairs[1].push_back(b);
+        weights.push_back(4 * std::numbers::pi * atoms / (atoms + 1) * count);
+      }
+    }
+    const auto [distances, measures] = quadrature(panels);
+    Stage& stage = formulas->add_stage({.kind = Domain::Kind::grid, .rows = std::ssize(weights), .columns = std::ssize(distances)});
+    const auto constant = [&](std::span<const double> numbers, Side side) { return stage.graph.load(at(formulas->add_constants(numbers), side)); };
+    const Expr r = constant(distances, Side::column);
+    const Expr lost = select(at_least(r, force_.cutoff), stage.graph.constant(1), faded_share(force_, r));
+    const Expr energy = energy_of(force_, scope, means, r, {{{Side::row, formulas->add_table(pairs[0])}, {Side::row, formulas->add_table(pairs[1])}}});
+    stage.add_energy(0, constant(weights, Side::row) * (constant(measures, Side::column) * lost * energy));
+    return formulas;
+  }
+
+ private:
+  // A mean is summed as differences from the class's first atom, so that it is exact, as a test of equality needs.
+  std::vector<std::pair<std::string, Place>> add_means(Formulas& formulas, const std::vector<int>& classes, const std::vector<int>& first_atoms,
+                                                       const std::vector<double>& sizes) const {
+    std::vector<int> firsts;
+    for (const int number : classes) firsts.push_back(first_atoms[number]);
+    const int class_table = formulas.add_table(classes);
+    const int first_of_atom = formulas.add_table(firsts);
+    const int first_of_class = formulas.add_table(first_atoms);
+    const Place class_sizes = at(formulas.add_constants(sizes), Side::row, class_table);
+    Stage& starts = formulas.add_stage({.rows = std::ssize(sizes)});
+    Stage& rest = formulas.add_stage({.rows = std::ssize(classes)});
+    std::vector<std::pair<std::string, Place>> means;
+    for (const auto& [name, values] : scope_.parameters) {
+      const Place& mean = means.emplace_back(name, formulas.add_values(std::ssize(sizes))).second;
+      starts.add(at(mean, Side::row), starts.graph.load(at(values, Side::row, first_of_class)));
+      const Expr difference = rest.graph.load(at(values, Side::row)) - rest.graph.load(at(values, Side::row, first_of_atom));
+      rest.add(at(mean, Side::row, class_table), difference / rest.graph.load(class_sizes));
+    }
+    return means;
+  }
+
+  // Without interaction groups, OpenMM counts each atom's pair with itself too.
+  [[nodiscard]] double pair_count(const std::set<int>& sets_of_a, const std::set<int>& sets_of_b, double a, double b, bool same) const {
+    if (group_count_ == 0) return same ? a * (a + 1) / 2 : a * b;
+    std::set<int> groups;
+    for (const int set : sets_of_a) {
+      if (sets_of_b.contains(set ^ 1)) groups.insert(set / 2);
+    }
+    return static_cast<double>(groups.size()) * (same ? a * (a - 1) / 2 : a * b);
+  }
+
+  // The distances, and the weights for an integral of r² dr. Beyond the cutoff the variable is √(cutoff / r), in which
+  // a power of r is a polynomial.
+  [[nodiscard]] std::array<std::vector<double>, 2> quadrature(int panels) const {
+    constexpr std::array<std::array<double, 2>, 4> gauss{{{0.1834346424956498, 0.3626837833783620}, {0.5255324099163290, 0.3137066458778873},
+                                                          {0.7966664774136267, 0.2223810344533745}, {0.9602898564975363, 0.1012285362903763}}};
+    std::array<std::vector<double>, 2> rule;
+    const auto add = [&](double r, double dr) {
+      rule[0].push_back(r);
+      rule[1].push_back(r * r * dr);
+    };
+    const double cutoff = force_.cutoff;
+    for (int panel = 0; panel < panels; ++panel) {
+      for (const auto& [node, weight] : gauss) {
+        for (const double side : {-1.0, 1.0}) {
+          const double t = (panel + (1 + side * node) / 2) / panels;
+          const double dt = weight / 2 / panels;
+          add(cutoff / (t * t), 2 * cutoff / (t * t * t) * dt);
+          if (const auto start = force_.switching_distance) add(*start + t * (cutoff - *start), (cutoff - *start) * dt);
+        }
+      }
+    }
+    return rule;
+  }
+
+  CustomNonbonded force_;  // Without its lists.
+  Scope scope_;
+  int group_count_ = 0;
+  std::vector<std::set<int>> sets_of_atom_;  // Group g has the sets 2 g and 2 g + 1.
+  // Where the parameters start that the energy uses, and those in which it has a slope.
+  std::set<int> used_;
+  std::set<int> smooth_;
+};
+
+}  // namespace
+
+Reach CustomNonbonded::reach() const { return reach_of_pairs(method, cutoff); }
+
+void CustomNonbonded::list_parameters(ParameterList& list) { list_custom_parameters(list, element, parameters, tables); }
+
+void CustomNonbonded::check(const System& system) const {
+  check_custom_parameters(name(), parameters, tables, system.atom_count());
+  check_custom_pairs(name(), method, cutoff, switching_distance, exclusions, system.atom_count());
+  for (std::size_t k = 0; k < interaction_groups.size(); ++k) {
+    check_atoms("interaction group", k, interaction_groups[k].first, system.atom_count());
+    check_atoms("interaction group", k, interaction_groups[k].second, system.atom_count());
+  }
+  const Scope scope(system, nullptr, element, parameters, tables);
+  Stage trial;
+  energy_of(*this, scope, scope.parameters, trial.distance(), {{{Side::row}, {Side::column}}});
+}
+
+void CustomNonbonded::prepare(ForceSetup& setup) const {
+  Formulas& formulas = setup.formulas();
+  Scope scope(setup.system(), &setup, element, parameters, tables);
+  if (long_range_correction && is_periodic(method))
+    add_long_range_step(setup, std::make_shared<Integral>(*this, scope, setup.system().atom_count()));
+  scope.add_tables(formulas);
+  for (const InteractionGroup& group : interaction_groups) add_interaction_group(formulas, *this, scope, group, setup.cell());
+  if (!interaction_groups.empty()) return;
+  Stage& stage = formulas.add_stage(listed_pairs(&setup, method, cutoff, exclusions));
+  const Expr r = stage.distance();
+  const Expr whole = energy_of(*this, scope, scope.parameters, r, {{{Side::row}, {Side::column}}});
+  stage.add_energy(setup.cell(), in_reference_order(whole, method) * (1 - faded_share(*this, r)));
+}
+
+}  // namespace adjoin::molecular

@@ -1,0 +1,116 @@
+// The program of the register machine. A register holds a number for each of 32 lanes, and a lane has one row.
+//
+// A stage over rows is straight-line code. One over pairs takes a tile of 32 rows and 32 columns, in three parts:
+// 1. What varies with the row alone or with the column alone is computed once. For this, lane l also has column l.
+// 2. A loop, in whose step s lane l meets column (l + s) mod 32. No two lanes have the same column in a step, so the
+//    sums of the columns need no atomics.
+// 3. The sums of the rows and of the columns are added to memory.
+//
+// A column register is two registers long, so that l + s needs no modulo. Beside the operations of a graph there are:
+//   publish               copies a into both halves of the column register `to`
+//   fetch                 reads the column register a at l + s
+//   fold                  sums the halves of the column register a
+//   accumulate            adds a to `to`, in the lanes that have a pair in this step
+//   accumulate_in_column  the same, to a column register at l + s
+//   add_to, add_at        add a to a place; or to the element that lies b after it
+//   add_sum               adds the sum of a over the lanes to a place
+//   add_gradient          adds (a, b, c) to the gradient in a position
+//   begin_pairs           reads the positions of the tile's atoms
+//   next_step             moves to the next step that has a pair, or else jumps to `argument`
+//   push_apart            adds to the gradients of the pair's atoms, given the slope a in the squared distance
+//   repeat                jumps to `argument`
+//   end_pairs             adds those gradients to memory
+#pragma once
+
+#include <adjoin/kernels/molecular/formulas/operations.hpp>
+#include <vector>
+
+namespace adjoin::molecular::detail {
+
+struct alignas(16) Instruction {
+  Op op;
+  std::uint16_t to = 0;
+  std::uint16_t a = 0;
+  std::uint16_t b = 0;
+  std::uint16_t c = 0;
+  int argument = 0;  // The number of a place, of a pair of constants, or of an instruction.
+};
+
+// The registers that a stage over pairs keeps for itself. The last two are each three column registers.
+enum FixedRegister : int {
+  paired_register,  // 1 in the lanes that have a pair in this step.
+  distance_register,
+  column_position_register,
+  column_gradient_register = column_position_register + 6,
+  fixed_register_count = column_gradient_register + 6
+};
+
+// The code of a stage or of its adjoint, and how its pairs are measured.
+struct Routine {
+  int first_instruction;
+  int row_atoms;
+  int column_atoms;
+  bool measures;  // Whether rows and columns are atoms with a distance.
+  bool nearest_images;
+  double cutoff2;
+};
+
+// The work of one group: up to 32 rows, and for pairs some of the steps of a tile.
+struct Job {
+  int routine;
+  int first_row;
+  int first_column;
+  int masks;  // Where the rows' masks of the columns that they meet start, or `no_table` if all meet all.
+  std::uint8_t rows;
+  std::uint8_t columns;
+  std::uint8_t first_step;
+  std::uint8_t end_step;
+};
+
+// Routines that do not depend on one another share a launch, along with those over one neighbour list.
+struct Round {
+  bool derives = false;  // Whether it fills the derived arrays.
+  int first_job = 0;
+  int job_count = 0;
+  int list = -1;
+  int first_listed_routine = 0;
+  int listed_routine_count = 0;
+  int registers = 1;
+  bool adds_gradient = false;
+  bool adds_parameter_gradient = false;
+  bool adds_values = false;
+};
+
+struct Plan {
+  std::vector<Instruction> instructions;
+  std::vector<Vec<double, 2>> immediates;
+  std::vector<Place> places;
+  std::vector<Routine> routines;
+  std::vector<Job> jobs;
+  std::vector<std::uint32_t> masks;
+  std::vector<Round> rounds;
+};
+
+// What an evaluation asks for beside the forces.
+struct Extras {
+  bool energy;
+  bool virial;
+  bool parameter_gradients;
+};
+
+// What the device needs of a set of formulas, which a file of kernels can get without seeing their graphs.
+class Formulas;
+
+struct FormulaArrays {
+  const std::vector<int>* tables;
+  const std::vector<double>* constants;
+  int derived_count;
+  int value_count;
+};
+
+FormulaArrays arrays_of(const Formulas& formulas);
+
+// It adds the derivatives to the stages' graphs. The virial goes to the six cells from `virial_cell` on.
+Plan plan(Formulas& formulas, const Extras& extras, int virial_cell);
+
+}  // namespace adjoin::molecular::detail
