@@ -39,7 +39,8 @@ struct Run {
     x = to_device(queue, positions);
   }
 
-  void evaluate(Span<float> gradient = {}) { field.evaluate(queue, {energies, forces, {}, gradient}, x, box); }
+  void evaluate(Span<float> gradient = {}) { field.evaluate(queue, {.forces = forces, .parameter_gradients = gradient}, x, box); }
+  void evaluate_with_energy() { field.evaluate(queue, {.energies = energies, .forces = forces}, x, box); }
 };
 
 void derivatives(Queue& queue, const std::filesystem::path& folder) {
@@ -53,6 +54,7 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
     report(name + work, "adjoin", ms);
     report(name + work, "our forces", forces_ms);
   };
+  against_forces(" forces and energy", median_ms(queue, [&] { run.evaluate_with_energy(); }));
   against_forces(" forces and parameter gradients", median_ms(queue, [&] { run.evaluate(gradient); }));
   against_forces(" Hessian product",
                  median_ms(queue, [&] { run.field.hvp(queue, run.forces, run.x, run.box, run.x); }));

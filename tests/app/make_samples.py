@@ -18,15 +18,19 @@ FUNCTIONS = {
 
 
 def random_formula(names, depth):
-    """It has few parentheses, so that its value depends on the operators' precedence."""
+    """It has few parentheses, so that its value depends on the operators' precedence. Every argument has a variable
+    in it, because OpenMM never finishes simplifying a constant that is NaN."""
     choice = RANDOM.random()
     if depth == 0 or choice < 0.1:
-        return RANDOM.choice([*names, *names, "2", "3", ".5", "1.", "1.7", "4e-1", "0.12E+1"])
+        return RANDOM.choice(names)
     if choice < 0.2:
         return RANDOM.choice(["-{}", "({})"]).format(random_formula(names, depth - 1))
     if choice < 0.65:
         sign = RANDOM.choice(["+", "-", "*", "/", "^", " + ", " -", "* ", "/"])
-        return random_formula(names, depth - 1) + sign + random_formula(names, depth - 1)
+        sides = [random_formula(names, depth - 1), random_formula(names, depth - 1)]
+        if RANDOM.random() < 0.4:
+            sides[RANDOM.randrange(2)] = RANDOM.choice(["2", "3", ".5", "1.", "1.7", "4e-1", "0.12E+1"])
+        return sign.join(sides)
     name, arity = RANDOM.choice([(name, arity) for arity, text in FUNCTIONS.items() for name in text.split()])
     return f"{name}({', '.join(random_formula(names, depth - 1) for _ in range(arity))})"
 

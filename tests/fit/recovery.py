@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+from xml.etree import ElementTree
 
 from fitting import BONDED, CHAIN, WATER, FitTest, changed, frames_of, nudged, perturbed, unittest, values
 
@@ -10,7 +11,29 @@ SYSTEM, FRAMES = CHAIN["system"], frames_of(CHAIN)
 BOND_K = BONDED[0]
 
 
+def with_custom_bonds(system):
+    """The harmonic bonds as a CustomBondForce, whose force constants have a global factor."""
+    root = ElementTree.fromstring(system)
+    force = root.find("Forces/Force[@type='HarmonicBondForce']")
+    force.attrib |= {"type": "CustomBondForce", "version": "3", "energy": "factor*k*(r-d)^2"}
+    lists = '<PerBondParameters><Parameter name="d"/><Parameter name="k"/></PerBondParameters>'
+    force.insert(0, ElementTree.fromstring(lists))
+    force.append(ElementTree.fromstring('<GlobalParameters><Parameter name="factor" default=".5"/></GlobalParameters>'))
+    for bond in force.iter("Bond"):
+        bond.attrib |= {"param1": bond.attrib.pop("d"), "param2": bond.attrib.pop("k")}
+    return ElementTree.tostring(root, encoding="unicode")
+
+
 class Recovery(FitTest):
+    def test_custom_forces(self):
+        system, names = with_custom_bonds(SYSTEM), ["CustomBondForce.Bond.param1", "CustomBondForce.Bond.param2"]
+        self.assertEqual(self.fit(perturbed(system, names), FRAMES, names)["status"], "converged")
+        self.assert_fitted(system, names, 1e-3)
+        self.fit(system.replace('default=".5"', 'default=".7"'), FRAMES, ["Global.factor"])
+        self.assertAlmostEqual(float(re.search('default="(.*?)"', self.output.read_text())[1]), 0.5, places=4)
+        self.fit(system, FRAMES, names[1:], "--global", "factor=1")
+        self.assert_fitted(changed(system, names[1], lambda _, k: k / 2), names[1:], 1e-3)
+
     def test_each_kind_of_parameter(self):
         for sample, names in (
             (CHAIN, BONDED),

@@ -142,9 +142,7 @@ struct Work {
   std::vector<std::optional<Mesh>> meshes;
 
   struct Solvent {
-    Array<Sphere<S>> spheres;
     Totals<Sphere<S>> by_spheres;
-    Array<BornIon<S>> ions;
     Totals<BornIon<S>> by_ions;
     Array<S> integrals;
   };

@@ -77,18 +77,21 @@ ADJOIN_INLINE Real born_radius(const Real& radius, const Real& integral) {
   return 1 / (1 / own - adjoin::tanh(psi * (1 + psi * (Plain(-0.8) + psi * Plain(4.85)))) / radius);
 }
 
-// The work on single atoms before, between and after the traversals.
+// The work on single atoms before, between and after the traversals. Atoms are numbered through all frames.
 template <class S>
-struct SolventAtoms : InSubgroups {
-  static constexpr const char* label = "adjoin::molecular::force_field::solvent";
-  enum class Step { spheres, radii, weights, gradients };
+struct SolventAtoms {
   using Plain = PlainOf<S>;
 
-  Step step;
   TermsIn<SolvatedParticle<S>> particles;
-  ParameterGradients<S> parameter_gradients;
   Plain factor;
   Plain surface_factor;
+  Span<Sphere<S>> by_spheres;
+  Span<BornIon<S>> by_ions;
+  Span<S> integrals;
+
+  ADJOIN_INLINE SolvatedParticle<S> particle_at(Index at) const {
+    return particles[at < particles.size() ? at : at % particles.size()];
+  }
 
   // The atom's own polarisation, and the cost of its surface.
   template <class Real>
@@ -97,55 +100,87 @@ struct SolventAtoms : InSubgroups {
            surface_factor * adjoin::power<2>(radius + Plain(0.14)) * adjoin::power<6>(radius / born);
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto spheres, auto by_spheres, auto ions,
-                                auto by_ions, auto integrals) const {
-    const EachFrame atoms{particles.size()};
-    const int frame = atoms.frame_of(group.group_index());
+  // Each of the next three gives the atom's site for one traversal, and zeroes the sums that this will add to.
+  ADJOIN_INLINE Sphere<S> sphere(Index at, const S& weight = 0) const {
+    const SolvatedParticle<S> particle = particle_at(at);
+    const S own = particle.radius - Plain(dielectric_offset);
+    by_spheres.data()[at] = {};
+    return {weight, own, own * particle.scale};
+  }
+
+  ADJOIN_INLINE BornIon<S> ion(Index at) const {
+    const SolvatedParticle<S> particle = particle_at(at);
+    integrals.data()[at] = by_spheres.data()[at].weight;
+    by_ions.data()[at] = {};
+    return {particle.charge, detail::born_radius(particle.radius, integrals.data()[at])};
+  }
+
+  // It also turns the ion's gradient into that in the particle's charge and radius, at a fixed integral.
+  ADJOIN_INLINE Sphere<S> weighted_sphere(Index at) const {
+    const SolvatedParticle<S> particle = particle_at(at);
+    BornIon<S>& by_ion = by_ions.data()[at];
+    using Both = Dual<S, 2>;
+    const Both radius = Both::variable(particle.radius, 0);
+    const Both born = detail::born_radius(radius, Both::variable(integrals.data()[at], 1));
+    const Both all_that_depends = own_energy(Both(particle.charge), radius, born) + by_ion.radius * born;
+    by_ion = {by_ion.charge + factor * particle.charge / born.value, all_that_depends.tangent[0]};
+    return sphere(at, all_that_depends.tangent[1]);
+  }
+};
+
+// A traversal reads each atom's site once, as it sorts them. Computing the sites there saves three launches, which are
+// much of the time of a small system on a GPU.
+template <class S>
+struct Spheres {
+  SolventAtoms<S> atoms;
+  bool weighted;
+
+  ADJOIN_INLINE Index size() const { return atoms.integrals.size(); }
+  ADJOIN_INLINE Sphere<S> operator[](Index at) const { return weighted ? atoms.weighted_sphere(at) : atoms.sphere(at); }
+};
+
+template <class S>
+struct Ions {
+  SolventAtoms<S> atoms;
+
+  ADJOIN_INLINE Index size() const { return atoms.integrals.size(); }
+  ADJOIN_INLINE BornIon<S> operator[](Index at) const { return atoms.ion(at); }
+};
+
+template <class S>
+struct FinishSolvent : InSubgroups {
+  static constexpr const char* label = "adjoin::molecular::force_field::solvent";
+  SolventAtoms<S> atoms;
+  ParameterGradients<S> parameter_gradients;
+
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator) const {
+    const EachFrame range{atoms.particles.size()};
+    const int frame = range.frame_of(group.group_index());
     auto energies = group.private_value(S{});
-    atoms.each(group, [&](auto item, Index atom) ADJOIN_LAMBDA {
-      const Index at = frame * atoms.count + atom;
-      const SolvatedParticle<S> particle = particles[atom];
-      const S own = particle.radius - Plain(dielectric_offset);
-      if (step == Step::spheres) {
-        spheres.store(at, {0, own, own * particle.scale});
-        by_spheres.store(at, {});
-      } else if (step == Step::radii) {
-        integrals.store(at, by_spheres[at].weight);
-        ions.store(at, {particle.charge, detail::born_radius(particle.radius, by_spheres[at].weight)});
-        by_spheres.store(at, {});
-        by_ions.store(at, {});
-      } else if (step == Step::weights) {
-        const BornIon<S> by_ion = by_ions[at];
-        using Both = Dual<S, 2>;
-        const Both radius = Both::variable(particle.radius, 0);
-        const Both born = detail::born_radius(radius, Both::variable(integrals[at], 1));
-        const Both all_that_depends = own_energy(Both(particle.charge), radius, born) + by_ion.radius * born;
-        energies[item] = own_energy(particle.charge, particle.radius, ions[at].radius);
-        spheres.store(at, {all_that_depends.tangent[1], own, own * particle.scale});
-        by_ions.store(at, {by_ion.charge + factor * particle.charge / born.value, all_that_depends.tangent[0]});
-      } else {
-        const Sphere<S> by = by_spheres[at];
-        parameter_gradients.store(
-            frame, particles.columns, atom,
-            SolvatedParticle<S>{by_ions[at].charge, by_ions[at].radius + by.radius + by.scaled_radius * particle.scale,
-                                by.scaled_radius * own});
-      }
+    range.each(group, [&](auto item, Index atom) ADJOIN_LAMBDA {
+      const Index at = frame * range.count + atom;
+      const auto [charge, radius, scale] = atoms.particles[atom];
+      energies[item] = atoms.own_energy(charge, radius, detail::born_radius(radius, atoms.integrals.data()[at]));
+      const Sphere<S> by = atoms.by_spheres.data()[at];
+      const BornIon<S> by_ion = atoms.by_ions.data()[at];
+      parameter_gradients.store(frame, atoms.particles.columns, atom,
+                                SolvatedParticle<S>{by_ion.charge, by_ion.radius + by.radius + by.scaled_radius * scale,
+                                                    by.scaled_radius * (radius - PlainOf<S>(dielectric_offset))});
     });
-    if (step == Step::weights) detail::add_from_lanes(group, accumulator, frame, energies);
+    detail::add_from_lanes(group, accumulator, frame, energies);
   }
 };
 
 template <class S>
 void add_solvent(const Pass<S>& pass) {
   using Plain = PlainOf<S>;
-  using Step = typename SolventAtoms<S>::Step;
   if (!pass.model->solvent) return;
   Queue& queue = *pass.queue;
   Model::Solvent& model = *pass.model->solvent;
   const ImplicitSolvent& settings = model.settings;
   const Index count = pass.positions.size();
   if (const bool exact = pass.model->deterministic; !pass.work->solvent)
-    pass.work->solvent = {{queue, count}, {queue, count, exact}, {queue, count}, {queue, count, exact}, {queue, count}};
+    pass.work->solvent = {{queue, count, exact}, {queue, count, exact}, {queue, count}};
   auto& work = *pass.work->solvent;
 
   const double cutoff =
@@ -153,33 +188,26 @@ void add_solvent(const Pass<S>& pass) {
   const bool polar = settings.solute_dielectric != 0 && settings.solvent_dielectric != 0;
   const auto factor = static_cast<Plain>(
       polar ? coulomb_constant * (1 / settings.solvent_dielectric - 1 / settings.solute_dielectric) : 0);
-  const auto on_atoms = [&](Step step) {
-    const SolventAtoms<S> kernel{{},
-                                 step,
-                                 {pass.parameters, model.particles, pass.model->atom_count},
-                                 pass.parameter_gradients,
-                                 factor,
-                                 static_cast<Plain>(4 * std::numbers::pi * settings.surface_energy)};
-    adjoin::launch(queue, kernel, EachFrame{pass.model->atom_count}.range(pass.model->frames),
-                   pass.accumulator(solvent_cell), work.spheres, work.by_spheres.values(), work.ions,
-                   work.by_ions.values(), work.integrals);
-  };
+  const SolventAtoms<S> atoms{{pass.parameters, model.particles, pass.model->atom_count},
+                              factor,
+                              static_cast<Plain>(4 * std::numbers::pi * settings.surface_energy),
+                              work.by_spheres.values(),
+                              work.by_ions.values(),
+                              work.integrals};
   ListState& list = pass.list(model.list);
   const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
-    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, adjoin::read_only(sites),
+    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, sites,
                      pass.work->gradient.adder(), by_sites.adder(), list, boundary, 1);
     by_sites.flush(queue);
   };
 
-  on_atoms(Step::spheres);
-  on_pairs(Descreening{{cutoff}}, unused_cell, work.spheres, work.by_spheres);
-  on_atoms(Step::radii);
-  on_pairs(Polarization<Plain>{{cutoff}, factor, static_cast<Plain>(1 / cutoff)}, solvent_cell, work.ions,
-           work.by_ions);
-  on_atoms(Step::weights);
-  on_pairs(Descreening{{cutoff}}, unused_cell, work.spheres, work.by_spheres);
-  if (pass.parameter_gradients.wanted()) on_atoms(Step::gradients);
+  on_pairs(Descreening{{cutoff}}, unused_cell, Spheres<S>{atoms, false}, work.by_spheres);
+  on_pairs(Polarization<Plain>{{cutoff}, factor, static_cast<Plain>(1 / cutoff)}, solvent_cell, Ions<S>{atoms}, work.by_ions);
+  on_pairs(Descreening{{cutoff}}, unused_cell, Spheres<S>{atoms, true}, work.by_spheres);
+  if (!pass.energy && !pass.parameter_gradients.wanted()) return;
+  adjoin::launch(queue, FinishSolvent<S>{{}, atoms, pass.parameter_gradients}, EachFrame{pass.model->atom_count}.range(pass.model->frames),
+                 pass.accumulator(solvent_cell));
 }
 
 }  // namespace adjoin::molecular::detail
