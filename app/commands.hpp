@@ -11,8 +11,8 @@ struct EvalOptions {
   std::string system;
   std::string coordinates;
   std::string precision = "double";
-  std::string direction;      // The file with the vector for a Hessian-vector product, or empty.
-  std::vector<int> pme_grid;  // Empty unless the user chose one.
+  std::string direction;             // The file with the vector for a Hessian-vector product, or empty.
+  std::vector<int> pme_grid;         // Empty unless the user chose one.
   std::vector<std::string> globals;  // Each is NAME=VALUE.
   bool parameter_gradients = false;
   bool virial = false;

@@ -35,7 +35,8 @@ auto with_meshes(AnySystem& system) {
 }
 
 void choose_grid(System& system, const EvalOptions& options) {
-  if (with_meshes(system).empty()) throw UsageError(fmt::format("--pme-grid was given, and {} does not use PME", options.system));
+  if (with_meshes(system).empty())
+    throw UsageError(fmt::format("--pme-grid was given, and {} does not use PME", options.system));
   for (molecular::Nonbonded* force : with_meshes(system)) {
     force->pme.grid = {options.pme_grid[0], options.pme_grid[1], options.pme_grid[2]};
     try {
@@ -68,9 +69,7 @@ void warn_if_wrapped(const Job& job, const std::string& path) {
 }
 
 Job read_job(const EvalOptions& options) {
-  Job job{.system = io::read_system(options.system),
-          .coordinates = {},
-          .direction = std::nullopt};
+  Job job{.system = io::read_system(options.system), .coordinates = {}, .direction = std::nullopt};
   job.coordinates = io::read_coordinates_and_globals(options.coordinates, job.system.globals);
   set_globals(job.system, options.system, options.globals);
   const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
@@ -107,7 +106,8 @@ Report::Columns name_gradients(const System& system, const std::vector<Real>& gr
   return columns;
 }
 
-void name_energies(const System& system, const molecular::Energies& energies, const std::vector<double>& of_forces, Report& report) {
+void name_energies(const System& system, const molecular::Energies& energies, const std::vector<double>& of_forces,
+                   Report& report) {
   report.energy = energies.total();
   if (system.bonds) report.terms.emplace_back("HarmonicBondForce", energies.bonds);
   if (system.angles) report.terms.emplace_back("HarmonicAngleForce", energies.angles);
@@ -125,9 +125,10 @@ void name_energies(const System& system, const molecular::Energies& energies, co
 
 void require_finite(const Report& report) {
   const auto refuse = [&](const std::string& what) {
-    throw ArgumentError(fmt::format(
-        "{} is not finite in {} precision; look for atoms that lie on top of one another, for huge numbers, and for an expression that has no value there", what,
-        report.precision));
+    throw ArgumentError(
+        fmt::format("{} is not finite in {} precision; look for atoms that lie on top of one another, for huge "
+                    "numbers, and for an expression that has no value there",
+                    what, report.precision));
   };
   const auto check_rows = [&](const char* what, const Report::Rows& rows) {
     const auto bad =
@@ -160,7 +161,12 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   const auto timed_evaluation = [&] {
     queue.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    field.evaluate(queue, {.energies = energies, .forces = rows, .virials = virials, .parameter_gradients = gradient, .force_energies = force_energies},
+    field.evaluate(queue,
+                   {.energies = energies,
+                    .forces = rows,
+                    .virials = virials,
+                    .parameter_gradients = gradient,
+                    .force_energies = force_energies},
                    positions, job.box);
     queue.synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -192,7 +198,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
     const auto [xx, yy, zz, xy, xz, yz] = to_host(queue, virials)[0];
     report.virial = {{xx, xy, xz}, {xy, yy, yz}, {xz, yz, zz}};
   }
-  if (const auto forces = with_meshes(job.system); !forces.empty()) report.pme = molecular::resolved_pme(*forces[0], job.system.box);
+  if (const auto forces = with_meshes(job.system); !forces.empty())
+    report.pme = molecular::resolved_pme(*forces[0], job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
     field.hvp(queue, rows, positions, job.box, direction);

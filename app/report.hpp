@@ -15,7 +15,7 @@ struct Report {
   using Columns = std::vector<std::pair<std::string, std::vector<double>>>;
 
   double energy = 0;
-  std::vector<std::pair<std::string, double>> terms;  // By OpenMM's force class.
+  std::vector<std::pair<std::string, double>> terms;    // By OpenMM's force class.
   std::vector<std::pair<std::string, double>> globals;  // The values that were used.
   Rows forces;
   std::optional<Rows> hessian_product;

@@ -39,7 +39,9 @@ struct Run {
     x = to_device(queue, positions);
   }
 
-  void evaluate(Span<float> gradient = {}) { field.evaluate(queue, {.forces = forces, .parameter_gradients = gradient}, x, box); }
+  void evaluate(Span<float> gradient = {}) {
+    field.evaluate(queue, {.forces = forces, .parameter_gradients = gradient}, x, box);
+  }
   void evaluate_with_energy() { field.evaluate(queue, {.energies = energies, .forces = forces}, x, box); }
 };
 

@@ -97,8 +97,11 @@ class GroupBuilder {
     if (column.name == "NonbondedForce.Particle.eps" && values_[column.first + term] == 0)
       return "is 0, where the mixing rule has no derivative";
     if (column.name.starts_with("NonbondedForce.Exception.")) {
-      const auto is_zero = [&](std::string_view other) { return values_[molecular::detail::first_of(columns_, other) + term] == 0; };
-      if (is_zero("NonbondedForce.Exception.q") && is_zero("NonbondedForce.Exception.eps")) return "belongs to an excluded pair";
+      const auto is_zero = [&](std::string_view other) {
+        return values_[molecular::detail::first_of(columns_, other) + term] == 0;
+      };
+      if (is_zero("NonbondedForce.Exception.q") && is_zero("NonbondedForce.Exception.eps"))
+        return "belongs to an excluded pair";
     }
     return std::nullopt;
   }
@@ -199,10 +202,13 @@ SplitSystem split(const System& system, std::span<const Group> groups) {
   // The weights of virtual sites, which the System itself owns, may change any term, and so may a global parameter.
   const auto varies = [&](std::string_view owner) {
     return std::ranges::any_of(groups, [&](const Group& group) {
-      return group.column.starts_with(owner) || group.column.starts_with("System.") || group.column.starts_with("Global.");
+      return group.column.starts_with(owner) || group.column.starts_with("System.") ||
+             group.column.starts_with("Global.");
     });
   };
-  const auto assign = [&](std::string_view owner, auto kind) { (varies(owner) ? parts.fixed : parts.varying).*kind = {}; };
+  const auto assign = [&](std::string_view owner, auto kind) {
+    (varies(owner) ? parts.fixed : parts.varying).*kind = {};
+  };
   assign("HarmonicBondForce.", &System::bonds);
   assign("HarmonicAngleForce.", &System::angles);
   assign("PeriodicTorsionForce.", &System::torsions);

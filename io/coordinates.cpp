@@ -37,7 +37,8 @@ molecular::Box detail::reduced(molecular::Box box) {
 
 Coordinates read_coordinates(const std::filesystem::path& path) { return read_coordinates_and_globals(path, {}); }
 
-Coordinates read_coordinates_and_globals(const std::filesystem::path& path, std::span<molecular::GlobalParameter> globals) {
+Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
+                                         std::span<molecular::GlobalParameter> globals) {
   detail::Input input(path);
   const Format format = format_of(input);
   if (format == Format::xml) return detail::read_state(input, globals);

@@ -20,7 +20,8 @@ struct Coordinates {
 Coordinates read_coordinates(const std::filesystem::path& path);
 
 /// The same. If the file is a State, those of a system's global parameters that it has take its values.
-Coordinates read_coordinates_and_globals(const std::filesystem::path& path, std::span<molecular::GlobalParameter> globals);
+Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
+                                         std::span<molecular::GlobalParameter> globals);
 
 struct Frame : Coordinates {
   std::vector<Vec3<double>> forces;  ///< Empty if the frame has none.

@@ -35,7 +35,8 @@ Force& add_force(System& system, ForceSource& source, Force force) {
 int size_of(const Element& function, const std::string& attribute) {
   const double size = function.real(attribute);
   if (size != std::trunc(size) || size < 1 || size > molecular::max_table_entries)
-    function.fail(fmt::format("<Function> has {}={}, and needs a whole number from 1 to {}", attribute, size, molecular::max_table_entries));
+    function.fail(fmt::format("<Function> has {}={}, and needs a whole number from 1 to {}", attribute, size,
+                              molecular::max_table_entries));
   return static_cast<int>(size);
 }
 
@@ -71,8 +72,13 @@ template <class Force>
 class SharedParts {
  public:
   // `declarations` is the list that names the parameters. An item has those, and the attributes of its members.
-  SharedParts(System& system, ForceSource& source, Force& force, std::string declarations, std::vector<std::string> members = {})
-      : system_(&system), source_(&source), force_(&force), declarations_(std::move(declarations)), attributes_(std::move(members)) {}
+  SharedParts(System& system, ForceSource& source, Force& force, std::string declarations,
+              std::vector<std::string> members = {})
+      : system_(&system),
+        source_(&source),
+        force_(&force),
+        declarations_(std::move(declarations)),
+        attributes_(std::move(members)) {}
 
   // Returns whether the element is one of them.
   bool read(const Element& element) {
@@ -122,7 +128,8 @@ class SharedParts {
   }
 
   [[nodiscard]] std::string expression_of(const Element& element) const {
-    return source_->lines_of_expressions.try_emplace(std::string(element.text("expression")), element.line()).first->first;
+    return source_->lines_of_expressions.try_emplace(std::string(element.text("expression")), element.line())
+        .first->first;
   }
 
  private:
@@ -142,10 +149,12 @@ void read_group_member(const Element& element, const System& system, CustomTerms
   if (element.find("weight")) group.weights.push_back(element.real("weight"));
 }
 
-ElementVisitor custom_terms(const Element& opening, System& system, ForceSource& source, CustomTerms::Kind kind, const std::string& item) {
+ElementVisitor custom_terms(const Element& opening, System& system, ForceSource& source, CustomTerms::Kind kind,
+                            const std::string& item) {
   using enum CustomTerms::Kind;
   const char* const count = kind == compound_bond ? "particles" : (kind == centroid_bond ? "groups" : "type");
-  opening.allow_only({"type", "version", "name", "forceGroup", "energy", kind == external ? "type" : "usesPeriodic", count});
+  opening.allow_only(
+      {"type", "version", "name", "forceGroup", "energy", kind == external ? "type" : "usesPeriodic", count});
   require_version(opening, opening.text("type"), kind == external ? 1 : 3);
   CustomTerms& force = add_force(system, source,
                                  CustomTerms{.kind = kind,
@@ -158,11 +167,13 @@ ElementVisitor custom_terms(const Element& opening, System& system, ForceSource&
     members.push_back(kind == external ? "index" : fmt::format("{}{}", kind == centroid_bond ? 'g' : 'p', k));
 
   return [&system, &force, item, list = item + 's', members,
-          shared = SharedParts(system, source, force, "Per" + item + "Parameters", members)](const Element& element) mutable {
+          shared = SharedParts(system, source, force, "Per" + item + "Parameters", members)](
+             const Element& element) mutable {
     const bool has_groups = force.kind == centroid_bond;
     if (is_at(element, {list, item})) {
       std::vector<int>& term = force.members.emplace_back();
-      for (const std::string& member : members) term.push_back(has_groups ? element.integer(member) : atom_of(element, member, system));
+      for (const std::string& member : members)
+        term.push_back(has_groups ? element.integer(member) : atom_of(element, member, system));
       shared.read_item(element);
     } else if (has_groups && is_at(element, {"Groups", "Group"})) {
       element.allow_only({});
@@ -179,16 +190,20 @@ ElementVisitor custom_nonbonded(const Element& opening, System& system, ForceSou
   opening.allow_only({"type", "version", "name", "forceGroup", "energy", "method", "cutoff", "useSwitchingFunction",
                       "switchingDistance", "useLongRangeCorrection"});
   require_version(opening, "CustomNonbondedForce", 3);
-  CustomNonbonded& force = add_force(system, source,
-                                     CustomNonbonded{.energy = std::string(opening.text("energy")),
-                                                     .method = method_of(opening, false),
-                                                     .cutoff = opening.real("cutoff"),
-                                                     .long_range_correction = opening.integer("useLongRangeCorrection", 0) != 0});
+  CustomNonbonded& force =
+      add_force(system, source,
+                CustomNonbonded{.energy = std::string(opening.text("energy")),
+                                .method = method_of(opening, false),
+                                .cutoff = opening.real("cutoff"),
+                                .long_range_correction = opening.integer("useLongRangeCorrection", 0) != 0});
   if (opening.integer("useSwitchingFunction", 0) != 0) force.switching_distance = opening.real("switchingDistance");
   source.particle_count = 0;
 
-  return [&system, &force, shared = SharedParts(system, source, force, "PerParticleParameters")](const Element& element) mutable {
-    const auto in_group = [&](auto... rest) { return is_at(element, {"InteractionGroups", "InteractionGroup", rest...}); };
+  return [&system, &force,
+          shared = SharedParts(system, source, force, "PerParticleParameters")](const Element& element) mutable {
+    const auto in_group = [&](auto... rest) {
+      return is_at(element, {"InteractionGroups", "InteractionGroup", rest...});
+    };
     if (shared.read_of_pairs(element) || in_group("Set1") || in_group("Set2")) return;
     if (is_at(element, {"ComputedValues", "Value"})) {
       element.allow_only({"name", "expression"});
@@ -207,18 +222,22 @@ ElementVisitor custom_nonbonded(const Element& opening, System& system, ForceSou
 
 CustomGeneralizedBorn::Over domain_of(const Element& element) {
   const int type = element.integer("type");
-  if (type < 0 || type > 2) element.fail(fmt::format("<{}> has type=\"{}\", and the types are 0, 1 and 2", element.name(), type));
+  if (type < 0 || type > 2)
+    element.fail(fmt::format("<{}> has type=\"{}\", and the types are 0, 1 and 2", element.name(), type));
   return static_cast<CustomGeneralizedBorn::Over>(type);
 }
 
 ElementVisitor custom_generalized_born(const Element& opening, System& system, ForceSource& source) {
   opening.allow_only({"type", "version", "name", "forceGroup", "method", "cutoff"});
   require_version(opening, "CustomGBForce", 2);
-  CustomGeneralizedBorn& force = add_force(
-      system, source, CustomGeneralizedBorn{.values = {}, .terms = {}, .method = method_of(opening, false), .cutoff = opening.real("cutoff")});
+  CustomGeneralizedBorn& force =
+      add_force(system, source,
+                CustomGeneralizedBorn{
+                    .values = {}, .terms = {}, .method = method_of(opening, false), .cutoff = opening.real("cutoff")});
   source.particle_count = 0;
 
-  return [&force, shared = SharedParts(system, source, force, "PerParticleParameters")](const Element& element) mutable {
+  return [&force,
+          shared = SharedParts(system, source, force, "PerParticleParameters")](const Element& element) mutable {
     if (is_at(element, {"ComputedValues", "Value"})) {
       element.allow_only({"name", "expression", "type"});
       force.values.push_back({std::string(element.text("name")), shared.expression_of(element), domain_of(element)});

@@ -100,7 +100,8 @@ ElementVisitor implicit_solvent(const Element& force, System& system) {
 
 // As in OpenMM, the file's grid is used only if the file also sets alpha.
 molecular::PmeSettings pme_of(const Element& force, const char* alpha, const std::string& grid) {
-  molecular::PmeSettings pme{.tolerance = force.real("ewaldTolerance"), .alpha = force.find(alpha) ? force.real(alpha) : 0};
+  molecular::PmeSettings pme{.tolerance = force.real("ewaldTolerance"),
+                             .alpha = force.find(alpha) ? force.real(alpha) : 0};
   if (pme.alpha != 0) pme.grid = {force.integer(grid + 'x'), force.integer(grid + 'y'), force.integer(grid + 'z')};
   return pme;
 }
@@ -109,7 +110,8 @@ molecular::ParameterOffset offset_of(const Element& element, std::string_view ta
   element.allow_only({"parameter", target, "q", "sig", "eps"});
   const std::string parameter(element.text("parameter"));
   if (std::ranges::count(source.globals, parameter, &molecular::GlobalParameter::name) == 0)
-    element.fail(fmt::format("the offset names the global parameter \"{}\", which its force has not declared", printable(parameter)));
+    element.fail(fmt::format("the offset names the global parameter \"{}\", which its force has not declared",
+                             printable(parameter)));
   return {parameter, element.integer(target), {element.real("q"), element.real("sig"), element.real("eps")}};
 }
 
@@ -196,20 +198,22 @@ NonbondedMethod method_of(const Element& force, bool has_ewald_sums) {
   const int method = force.integer("method");
   const bool is_known = method >= 0 && method < std::ssize(methods);
   if (is_known && (has_ewald_sums || !molecular::detail::is_ewald_sum(methods.at(method)))) return methods.at(method);
-  force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are", force.text("type"), method,
-                         is_known ? names.at(method) : "unknown",
+  force.fail(fmt::format("{} with method=\"{}\" ({}) is not supported; NoCutoff, CutoffNonPeriodic{} are",
+                         force.text("type"), method, is_known ? names.at(method) : "unknown",
                          has_ewald_sums ? ", CutoffPeriodic, Ewald, PME and LJPME" : " and CutoffPeriodic"));
 }
 
 void declare_global(const Element& element, System& system, ForceSource& source) {
   element.allow_only({"name", "default"});
   const double value = element.real("default");
-  const molecular::GlobalParameter& global = source.globals.emplace_back(molecular::GlobalParameter{std::string(element.text("name")), value, value});
+  const molecular::GlobalParameter& global =
+      source.globals.emplace_back(molecular::GlobalParameter{std::string(element.text("name")), value, value});
   const auto earlier = std::ranges::find(system.globals, global.name, &molecular::GlobalParameter::name);
   if (earlier == system.globals.end()) {
     system.globals.push_back(global);
   } else if (earlier->value != value) {
-    element.fail(fmt::format("the global parameter \"{}\" has the default {} here, and {} in an earlier force", printable(global.name), value, earlier->value));
+    element.fail(fmt::format("the global parameter \"{}\" has the default {} here, and {} in an earlier force",
+                             printable(global.name), value, earlier->value));
   }
 }
 

@@ -1,4 +1,5 @@
-// Reads the forces of an OpenMM System: the built-in ones in openmm_forces.cpp, and the custom ones in openmm_custom.cpp.
+// Reads the forces of an OpenMM System: the built-in ones in openmm_forces.cpp, and the custom ones in
+// openmm_custom.cpp.
 #pragma once
 
 #include <adjoin/io/xml.hpp>
@@ -13,9 +14,9 @@ inline constexpr std::size_t force_depth = 2;
 // What a force has said in the file, beyond what the system keeps. It serves its check, and the lines in messages.
 struct ForceSource {
   std::size_t line;
-  int listed = -1;                                          // Its number in `System::forces`, if it is there.
-  std::optional<Index> particle_count{};  // Of a custom force over pairs.
-  std::vector<molecular::GlobalParameter> globals{};        // Those that it declares, and so may use.
+  int listed = -1;                                    // Its number in `System::forces`, if it is there.
+  std::optional<Index> particle_count{};              // Of a custom force over pairs.
+  std::vector<molecular::GlobalParameter> globals{};  // Those that it declares, and so may use.
   std::map<std::string, std::size_t> lines_of_expressions{};
 };
 

@@ -50,8 +50,9 @@ void read_particle(const Element& element, System& system) {
 void check_listed_force(const std::filesystem::path& path, System& system, detail::ForceSource& source) {
   const molecular::AnyForce& force = system.forces[source.listed];
   if (source.particle_count.value_or(system.atom_count()) != system.atom_count()) {
-    detail::fail_at(path, source.line, fmt::format("{} has {} particles, and there are {} atoms", force.name(),
-                                                   source.particle_count.value_or(0), system.atom_count()));
+    detail::fail_at(path, source.line,
+                    fmt::format("{} has {} particles, and there are {} atoms", force.name(),
+                                source.particle_count.value_or(0), system.atom_count()));
   }
   std::swap(system.globals, source.globals);
   try {

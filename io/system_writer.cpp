@@ -81,7 +81,8 @@ std::string with_values(const std::filesystem::path& path, std::string_view cont
       owner = element.name() == "Force" ? element.find("type").value_or("") : "System";
     const std::string prefix = owner + '.' + element.name() + '.';
     std::optional<std::string> global;
-    if (detail::is_item(element, "GlobalParameters", "Parameter")) global = fmt::format("Global.{}", element.text("name"));
+    if (detail::is_item(element, "GlobalParameters", "Parameter"))
+      global = fmt::format("Global.{}", element.text("name"));
     const Element::Place& place = element.place();
     std::optional<Tag> tag;
     for (std::size_t k = 0; k < columns.size(); ++k) {

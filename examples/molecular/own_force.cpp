@@ -19,7 +19,8 @@ struct AddFieldEnergy {
     using Real = real_t<decltype(x)>;
     totals.add(item.index(), frame, -charge * position[2]);
     if (totals.wants_virial())
-      totals.add(item.index(), frame, Virial<Real>{0, 0, charge * position[2], 0, charge * position[0] / 2, charge * position[1] / 2});
+      totals.add(item.index(), frame,
+                 Virial<Real>{0, 0, charge * position[2], 0, charge * position[0] / 2, charge * position[1] / 2});
     gradient.add(item.index(), Vec3<Real>{0, 0, -charge});
     if (by_parameters) slopes.add(frame * parameters.size() + place, -position[2]);
   }

@@ -17,14 +17,18 @@ System system_with(CustomTerms force, Index atoms) {
 }
 
 TEST_CASE("damaged text is either read, or refused with a position inside it") {
-  const std::vector<std::string> pieces{"(", ")", ",", ";", "=", "-", "^", "*", " ", "e", ".", "1e308", "0", "r", "p2", "x1", "u", "select(", "table(", "distance(", "\xc3", {'\0'}};
-  const std::string sound = "k*select(step(u-1), table(u)^-2, -min(u,2.5e-1)) / angle(p1,p2,p3); u = distance(p1,p3)+x2;";
+  const std::vector<std::string> pieces{"(", ")",       ",",      ";",         "=",    "-",   "^",  "*",
+                                        " ", "e",       ".",      "1e308",     "0",    "r",   "p2", "x1",
+                                        "u", "select(", "table(", "distance(", "\xc3", {'\0'}};
+  const std::string sound =
+      "k*select(step(u-1), table(u)^-2, -min(u,2.5e-1)) / angle(p1,p2,p3); u = distance(p1,p3)+x2;";
   std::mt19937 engine(1);
   int read = 0;
   for (int trial = 0; trial < 4000; ++trial) {
     std::string text = sound;
     for (int edit = 0; edit <= trial % 4; ++edit)
-      text.replace(engine() % (text.size() + 1), engine() % 4, engine() % 3 == 0 ? "" : pieces[engine() % pieces.size()]);
+      text.replace(engine() % (text.size() + 1), engine() % 4,
+                   engine() % 3 == 0 ? "" : pieces[engine() % pieces.size()]);
     CAPTURE(text);
     try {
       check_system(system_with({.kind = CustomTerms::Kind::compound_bond,
@@ -82,13 +86,15 @@ TEST_CASE("a harmonic restraint has its Hessian at a distance of 0 and at a stra
     return test::reals_of(product);
   };
   for (const char* energy : {"3*r^2", "3*(r-length)^2"}) {
-    check_close(product_of({.energy = energy, .members = {{0, 1}}, .parameters = {{"length", {0}}}}, {{1, 2, 3}, {1, 2, 3}}, {{1, -2, 0.5}, {}}),
+    check_close(product_of({.energy = energy, .members = {{0, 1}}, .parameters = {{"length", {0}}}},
+                           {{1, 2, 3}, {1, 2, 3}}, {{1, -2, 0.5}, {}}),
                 {6, -12, 3, -6, 12, -3}, 1e-12);
   }
   // Moving the middle atom sideways by s bends the angle by 2 s.
-  check_close(product_of({.kind = CustomTerms::Kind::angle, .energy = "(theta-3.141592653589793)^2", .members = {{0, 1, 2}}},
-                         {{-1, 0, 0}, {0, 0, 0}, {1, 0, 0}}, {{}, {0, 1, 0}, {}}),
-              {0, -4, 0, 0, 8, 0, 0, -4, 0}, 1e-12);
+  check_close(
+      product_of({.kind = CustomTerms::Kind::angle, .energy = "(theta-3.141592653589793)^2", .members = {{0, 1, 2}}},
+                 {{-1, 0, 0}, {0, 0, 0}, {1, 0, 0}}, {{}, {0, 1, 0}, {}}),
+      {0, -4, 0, 0, 8, 0, 0, -4, 0}, 1e-12);
 }
 
 }  // namespace

@@ -82,7 +82,9 @@ TEST_CASE("a whole force field in a program has derivatives in its positions and
 }
 
 struct AddSquares {
-  ADJOIN_KERNEL void operator()(auto item, auto loss, auto forces) const { loss.add(1e-3 * norm2(forces[item.index()])); }
+  ADJOIN_KERNEL void operator()(auto item, auto loss, auto forces) const {
+    loss.add(1e-3 * norm2(forces[item.index()]));
+  }
 };
 
 // Compares the Hessian's product with central differences of the gradient.
@@ -103,7 +105,8 @@ void check_hessian(const auto& program, Array<double>& loss, Array<T>& input) {
   };
   constexpr double step = 1e-6;
   std::vector<double> expected = gradient_at(step);
-  std::ranges::transform(expected, gradient_at(-step), expected.begin(), [](double a, double b) { return (a - b) / (2 * step); });
+  std::ranges::transform(expected, gradient_at(-step), expected.begin(),
+                         [](double a, double b) { return (a - b) / (2 * step); });
   copy(queue(), input, start);
   Array<T> product(queue(), input.size());
   hvp(queue(), program, product, loss, input, to_device(queue(), direction));
@@ -117,7 +120,9 @@ struct Square {
 TEST_CASE("a loss on the energy and the forces of a force field has a Hessian") {
   System system = sample_system(NonbondedMethod::ljpme, 3);
   system.globals = {{"scale", 0.7}};
-  system.forces = {CustomNonbonded{.energy = "scale^2*well(r)/r^4", .method = NonbondedMethod::cutoff_periodic, .long_range_correction = true,
+  system.forces = {CustomNonbonded{.energy = "scale^2*well(r)/r^4",
+                                   .method = NonbondedMethod::cutoff_periodic,
+                                   .long_range_correction = true,
                                    .tables = {{"well", TabulatedFunction::Kind::spline, {{4, 0, 1}}, {1, 3, 2, 0}}}}};
   ForceField<double> field(queue(), system);
   auto parameters = to_device(queue(), parameters_of(system));
@@ -136,13 +141,15 @@ TEST_CASE("a loss on the energy and the forces of a force field has a Hessian") 
 
 TEST_CASE("a loss on the energy and the forces of pairs from a neighbour list has a Hessian") {
   auto x = to_device<Vec3<double>>(queue(), {{0, 0, 0}, {0.4, 0.1, 0}, {0.1, 0.5, 0.1}, {1.7, 0.2, 0.3}});
-  auto particles = to_device<Particle<double>>(queue(), {{0.2, 0.3, 1}, {-0.3, 0.25, 0.5}, {0.4, 0.3, 0.7}, {-0.1, 0.35, 0.2}});
+  auto particles =
+      to_device<Particle<double>>(queue(), {{0.2, 0.3, 1}, {-0.3, 0.25, 0.5}, {0.4, 0.3, 0.7}, {-0.1, 0.35, 0.2}});
   NeighborList list(queue(), 4, {}, 0.9);
   auto loss = zeros<double>(queue(), 1);
   const auto program = [&](auto& q) {
     auto energy = zeros<double>(q, 1);
     auto forces = zeros<Vec3<double>>(q, 4);
-    add_pairs(q, LennardJonesCoulomb<double>::reaction_field(0.9, 78), energy, Duplicated{x, forces}, particles, list, rectangular_box(2, 2, 2), -1);
+    add_pairs(q, LennardJonesCoulomb<double>::reaction_field(0.9, 78), energy, Duplicated{x, forces}, particles, list,
+              rectangular_box(2, 2, 2), -1);
     launch(q, AddSquares{}, 4, sum_into(loss), read_only(forces));
     launch(q, Square{}, 1, sum_into(loss), read_only(energy));
   };

@@ -22,7 +22,8 @@ std::vector<double> everything(const System& system, const Positions& x, const F
   std::vector<double> all;
   for (const AllResults* part : {&results, &changes}) {
     for (const Energies& energies : to_host(queue(), part->energies)) all.push_back(energies.total());
-    for (const auto& reals : {test::reals_of(part->forces), test::reals_of(part->virials), test::reals_of(part->gradients)})
+    for (const auto& reals :
+         {test::reals_of(part->forces), test::reals_of(part->virials), test::reals_of(part->gradients)})
       all.insert(all.end(), reals.begin(), reals.end());
   }
   return all;
@@ -37,7 +38,8 @@ System bare_system(Index atoms) {
 
 Positions lattice(int side) {
   Positions x = as_points(test::random_reals(3UL * side * side * side, side, -0.05, 0.05));
-  for (int atom = 0; atom < std::ssize(x); ++atom) x[atom] += 3.0 / side * Vec{atom / side / side, atom / side % side, atom % side};
+  for (int atom = 0; atom < std::ssize(x); ++atom)
+    x[atom] += 3.0 / side * Vec{atom / side / side, atom / side % side, atom % side};
   return x;
 }
 
@@ -71,11 +73,13 @@ std::vector<double> without_charges(std::vector<double> all, Index atoms, Index 
 }
 
 TEST_CASE("custom pairs and their long-range correction give what Lennard-Jones gives") {
-  for (const auto& [side, switching_distance] : {std::pair{7, std::optional<double>()}, std::pair{4, std::optional(0.7)}}) {
+  for (const auto& [side, switching_distance] :
+       {std::pair{7, std::optional<double>()}, std::pair{4, std::optional(0.7)}}) {
     const Positions x = lattice(side);
     const auto [built_in, custom] = lennard_jones(std::ssize(x), NonbondedMethod::cutoff_periodic, switching_distance);
     for (const bool deterministic : {false, true})
-      check_close(everything(custom, x, {.deterministic = deterministic}), without_charges(everything(built_in, x), std::ssize(x)), 1e-8);
+      check_close(everything(custom, x, {.deterministic = deterministic}),
+                  without_charges(everything(built_in, x), std::ssize(x)), 1e-8);
   }
 }
 
@@ -84,7 +88,8 @@ TEST_CASE("a batch of custom pairs gives what Lennard-Jones gives") {
   for (const Vec3<double>& position : lattice(4)) x.push_back(0.8 * position);
   for (const auto method : {NonbondedMethod::no_cutoff, NonbondedMethod::cutoff_non_periodic}) {
     const auto [built_in, custom] = lennard_jones(64, method, {});
-    check_close(everything(custom, x, {.frames = 2}), without_charges(everything(built_in, x, {.frames = 2}), 64, 2), 1e-9);
+    check_close(everything(custom, x, {.frames = 2}), without_charges(everything(built_in, x, {.frames = 2}), 64, 2),
+                1e-9);
   }
 }
 
@@ -100,7 +105,8 @@ TEST_CASE("the long-range correction follows parameters that leave their class")
     values[changed] *= 1.2;
     for (auto* each : {&expected, &field}) each->set_parameters(queue(), to_device(queue(), values));
   }
-  check_close(test::reals_of(evaluate_all(field, x, custom.box).gradients), test::reals_of(evaluate_all(expected, x, custom.box).gradients), 1e-9);
+  check_close(test::reals_of(evaluate_all(field, x, custom.box).gradients),
+              test::reals_of(evaluate_all(expected, x, custom.box).gradients), 1e-9);
 }
 
 TEST_CASE("a list of one's own terms gives what the built-in one gives") {
@@ -124,12 +130,14 @@ TEST_CASE("a list of one's own terms gives what the built-in one gives") {
 TEST_CASE("each listed force has its own energy, and the built-in kinds are still seven") {
   System system = bare_system(2);
   system.globals = {{"scale", 3}};
-  system.forces = {CustomTerms{.energy = "scale*r", .members = {{0, 1}}}, CustomTerms{.energy = "r^2", .members = {{0, 1}}}};
+  system.forces = {CustomTerms{.energy = "scale*r", .members = {{0, 1}}},
+                   CustomTerms{.energy = "r^2", .members = {{0, 1}}}};
   system.bonds = {{{0, 1}}, {{1, 10}}};
   ForceField<float> field(queue(), system);
   Array<Energies> energies(queue(), 1);
   Array<double> each(queue(), 2);
-  field.evaluate(queue(), {.energies = energies, .force_energies = each}, to_device<Vec3<float>>(queue(), {{}, {0, 2, 0}}), system.box);
+  field.evaluate(queue(), {.energies = energies, .force_energies = each},
+                 to_device<Vec3<float>>(queue(), {{}, {0, 2, 0}}), system.box);
   CHECK(to_host(queue(), each) == std::vector<double>{6, 4});
   const Energies found = to_host(queue(), energies)[0];
   const auto& [bonds, angles, torsions, rb_torsions, cmap, nonbonded, solvent] = found;

@@ -75,7 +75,9 @@ struct Pack {
   ADJOIN_INLINE Pack(S all) : lanes(static_cast<T>(all) - Native{}) {}
 
   // The address needs no more alignment than one lane does.
-  ADJOIN_INLINE static Pack load(const T* from) { return Pack(*reinterpret_cast<const typename VectorOf<T, N>::Unaligned*>(from)); }
+  ADJOIN_INLINE static Pack load(const T* from) {
+    return Pack(*reinterpret_cast<const typename VectorOf<T, N>::Unaligned*>(from));
+  }
   ADJOIN_INLINE void store(T* to) const { *reinterpret_cast<typename VectorOf<T, N>::Unaligned*>(to) = lanes; }
 
   // Whether each of N words has the bit.

@@ -1,8 +1,8 @@
 // OpenMM's custom forces, whose energies are text. Each is a member of the open list (system/force.hpp).
 //
 // A force turns its expressions into stages (formulas/stages.hpp), in terms.cpp, nonbonded.cpp or generalized_born.cpp.
-// Read terms.cpp first. `Scope` (scope.hpp) gives the names that all of them share, among them the tables of tables.cpp.
-// The long-range correction has a step of its own, in long_range.cpp.
+// Read terms.cpp first. `Scope` (scope.hpp) gives the names that all of them share, among them the tables of
+// tables.cpp. The long-range correction has a step of its own, in long_range.cpp.
 #pragma once
 
 #include <adjoin/kernels/molecular/formulas/expression_error.hpp>

@@ -45,7 +45,8 @@ void add_stages(Formulas& formulas, const CustomGeneralizedBorn& force, const Sy
     Stage& stage = add_stage(over);
     Expr energy = stage.graph.constant(0);
     for (const auto& term : force.terms) energy = term.over == over ? energy + read(stage, term.expression) : energy;
-    stage.add_energy(setup == nullptr ? 0 : setup->cell(), over == Over::atoms ? energy : in_reference_order(energy, force.method));
+    stage.add_energy(setup == nullptr ? 0 : setup->cell(),
+                     over == Over::atoms ? energy : in_reference_order(energy, force.method));
   }
 }
 
@@ -53,12 +54,17 @@ void add_stages(Formulas& formulas, const CustomGeneralizedBorn& force, const Sy
 
 Reach CustomGeneralizedBorn::reach() const {
   Reach reach = reach_of_pairs(method, cutoff);
-  const auto is_external = [](const auto& part) { return part.over == Over::atoms && mentions_coordinates(part.expression); };
-  if (std::ranges::any_of(values, is_external) || std::ranges::any_of(terms, is_external)) reach.moves = Reach::Moves::none;
+  const auto is_external = [](const auto& part) {
+    return part.over == Over::atoms && mentions_coordinates(part.expression);
+  };
+  if (std::ranges::any_of(values, is_external) || std::ranges::any_of(terms, is_external))
+    reach.moves = Reach::Moves::none;
   return reach;
 }
 
-void CustomGeneralizedBorn::list_parameters(ParameterList& list) { list_custom_parameters(list, element, parameters, tables); }
+void CustomGeneralizedBorn::list_parameters(ParameterList& list) {
+  list_custom_parameters(list, element, parameters, tables);
+}
 
 void CustomGeneralizedBorn::check(const System& system) const {
   check_custom_parameters(name(), parameters, tables, system.atom_count());
@@ -67,6 +73,8 @@ void CustomGeneralizedBorn::check(const System& system) const {
   add_stages(trial, *this, system, nullptr);
 }
 
-void CustomGeneralizedBorn::prepare(ForceSetup& setup) const { add_stages(setup.formulas(), *this, setup.system(), &setup); }
+void CustomGeneralizedBorn::prepare(ForceSetup& setup) const {
+  add_stages(setup.formulas(), *this, setup.system(), &setup);
+}
 
 }  // namespace adjoin::molecular

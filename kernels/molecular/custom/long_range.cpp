@@ -15,7 +15,9 @@ constexpr double least_agreement = 1e-3;
 struct Widen {
   static constexpr const char* label = "adjoin::molecular::force_field::long_range_parameters";
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const { to.store(item.index(), from[item.index()]); }
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto from) const {
+    to.store(item.index(), from[item.index()]);
+  }
 };
 
 // The correction is proportional to 1 / V, so each diagonal entry of its virial equals its energy.
@@ -23,7 +25,8 @@ struct AddLongRange {
   static constexpr const char* label = "adjoin::molecular::force_field::long_range";
   double inverse_volume;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto totals, auto parameter_gradients, auto coefficient, auto slopes) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto totals, auto parameter_gradients, auto coefficient,
+                                auto slopes) const {
     if (item.index() < slopes.size()) parameter_gradients.add(item.index(), slopes[item.index()] * inverse_volume);
     if (item.index() > 0) return;
     using Total = real_t<decltype(coefficient)>;
@@ -60,10 +63,13 @@ class Coefficient {
     for (int level = 1;; ++level) {
       const double fine = integrate(queue, integral, level, deterministic, with_slopes);
       const bool is_last = level + 1 == level_count;
-      if (std::abs(fine - std::exchange(coarse, fine)) <= (is_last ? least_agreement : wanted_agreement) * std::abs(fine)) break;
+      if (std::abs(fine - std::exchange(coarse, fine)) <=
+          (is_last ? least_agreement : wanted_agreement) * std::abs(fine))
+        break;
       if (!is_last && std::isfinite(fine)) continue;
-      throw ArgumentError("the long-range correction of a CustomNonbondedForce does not converge; its energy must be "
-                          "finite beyond the cutoff, and fall faster than 1/r^3");
+      throw ArgumentError(
+          "the long-range correction of a CustomNonbondedForce does not converge; its energy must be "
+          "finite beyond the cutoff, and fall faster than 1/r^3");
     }
     numbers_ = std::move(numbers);
     has_slopes = with_slopes;
@@ -81,8 +87,11 @@ class Coefficient {
     cells.totals.clear(queue);
     slopes.clear(queue);
     Totals<PaddedVec3<Total>> no_gradient;
-    calculation->run(queue, {.parameters = parameters_, .extras = {.energy = true, .virial = false, .parameter_gradients = with_slopes},
-                             .cells = &cells, .gradient = &no_gradient, .parameter_gradients = &slopes});
+    calculation->run(queue, {.parameters = parameters_,
+                             .extras = {.energy = true, .virial = false, .parameter_gradients = with_slopes},
+                             .cells = &cells,
+                             .gradient = &no_gradient,
+                             .parameter_gradients = &slopes});
     cells.totals.flush(queue);
     slopes.flush(queue);
     return stop_gradient(to_host(queue, cells.totals.values())[0]);
@@ -112,8 +121,9 @@ class LongRangeStep {
       coefficient.update(evaluation, *integral_, deterministic_);
     is_current = true;
     const auto slopes = coefficient.slopes.values().rows(0, with_slopes ? evaluation.parameters().size() : 0);
-    launch(evaluation.queue(), AddLongRange{1 / evaluation.box().volume()}, adjoin::max(slopes.size(), 1), evaluation.totals(),
-           evaluation.parameter_gradients(), read_only(coefficient.cells.totals.values()), read_only(slopes));
+    launch(evaluation.queue(), AddLongRange{1 / evaluation.box().volume()}, adjoin::max(slopes.size(), 1),
+           evaluation.totals(), evaluation.parameter_gradients(), read_only(coefficient.cells.totals.values()),
+           read_only(slopes));
   }
 
  private:

@@ -1,8 +1,8 @@
-// The long-range correction of a custom nonbonded force. It is OpenMM's: 2 π N² / V times the mean, over all pairs i <= j,
-// of the integral of r² E beyond the cutoff, and of what a switch takes away.
+// The long-range correction of a custom nonbonded force. It is OpenMM's: 2 π N² / V times the mean, over all pairs i <=
+// j, of the integral of r² E beyond the cutoff, and of what a switch takes away.
 //
-// Atoms with equal parameters form a class, and the integral is taken once for each pair of classes. It is written in the
-// classes' mean parameters, so that each atom gets its share of the gradient.
+// Atoms with equal parameters form a class, and the integral is taken once for each pair of classes. It is written in
+// the classes' mean parameters, so that each atom gets its share of the gradient.
 #pragma once
 
 #include <adjoin/kernels/molecular/field/setup.hpp>
@@ -13,9 +13,10 @@ class LongRangeIntegral {
  public:
   virtual ~LongRangeIntegral() = default;
 
-  // The class of each atom, numbered in the order of first appearance. `numbers` are the flat parameters, each as `parts`
-  // plain numbers, of which the tangents count only if `by_tangents` is set.
-  [[nodiscard]] virtual std::vector<int> classes_of(std::span<const double> numbers, int parts, bool by_tangents) const = 0;
+  // The class of each atom, numbered in the order of first appearance. `numbers` are the flat parameters, each as
+  // `parts` plain numbers, of which the tangents count only if `by_tangents` is set.
+  [[nodiscard]] virtual std::vector<int> classes_of(std::span<const double> numbers, int parts,
+                                                    bool by_tangents) const = 0;
 
   // The correction in a box of volume 1, in cell 0, by a Gauss rule on so many panels.
   [[nodiscard]] virtual std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, int panels) const = 0;

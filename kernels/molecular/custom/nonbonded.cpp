@@ -23,7 +23,8 @@ struct Partner {
   int table = no_table;
 };
 
-Expr energy_of(const CustomNonbonded& force, const Scope& scope, Arrays parameters, Expr r, const std::array<Partner, 2>& partners) {
+Expr energy_of(const CustomNonbonded& force, const Scope& scope, Arrays parameters, Expr r,
+               const std::array<Partner, 2>& partners) {
   Graph& graph = *r.graph;
   Symbols symbols = scope.symbols(graph);
   for (const std::string suffix : {"1", "2"}) {
@@ -31,7 +32,8 @@ Expr energy_of(const CustomNonbonded& force, const Scope& scope, Arrays paramete
     add_variables(symbols, graph, parameters, suffix, side, table);
     Symbols of_atom = scope.symbols(graph);
     add_variables(of_atom, graph, parameters, "", side, table);
-    for (const auto& [name, expression] : force.computed_values) symbols.variables[name + suffix] = parse(graph, expression, of_atom);
+    for (const auto& [name, expression] : force.computed_values)
+      symbols.variables[name + suffix] = parse(graph, expression, of_atom);
   }
   symbols.variables["r"] = r;
   return parse(graph, force.energy, symbols);
@@ -89,8 +91,12 @@ void add_interaction_group(Formulas& formulas, const CustomNonbonded& force, con
 
 class Integral final : public LongRangeIntegral {
  public:
-  Integral(const CustomNonbonded& force, Scope scope, Index atom_count) : scope_(std::move(scope)), sets_of_atom_(atom_count) {
-    force_ = {.energy = force.energy, .method = force.method, .cutoff = force.cutoff, .switching_distance = force.switching_distance,
+  Integral(const CustomNonbonded& force, Scope scope, Index atom_count)
+      : scope_(std::move(scope)), sets_of_atom_(atom_count) {
+    force_ = {.energy = force.energy,
+              .method = force.method,
+              .cutoff = force.cutoff,
+              .switching_distance = force.switching_distance,
               .computed_values = force.computed_values};
     for (const auto& [first, second] : force.interaction_groups) {
       for (const int atom : first) sets_of_atom_[atom].insert(2 * group_count_);
@@ -102,27 +108,32 @@ class Integral final : public LongRangeIntegral {
     const Expr energy = energy_of(force_, scope_, scope_.parameters, r, {{{Side::row}, {Side::column}}});
     const std::vector<bool> needed = graph.needed_for({&energy, 1});
     for (int id = 0; id < graph.size(); ++id) {
-      if (needed[id] && graph[id].op == Op::load && graph[id].place.side != Side::none) used_.insert(graph[id].place.offset);
+      if (needed[id] && graph[id].op == Op::load && graph[id].place.side != Side::none)
+        used_.insert(graph[id].place.offset);
     }
     const auto is_own = [](const Node& node) { return node.op == Op::load && node.place.side != Side::none; };
     for (const Partial& partial : differentiate(std::array{Partial{energy, graph.constant(1)}}, is_own))
       smooth_.insert(graph[partial.node.id].place.offset);
   }
 
-  [[nodiscard]] std::vector<int> classes_of(std::span<const double> numbers, int parts, bool by_tangents) const override {
+  [[nodiscard]] std::vector<int> classes_of(std::span<const double> numbers, int parts,
+                                            bool by_tangents) const override {
     std::map<std::pair<std::vector<std::int64_t>, std::set<int>>, int> numbered;
     std::vector<int> classes;
     for (std::size_t atom = 0; atom < sets_of_atom_.size(); ++atom) {
       std::vector<std::int64_t> key;
       for (const int first : used_) {
-        for (const double number : numbers.subspan((first + atom) * parts, by_tangents && smooth_.contains(first) ? parts : 1))
+        for (const double number :
+             numbers.subspan((first + atom) * parts, by_tangents && smooth_.contains(first) ? parts : 1))
           key.push_back(std::bit_cast<std::int64_t>(number + 0.0));
       }
       classes.push_back(numbered.try_emplace({std::move(key), sets_of_atom_[atom]}, numbered.size()).first->second);
     }
     if (numbered.size() > max_classes) {
-      throw ArgumentError(fmt::format("the long-range correction of a CustomNonbondedForce has {} classes of atoms with "
-                                      "different parameters, and the limit is {}", numbered.size(), max_classes));
+      throw ArgumentError(
+          fmt::format("the long-range correction of a CustomNonbondedForce has {} classes of atoms with "
+                      "different parameters, and the limit is {}",
+                      numbered.size(), max_classes));
     }
     return classes;
   }
@@ -147,7 +158,8 @@ class Integral final : public LongRangeIntegral {
     std::vector<double> weights;
     for (int a = 0; a < std::ssize(sizes); ++a) {
       for (int b = a; b < std::ssize(sizes); ++b) {
-        const double count = pair_count(sets_of_atom_[first_atoms[a]], sets_of_atom_[first_atoms[b]], sizes[a], sizes[b], a == b);
+        const double count =
+            pair_count(sets_of_atom_[first_atoms[a]], sets_of_atom_[first_atoms[b]], sizes[a], sizes[b], a == b);
         if (count == 0) continue;
         pairs[0].push_back(a);
         pairs[1].push_back(b);
@@ -155,18 +167,24 @@ class Integral final : public LongRangeIntegral {
       }
     }
     const auto [distances, measures] = quadrature(panels);
-    Stage& stage = formulas->add_stage({.kind = Domain::Kind::grid, .rows = std::ssize(weights), .columns = std::ssize(distances)});
-    const auto constant = [&](std::span<const double> numbers, Side side) { return stage.graph.load(at(formulas->add_constants(numbers), side)); };
+    Stage& stage = formulas->add_stage(
+        {.kind = Domain::Kind::grid, .rows = std::ssize(weights), .columns = std::ssize(distances)});
+    const auto constant = [&](std::span<const double> numbers, Side side) {
+      return stage.graph.load(at(formulas->add_constants(numbers), side));
+    };
     const Expr r = constant(distances, Side::column);
     const Expr lost = select(at_least(r, force_.cutoff), stage.graph.constant(1), faded_share(force_, r));
-    const Expr energy = energy_of(force_, scope, means, r, {{{Side::row, formulas->add_table(pairs[0])}, {Side::row, formulas->add_table(pairs[1])}}});
+    const Expr energy =
+        energy_of(force_, scope, means, r,
+                  {{{Side::row, formulas->add_table(pairs[0])}, {Side::row, formulas->add_table(pairs[1])}}});
     stage.add_energy(0, constant(weights, Side::row) * (constant(measures, Side::column) * lost * energy));
     return formulas;
   }
 
  private:
   // A mean is summed as differences from the class's first atom, so that it is exact, as a test of equality needs.
-  std::vector<std::pair<std::string, Place>> add_means(Formulas& formulas, const std::vector<int>& classes, const std::vector<int>& first_atoms,
+  std::vector<std::pair<std::string, Place>> add_means(Formulas& formulas, const std::vector<int>& classes,
+                                                       const std::vector<int>& first_atoms,
                                                        const std::vector<double>& sizes) const {
     std::vector<int> firsts;
     for (const int number : classes) firsts.push_back(first_atoms[number]);
@@ -180,14 +198,16 @@ class Integral final : public LongRangeIntegral {
     for (const auto& [name, values] : scope_.parameters) {
       const Place& mean = means.emplace_back(name, formulas.add_values(std::ssize(sizes))).second;
       starts.add(at(mean, Side::row), starts.graph.load(at(values, Side::row, first_of_class)));
-      const Expr difference = rest.graph.load(at(values, Side::row)) - rest.graph.load(at(values, Side::row, first_of_atom));
+      const Expr difference =
+          rest.graph.load(at(values, Side::row)) - rest.graph.load(at(values, Side::row, first_of_atom));
       rest.add(at(mean, Side::row, class_table), difference / rest.graph.load(class_sizes));
     }
     return means;
   }
 
   // Without interaction groups, OpenMM counts each atom's pair with itself too.
-  [[nodiscard]] double pair_count(const std::set<int>& sets_of_a, const std::set<int>& sets_of_b, double a, double b, bool same) const {
+  [[nodiscard]] double pair_count(const std::set<int>& sets_of_a, const std::set<int>& sets_of_b, double a, double b,
+                                  bool same) const {
     if (group_count_ == 0) return same ? a * (a + 1) / 2 : a * b;
     std::set<int> groups;
     for (const int set : sets_of_a) {
@@ -199,8 +219,10 @@ class Integral final : public LongRangeIntegral {
   // The distances, and the weights for an integral of r² dr. Beyond the cutoff the variable is √(cutoff / r), in which
   // a power of r is a polynomial.
   [[nodiscard]] std::array<std::vector<double>, 2> quadrature(int panels) const {
-    constexpr std::array<std::array<double, 2>, 4> gauss{{{0.1834346424956498, 0.3626837833783620}, {0.5255324099163290, 0.3137066458778873},
-                                                          {0.7966664774136267, 0.2223810344533745}, {0.9602898564975363, 0.1012285362903763}}};
+    constexpr std::array<std::array<double, 2>, 4> gauss{{{0.1834346424956498, 0.3626837833783620},
+                                                          {0.5255324099163290, 0.3137066458778873},
+                                                          {0.7966664774136267, 0.2223810344533745},
+                                                          {0.9602898564975363, 0.1012285362903763}}};
     std::array<std::vector<double>, 2> rule;
     const auto add = [&](double r, double dr) {
       rule[0].push_back(r);
@@ -233,7 +255,9 @@ class Integral final : public LongRangeIntegral {
 
 Reach CustomNonbonded::reach() const { return reach_of_pairs(method, cutoff); }
 
-void CustomNonbonded::list_parameters(ParameterList& list) { list_custom_parameters(list, element, parameters, tables); }
+void CustomNonbonded::list_parameters(ParameterList& list) {
+  list_custom_parameters(list, element, parameters, tables);
+}
 
 void CustomNonbonded::check(const System& system) const {
   check_custom_parameters(name(), parameters, tables, system.atom_count());
@@ -253,7 +277,8 @@ void CustomNonbonded::prepare(ForceSetup& setup) const {
   if (long_range_correction && is_periodic(method))
     add_long_range_step(setup, std::make_shared<Integral>(*this, scope, setup.system().atom_count()));
   scope.add_tables(formulas);
-  for (const InteractionGroup& group : interaction_groups) add_interaction_group(formulas, *this, scope, group, setup.cell());
+  for (const InteractionGroup& group : interaction_groups)
+    add_interaction_group(formulas, *this, scope, group, setup.cell());
   if (!interaction_groups.empty()) return;
   Stage& stage = formulas.add_stage(listed_pairs(&setup, method, cutoff, exclusions));
   const Expr r = stage.distance();

@@ -30,8 +30,9 @@ void list_custom_parameters(ParameterList& list, const std::string& element, std
 void check_custom_parameters(const std::string& force, const std::vector<CustomParameter>& parameters,
                              const std::vector<TabulatedFunction>& tables, Index count);
 
-void check_custom_pairs(const std::string& force, NonbondedMethod method, double cutoff, std::optional<double> switching_distance,
-                        std::span<const Vec<int, 2>> exclusions, Index atom_count);
+void check_custom_pairs(const std::string& force, NonbondedMethod method, double cutoff,
+                        std::optional<double> switching_distance, std::span<const Vec<int, 2>> exclusions,
+                        Index atom_count);
 
 // Whether the text has x, y or z as a name, with or without a number. If not, its value does not depend on the origin.
 bool mentions_coordinates(std::string_view expression);
@@ -57,11 +58,12 @@ class Scope {
 };
 
 // Names the elements that the arrays have for the row or the column. The suffix is "", "1" or "2".
-void add_variables(Symbols& symbols, Graph& graph, std::span<const std::pair<std::string, Place>> arrays, std::string_view suffix,
-                   Side side, int table = no_table);
+void add_variables(Symbols& symbols, Graph& graph, std::span<const std::pair<std::string, Place>> arrays,
+                   std::string_view suffix, Side side, int table = no_table);
 
 // The pairs that a force's neighbour list has.
-Domain listed_pairs(const ForceSetup* setup, NonbondedMethod method, double cutoff, std::span<const Vec<int, 2>> exclusions);
+Domain listed_pairs(const ForceSetup* setup, NonbondedMethod method, double cutoff,
+                    std::span<const Vec<int, 2>> exclusions);
 
 // An energy of a listed pair should be symmetric. Where it is not, or where it looks up a table, the atoms are taken in
 // the order that OpenMM's Reference platform has: the earlier one first without a cutoff, and the later one with one.

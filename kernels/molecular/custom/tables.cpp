@@ -1,5 +1,5 @@
-// Tabulated functions. A spline is held as the coefficients of cubic B-splines, which are linear in the table's entries.
-// Stages compute them one axis at a time, so the gradient in the entries needs no code of its own.
+// Tabulated functions. A spline is held as the coefficients of cubic B-splines, which are linear in the table's
+// entries. Stages compute them one axis at a time, so the gradient in the entries needs no code of its own.
 #include <fmt/core.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
@@ -91,7 +91,8 @@ Expr look_up_spline(const TableLookup& table, std::span<const Expr> arguments) {
     if (table.shape.kind == Kind::periodic_spline)
       share = share - apply(Op::floor, share);
     else  // An argument that is NaN counts as inside, so that the result is NaN.
-      inside = inside * (at_least(arguments[d], min) * at_least(-arguments[d], -max) + 1 - apply(Op::at_least, share, share));
+      inside = inside *
+               (at_least(arguments[d], min) * at_least(-arguments[d], -max) + 1 - apply(Op::at_least, share, share));
     const Expr cell = clamped(apply(Op::floor, (size - 1) * share), size - 2);
     const Expr t = (size - 1) * share - cell;
     const auto middle = [](Expr u) { return u * u * (0.5 * u - 1) + 2.0 / 3; };
@@ -105,8 +106,11 @@ Expr look_up_spline(const TableLookup& table, std::span<const Expr> arguments) {
 }  // namespace
 
 void check_table(const TabulatedFunction& table) {
-  const auto refuse = [&](const std::string& cause) { throw ArgumentError(fmt::format("the table \"{}\" {}", table.name, cause)); };
-  if (table.axes.empty() || table.axes.size() > 3) refuse(fmt::format("has {} axes, and may have 1 to 3", table.axes.size()));
+  const auto refuse = [&](const std::string& cause) {
+    throw ArgumentError(fmt::format("the table \"{}\" {}", table.name, cause));
+  };
+  if (table.axes.empty() || table.axes.size() > 3)
+    refuse(fmt::format("has {} axes, and may have 1 to 3", table.axes.size()));
   const int least = table.kind == Kind::discrete ? 1 : (table.kind == Kind::spline ? 2 : 3);
   double entries = 1;
   for (const auto& [size, min, max] : table.axes) {
@@ -115,7 +119,8 @@ void check_table(const TabulatedFunction& table) {
       refuse(fmt::format("runs from {} to {}, and must run upward", min, max));
     entries *= size;
   }
-  if (entries > max_table_entries) refuse(fmt::format("has {:.0f} entries, and the limit is {}", entries, max_table_entries));
+  if (entries > max_table_entries)
+    refuse(fmt::format("has {:.0f} entries, and the limit is {}", entries, max_table_entries));
   if (entries != static_cast<double>(table.values.size()))
     refuse(fmt::format("has {} values, and its sizes call for {:.0f}", table.values.size(), entries));
   if (table.kind != Kind::periodic_spline) return;
@@ -134,7 +139,8 @@ void check_table(const TabulatedFunction& table) {
 
 void add_table_stages(Formulas& formulas, TableLookup& table, int copies) {
   const auto& axes = table.shape.axes;
-  Index size = std::transform_reduce(axes.begin(), axes.end(), Index{1}, std::multiplies(), [](const auto& axis) { return axis.size; });
+  Index size = std::transform_reduce(axes.begin(), axes.end(), Index{1}, std::multiplies(),
+                                     [](const auto& axis) { return axis.size; });
   if (size > max_copied_entries) copies = 1;
   if (table.shape.kind == Kind::discrete) {
     table.array = formulas.add_derived(size, copies);

@@ -108,8 +108,9 @@ void add_stages(Formulas& formulas, const CustomTerms& force, const System& syst
     std::vector<int> members;
     for (const std::vector<int>& term : force.members) members.push_back(term[k]);
     const int table = formulas.add_table(members);
-    points.push_back(force.kind == Kind::centroid_bond ? load_point(graph, at(centres, Side::row, table), static_cast<int>(force.groups.size()))
-                                                       : position_of(graph, Side::row, table));
+    points.push_back(force.kind == Kind::centroid_bond
+                         ? load_point(graph, at(centres, Side::row, table), static_cast<int>(force.groups.size()))
+                         : position_of(graph, Side::row, table));
   }
   Symbols symbols = scope.symbols(graph);
   add_variables(symbols, graph, scope.parameters, "", Side::row);
@@ -121,7 +122,8 @@ void add_stages(Formulas& formulas, const CustomTerms& force, const System& syst
 
 int CustomTerms::arity() const {
   constexpr std::array fixed{2, 3, 4, 1};
-  return kind == Kind::compound_bond || kind == Kind::centroid_bond ? member_count : fixed.at(static_cast<std::size_t>(kind));
+  return kind == Kind::compound_bond || kind == Kind::centroid_bond ? member_count
+                                                                    : fixed.at(static_cast<std::size_t>(kind));
 }
 
 std::string CustomTerms::name() const {
@@ -141,21 +143,27 @@ Reach CustomTerms::reach() const {
   if (periodic) return reach;
   for (std::vector<int> term : members) {
     // A force that has not been checked may name a group that it lacks.
-    const auto has_atoms = [&](int group) { return group >= 0 && group < std::ssize(groups) && !groups[group].atoms.empty(); };
-    for (int& member : term) member = kind == Kind::centroid_bond && has_atoms(member) ? groups[member].atoms[0] : member;
+    const auto has_atoms = [&](int group) {
+      return group >= 0 && group < std::ssize(groups) && !groups[group].atoms.empty();
+    };
+    for (int& member : term)
+      member = kind == Kind::centroid_bond && has_atoms(member) ? groups[member].atoms[0] : member;
     join(term);
   }
   return reach;
 }
 
-void CustomTerms::list_parameters(ParameterList& list) { list_custom_parameters(list, element_of(*this), parameters, tables); }
+void CustomTerms::list_parameters(ParameterList& list) {
+  list_custom_parameters(list, element_of(*this), parameters, tables);
+}
 
 void CustomTerms::check(const System& system) const {
   if (arity() < 1 || arity() > max_members)
     throw ArgumentError(fmt::format("{} has {} members in a bond, and may have 1 to {}", name(), arity(), max_members));
   for (std::size_t k = 0; k < members.size(); ++k) {
     if (std::ssize(members[k]) != arity())
-      throw ShapeError(fmt::format("term {} of {} has {} members, and needs {}", k, name(), members[k].size(), arity()));
+      throw ShapeError(
+          fmt::format("term {} of {} has {} members, and needs {}", k, name(), members[k].size(), arity()));
     if (kind != Kind::centroid_bond) check_atoms("term", k, members[k], system.atom_count());
   }
   if (kind != Kind::centroid_bond && !groups.empty()) throw ArgumentError(name() + " has no use for groups");

@@ -12,7 +12,9 @@ struct CellLayout {
   int count = first_force_cell;
   int stripes = 1;  // A power of two.
 
-  ADJOIN_INLINE Index at(Index frame, Index stripe, int cell) const { return (frame * stripes + stripe) * count + cell; }
+  ADJOIN_INLINE Index at(Index frame, Index stripe, int cell) const {
+    return (frame * stripes + stripe) * count + cell;
+  }
 };
 
 // The accumulator of a force field; `SingleCellAccumulator` describes the interface. An energy goes to `cell`, and a

@@ -20,8 +20,8 @@ struct NestDuals {
     const bool has_shadow = shadow_adjoints.size() > 0;
     typename decltype(nested)::Value result{};
     adjoin::for_each_scalar(
-        []<class To>(To& to, const auto& value, [[maybe_unused]] const auto& tangent, [[maybe_unused]] const auto& outer,
-                     [[maybe_unused]] const auto& outer_tangent) ADJOIN_LAMBDA {
+        []<class To>(To& to, const auto& value, [[maybe_unused]] const auto& tangent,
+                     [[maybe_unused]] const auto& outer, [[maybe_unused]] const auto& outer_tangent) ADJOIN_LAMBDA {
           to = value;
           if constexpr (Differentiable<To>) {
             to.value.tangent[0] = tangent;
@@ -41,21 +41,23 @@ struct AddNestedAdjoints {
   double sign;
   double scale;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto adjoints, auto adjoint_tangents, auto nested, auto energy_adjoint,
-                                auto energy_adjoint_tangent) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto adjoints, auto adjoint_tangents, auto nested,
+                                auto energy_adjoint, auto energy_adjoint_tangent) const {
     const double weight = energy_adjoint.size() > 0 ? static_cast<double>(energy_adjoint[0]) : 0;
     const double weight_tangent = energy_adjoint.size() > 0 ? static_cast<double>(energy_adjoint_tangent[0]) : 0;
     typename decltype(adjoints)::Value adjoint{};
     auto adjoint_tangent = adjoint;
     adjoin::for_each_scalar(
-        [&]<class To>([[maybe_unused]] To& to, [[maybe_unused]] To& to_tangent, [[maybe_unused]] const auto& gradient) ADJOIN_LAMBDA {
-          if constexpr (RealNumber<To>) {
-            const auto& [value, change] = std::pair{gradient.value, gradient.tangent[0]};
-            to = static_cast<To>(sign * (adjoin::weighted(weight, value.value) + scale * change.value));
-            to_tangent = static_cast<To>(sign * (adjoin::weighted(weight_tangent, value.value) +
-                                                 adjoin::weighted(weight, value.tangent[0]) + scale * change.tangent[0]));
-          }
-        },
+        [&]<class To>([[maybe_unused]] To& to, [[maybe_unused]] To& to_tangent, [[maybe_unused]] const auto& gradient)
+            ADJOIN_LAMBDA {
+              if constexpr (RealNumber<To>) {
+                const auto& [value, change] = std::pair{gradient.value, gradient.tangent[0]};
+                to = static_cast<To>(sign * (adjoin::weighted(weight, value.value) + scale * change.value));
+                to_tangent =
+                    static_cast<To>(sign * (adjoin::weighted(weight_tangent, value.value) +
+                                            adjoin::weighted(weight, value.tangent[0]) + scale * change.tangent[0]));
+              }
+            },
         adjoint, adjoint_tangent, nested[item.index()]);
     adjoints.add(item.index(), adjoint);
     adjoint_tangents.add(item.index(), adjoint_tangent);
@@ -73,7 +75,8 @@ struct SecondOrderShadows {
   template <class Nested, class Input>
   void nest(Nested& nested, const Input& input) const {
     const Span<const typename Input::Value> none;
-    adjoin::launch(*queue, NestDuals{}, input.size(), nested, input, adjoin::read_only(tangents->of(input)), none, none);
+    adjoin::launch(*queue, NestDuals{}, input.size(), nested, input, adjoin::read_only(tangents->of(input)), none,
+                   none);
   }
 
   template <class Nested, class Input, class Shadow>
@@ -83,9 +86,11 @@ struct SecondOrderShadows {
   }
 
   template <class Input, class Nested, class Energy>
-  void add_adjoints(const AddNestedAdjoints& kernel, const Input& input, const Nested& nested, const Energy& energy) const {
-    adjoin::launch(*queue, kernel, input.size(), adjoin::own(adjoints->of(input)), adjoin::own(adjoint_tangents->of(input)),
-                   adjoin::read_only(nested), adjoin::read_only(adjoints->of(energy)), adjoin::read_only(adjoint_tangents->of(energy)));
+  void add_adjoints(const AddNestedAdjoints& kernel, const Input& input, const Nested& nested,
+                    const Energy& energy) const {
+    adjoin::launch(*queue, kernel, input.size(), adjoin::own(adjoints->of(input)),
+                   adjoin::own(adjoint_tangents->of(input)), adjoin::read_only(nested),
+                   adjoin::read_only(adjoints->of(energy)), adjoin::read_only(adjoint_tangents->of(energy)));
   }
 };
 

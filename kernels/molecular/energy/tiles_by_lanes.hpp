@@ -33,9 +33,10 @@ struct TilesByLanes : TileWork<Potential, Plain> {
 
   // `block` is a local array that holds the block's atoms twice in a row, so that the index l + s needs no modulo.
   template <class Energy, class PositionGradients, class SiteGradients, class Block>
-  ADJOIN_INLINE void add_tile(const auto& group, int frame, int first_step, const auto& neighbor_at, const Energy& energy,
-                              const PositionGradients& position_gradients, const SiteGradients& site_gradients,
-                              const auto& atoms, const auto& sites, const Block& block) const {
+  ADJOIN_INLINE void add_tile(const auto& group, int frame, int first_step, const auto& neighbor_at,
+                              const Energy& energy, const PositionGradients& position_gradients,
+                              const SiteGradients& site_gradients, const auto& atoms, const auto& sites,
+                              const Block& block) const {
     using Atom = typename Block::Value;
     using Real = real_t<decltype(Atom::position)>;
     using SiteGradient = std::conditional_t<Wanted<SiteGradients>, rebind_t<decltype(Atom::site), Real>, Unwanted>;
@@ -101,9 +102,9 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     auto virials = group.private_value(Virial<Real>{});
     group.each([&](auto item) {
       const Vec3<Real> origin = block[0].position;
-      virials[item] =
-          SumFields{}(detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
-                      detail::virial_of(block[item.lane() + end_step].position - origin, 2 * travelling[item].position));
+      virials[item] = SumFields{}(
+          detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
+          detail::virial_of(block[item.lane() + end_step].position - origin, 2 * travelling[item].position));
     });
     detail::add_from_lanes(group, accumulator, frame, virials);
   }

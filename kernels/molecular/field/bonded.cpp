@@ -71,8 +71,8 @@ struct BondedTerms : InSubgroups {
     return {energy, gradient};
   }
 
-  // An exception's own energy. Under PME or Ewald the reciprocal sum has added the long-range part of every pair, excepted or not, so that
-  // part is subtracted here.
+  // An exception's own energy. Under PME or Ewald the reciprocal sum has added the long-range part of every pair,
+  // excepted or not, so that part is subtracted here.
   ADJOIN_INLINE Outcome<2> exception(const Place& place, const TermRow& row, const Points<S, 2>& points,
                                      const auto& site_gradients) const {
     using adjoin::detail::vanishes;

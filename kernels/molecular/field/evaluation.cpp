@@ -67,7 +67,8 @@ struct FinishParticles {
     if (moments.size() > 0) {
       const auto both = convert<Vec<S, 2>>(tail_gradient(weights, moments[0], tail_particles[atom]));
       const Particle<S> by_tail{0, both[0], both[1]};
-      tail_gradients.wanted() ? tail_gradients.store(0, particles.columns, atom, by_tail) : accumulate(gradient, by_tail);
+      tail_gradients.wanted() ? tail_gradients.store(0, particles.columns, atom, by_tail)
+                              : accumulate(gradient, by_tail);
     }
     parameter_gradients.store(item.indices()[0], particles.columns, atom, gradient);
   }
@@ -106,8 +107,8 @@ struct Finish {
   }
 
   template <WorkItem Item, class Sums>
-  ADJOIN_KERNEL void operator()(Item item, Sums energies, Sums force_energies, auto forces, Sums virials, Sums cells, auto gradient,
-                                auto positions, const Reporter& bad_coordinate) const {
+  ADJOIN_KERNEL void operator()(Item item, Sums energies, Sums force_energies, auto forces, Sums virials, Sums cells,
+                                auto gradient, auto positions, const Reporter& bad_coordinate) const {
     const Index index = item.index();
     if (index < gradient.size()) {
       const auto x = stop_gradient(positions[index]);
@@ -192,7 +193,8 @@ void prepare(Pass<S>& pass) {
     if (work.offset_parameters.size() > 0) apply_offsets(pass, given, work.offset_parameters.span(), false);
     work.prepared = true;
   }
-  if (!work.tails.valid && (pass.energy || pass.virial || pass.parameter_gradients.wanted())) prepare_tails(pass, given);
+  if (!work.tails.valid && (pass.energy || pass.virial || pass.parameter_gradients.wanted()))
+    prepare_tails(pass, given);
   if (work.offset_parameters.size() > 0) pass.parameters = work.offset_parameters;
 }
 
@@ -219,7 +221,8 @@ template <class S>
 void add_all_forces(const Pass<S>& pass) {
   Model& model = *pass.model;
   for (int list = 0; list < std::ssize(model.lists); ++list)
-    update_list(*pass.queue, pass.list(list), pass.positions, model.list_is_periodic[list] ? Boundary(pass.box) : std::nullopt);
+    update_list(*pass.queue, pass.list(list), pass.positions,
+                model.list_is_periodic[list] ? Boundary(pass.box) : std::nullopt);
   if (!model.meshes.empty()) pass.queue->record(model.listed);
   add_nonbonded(pass);
   try {
@@ -246,12 +249,13 @@ void finish_parameter_gradients(const Pass<S>& pass) {
   work.site_gradients.flush(queue);
   for (std::size_t force = 0; force < model.pairs.size(); ++force) {
     const Model::Pairs& pairs = model.pairs[force];
-    const FinishParticles<S> kernel{{pass.parameters, pairs.particles},
-                                    pass.parameter_gradients,
-                                    tail_particles(pass, pairs),
-                                    pairs.tail ? tail_weights(*pairs.tail, model.atom_count, pass.box.volume()) : TailWeights{},
-                                    work.tails.moments[force],
-                                    {work.tails.gradients, 0}};
+    const FinishParticles<S> kernel{
+        {pass.parameters, pairs.particles},
+        pass.parameter_gradients,
+        tail_particles(pass, pairs),
+        pairs.tail ? tail_weights(*pairs.tail, model.atom_count, pass.box.volume()) : TailWeights{},
+        work.tails.moments[force],
+        {work.tails.gradients, 0}};
     launch(queue, kernel, Indices<2>{model.frames, model.atom_count},
            read_only(work.site_gradients.values().rows(static_cast<Index>(force) * count, count)));
   }
@@ -291,7 +295,9 @@ Evaluator<S>::Evaluator(Queue& queue, const Model& model) : work_(std::make_shar
   if (model.offsets.size() > 0) work.offset_parameters = Array<S>(queue, model.parameter_count);
   work.tails.workspaces.resize(model.pairs.size());
   work.tails.moments.resize(model.pairs.size());
-  if (std::none_of(model.pairs.begin(), model.pairs.end(), [](const Model::Pairs& pairs) { return pairs.tail.has_value(); })) return;
+  if (std::none_of(model.pairs.begin(), model.pairs.end(),
+                   [](const Model::Pairs& pairs) { return pairs.tail.has_value(); }))
+    return;
   work.tails.coefficient = zeros<InDouble<S>>(queue, 1);
   work.tails.offset_parameters = Array<S>(queue, work.offset_parameters.size());
   work.tails.gradients = zeros<S>(queue, work.offset_parameters.size());
@@ -301,8 +307,13 @@ template <class S>
 void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, const Outputs<S>& outputs) {
   adjoin::detail::QueueAccess::require_not_captured(queue);
   Work<S>& work = *work_;
-  Pass<S> pass{inputs, &queue, &model, &work, {outputs.parameter_gradients, model.parameter_count},
-               outputs.energies.size() > 0 || outputs.force_energies.size() > 0, outputs.virials.size() > 0};
+  Pass<S> pass{inputs,
+               &queue,
+               &model,
+               &work,
+               {outputs.parameter_gradients, model.parameter_count},
+               outputs.energies.size() > 0 || outputs.force_energies.size() > 0,
+               outputs.virials.size() > 0};
   prepare(pass);
   start_sums(pass);
   if (!model.site_rounds.empty()) {
@@ -317,9 +328,9 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
   work.cells.totals.flush(queue);
   work.gradient.flush(queue);
   launch(queue, Finish<S>{work.tails.coefficient, 1 / pass.box.volume(), work.cells.layout, model.frames},
-         model.frames * adjoin::max(model.atom_count, Index{first_force_cell}), outputs.energies, outputs.force_energies,
-         outputs.forces, outputs.virials, work.cells.totals.values(), work.gradient.values(), pass.positions,
-         Reporter(queue, "adjoin::molecular::ForceField", non_finite_coordinate));
+         model.frames * adjoin::max(model.atom_count, Index{first_force_cell}), outputs.energies,
+         outputs.force_energies, outputs.forces, outputs.virials, work.cells.totals.values(), work.gradient.values(),
+         pass.positions, Reporter(queue, "adjoin::molecular::ForceField", non_finite_coordinate));
   work.sums_are_zero = true;
 }
 

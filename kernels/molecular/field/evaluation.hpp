@@ -10,7 +10,8 @@ namespace adjoin::molecular::detail {
 // Where an evaluation in the scalar S stores its results, as flat lists. What is empty is not wanted.
 template <class S>
 struct Outputs {
-  using Total = std::conditional_t<std::same_as<S, float>, double, std::conditional_t<std::same_as<S, Dual<float>>, Dual<double>, S>>;
+  using Total = std::conditional_t<std::same_as<S, float>, double,
+                                   std::conditional_t<std::same_as<S, Dual<float>>, Dual<double>, S>>;
 
   Span<Total> energies;
   Span<Vec3<S>> forces;

@@ -9,7 +9,9 @@ namespace {
 using std::numbers::pi;
 
 Particle<Expr> particle_of(Graph& graph, const Columns& particles, Side side, int table = no_table) {
-  const auto column = [&](int k) { return graph.load(at(parameters_from(particles.first + k * particles.stride), side, table)); };
+  const auto column = [&](int k) {
+    return graph.load(at(parameters_from(particles.first + k * particles.stride), side, table));
+  };
   return {column(0), column(1), column(2)};
 }
 
@@ -29,7 +31,9 @@ Point wave_vector(Graph& graph, const Place& modes, Index count, Side side) {
 }
 
 // The square root of an atom's dispersion coefficient, 4 ε σ⁶.
-Expr dispersion_root(const Particle<Expr>& particle) { return 2 * power(particle.sigma, 3) * apply(Op::sqrt, particle.epsilon); }
+Expr dispersion_root(const Particle<Expr>& particle) {
+  return 2 * power(particle.sigma, 3) * apply(Op::sqrt, particle.epsilon);
+}
 
 // (1 - exp(-x) (1 + x + x²/2)) / r⁶ with x = α² r². Below x = 1 the difference would cancel, so its series is used.
 Expr long_range_part(Expr r2, double alpha) {
@@ -38,7 +42,8 @@ Expr long_range_part(Expr r2, double alpha) {
   const Expr decay = apply(Op::exp, -x);
   Expr series = r2.graph->constant(1);
   for (int n = last_term; n > 3; --n) series = 1.0 / n * (x * series) + 1;
-  return std::pow(alpha, 6) * select(at_least(x, 1), (1 - decay * (x * (0.5 * x + 1) + 1)) / power(x, 3), 1.0 / 6 * decay * series);
+  return std::pow(alpha, 6) *
+         select(at_least(x, 1), (1 - decay * (x * (0.5 * x + 1) + 1)) / power(x, 3), 1.0 / 6 * decay * series);
 }
 
 }  // namespace
@@ -64,7 +69,8 @@ void add_ewald_sum(Formulas& formulas, const PmeSettings& sum, const Columns& pa
   const Place sines = formulas.add_values(count);
   Stage& factors = formulas.add_stage({.kind = Domain::Kind::grid, .rows = atom_count, .columns = count});
   const Expr charge = particle_of(factors.graph, particles, Side::row).charge;
-  const Expr phase = dot_product(wave_vector(factors.graph, modes, count, Side::column), position_of(factors.graph, Side::row));
+  const Expr phase =
+      dot_product(wave_vector(factors.graph, modes, count, Side::column), position_of(factors.graph, Side::row));
   factors.add(at(cosines, Side::column), charge * apply(Op::cos, phase));
   factors.add(at(sines, Side::column), charge * apply(Op::sin, phase));
 
@@ -88,8 +94,8 @@ void add_ljpme_pairs(Formulas& formulas, const Nonbonded& force, double alpha, c
   const Particle<Expr> second = particle_of(near.graph, particles, Side::column);
   const Expr sixth = power(0.5 / force.cutoff * (first.sigma + second.sigma), 6);
   const Expr at_cutoff = 4 * (apply(Op::sqrt, first.epsilon) * apply(Op::sqrt, second.epsilon)) * sixth * (sixth - 1);
-  const Expr mesh_part =
-      long_range_part(near.squared_distance(), alpha) - long_range_part(near.graph.constant(force.cutoff * force.cutoff), alpha);
+  const Expr mesh_part = long_range_part(near.squared_distance(), alpha) -
+                         long_range_part(near.graph.constant(force.cutoff * force.cutoff), alpha);
   near.add_energy(nonbonded_cell, dispersion_root(first) * dispersion_root(second) * mesh_part - at_cutoff);
 
   const auto& exceptions = force.exceptions;
@@ -105,9 +111,11 @@ void add_ljpme_pairs(Formulas& formulas, const Nonbonded& force, double alpha, c
     Stage& excepted = formulas.add_stage({.rows = std::ssize(atoms[0])});
     Graph& graph = excepted.graph;
     const std::array tables{formulas.add_table(atoms[0]), formulas.add_table(atoms[1])};
-    const Point apart = arm(position_of(graph, Side::row, tables[0]), position_of(graph, Side::row, tables[1]), periodic);
+    const Point apart =
+        arm(position_of(graph, Side::row, tables[0]), position_of(graph, Side::row, tables[1]), periodic);
     const auto root = [&](int table) { return dispersion_root(particle_of(graph, particles, Side::row, table)); };
-    excepted.add_energy(nonbonded_cell, root(tables[0]) * root(tables[1]) * long_range_part(dot_product(apart, apart), alpha));
+    excepted.add_energy(nonbonded_cell,
+                        root(tables[0]) * root(tables[1]) * long_range_part(dot_product(apart, apart), alpha));
   }
 }
 

@@ -54,7 +54,8 @@ struct ForceField<Real>::State {
     require_size_or_none(name, "the array of virials", results.virials.size(), model.frames);
     require_size_or_none(name, "the array of parameter gradients", results.parameter_gradients.size(),
                          model.frames * model.parameter_count);
-    require_size_or_none(name, "the array of the forces' energies", results.force_energies.size(), model.frames * model.force_count);
+    require_size_or_none(name, "the array of the forces' energies", results.force_energies.size(),
+                         model.frames * model.force_count);
   }
 
   void check(const char* name, Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box) const {
@@ -148,7 +149,7 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   const detail::Outputs<S> outputs{buffer(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
                                    buffer(duals.forces, &R::forces, 1), buffer(duals.virials, &R::virials, 6),
                                    buffer(duals.parameter_gradients, &R::parameter_gradients, 1),
- buffer(duals.force_energies, &R::force_energies, 1)};
+                                   buffer(duals.force_energies, &R::force_energies, 1)};
   duals.evaluator.run(queue, state.model,
                       {.positions = duals.positions,
                        .parameters = duals.parameters,
@@ -175,7 +176,10 @@ detail::TwiceDualArrays& ForceField<Real>::twice_dual_arrays(Queue& queue) {
   auto& twice = state_->twice_duals;
   if (!twice) {
     twice = {{queue, model},
-             {{queue, model.atom_count}, {queue, model.parameter_count}, {queue, model.atom_count}, {queue, model.parameter_count}}};
+             {{queue, model.atom_count},
+              {queue, model.parameter_count},
+              {queue, model.atom_count},
+              {queue, model.parameter_count}}};
   }
   return twice->arrays;
 }
@@ -185,8 +189,16 @@ void ForceField<Real>::evaluate_twice_dual(Queue& queue, const Box& box) {
   detail::TwiceDualArrays& arrays = twice_dual_arrays(queue);
   state_->twice_duals->evaluator.run(  // NOLINT(bugprone-unchecked-optional-access): the line above has made it.
       queue, state_->model,
-      {.positions = arrays.positions, .parameters = arrays.parameters, .box = box, .same_parameters = false, .parameters_vary = true},
-      {.energies = {}, .forces = arrays.forces, .virials = {}, .parameter_gradients = arrays.parameter_gradients, .force_energies = {}});
+      {.positions = arrays.positions,
+       .parameters = arrays.parameters,
+       .box = box,
+       .same_parameters = false,
+       .parameters_vary = true},
+      {.energies = {},
+       .forces = arrays.forces,
+       .virials = {},
+       .parameter_gradients = arrays.parameter_gradients,
+       .force_energies = {}});
 }
 
 template <Precision Real>

@@ -33,7 +33,8 @@ struct Energies {
   ADJOIN_DETAIL_ASSIGNS_ELEMENT(void)
   template <class Self, class Visit>
   ADJOIN_INLINE static constexpr decltype(auto) adjoin_fields(Self& self, Visit visit) {
-    return visit(self.bonds, self.angles, self.torsions, self.rb_torsions, self.cmap, self.nonbonded, self.implicit_solvent, self.others);
+    return visit(self.bonds, self.angles, self.torsions, self.rb_torsions, self.cmap, self.nonbonded,
+                 self.implicit_solvent, self.others);
   }
 
   ADJOIN_INLINE double total() const {
@@ -44,7 +45,8 @@ struct Energies {
   static constexpr std::size_t built_in_kinds = 7;
   template <std::size_t Kind>
   ADJOIN_INLINE double& get() {
-    return *Vec<double*, built_in_kinds>{{&bonds, &angles, &torsions, &rb_torsions, &cmap, &nonbonded, &implicit_solvent}}[Kind];
+    return *Vec<double*, built_in_kinds>{
+        {&bonds, &angles, &torsions, &rb_torsions, &cmap, &nonbonded, &implicit_solvent}}[Kind];
   }
   template <std::size_t Kind>
   ADJOIN_INLINE const double& get() const {
@@ -157,7 +159,8 @@ class ForceField {
 }  // namespace adjoin::molecular
 
 template <>
-struct std::tuple_size<adjoin::molecular::Energies> : std::integral_constant<std::size_t, adjoin::molecular::Energies::built_in_kinds> {};
+struct std::tuple_size<adjoin::molecular::Energies>
+    : std::integral_constant<std::size_t, adjoin::molecular::Energies::built_in_kinds> {};
 
 template <std::size_t Kind>
 struct std::tuple_element<Kind, adjoin::molecular::Energies> : std::type_identity<double> {};

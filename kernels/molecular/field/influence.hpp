@@ -43,7 +43,8 @@ struct Influence {
     const double damping = adjoin::power<2>(pi / alpha);
     const double splines = moduli[mode[0]] * moduli[size[0] + mode[1]] * moduli[size[0] + size[1] + mode[2]];
     // The value, and minus twice its slope in m².
-    double value = coulomb_constant / (pi * volume) * (m2 == 0 ? -damping : adjoin::exp(-damping * m2) / (m2 * splines));
+    double value =
+        coulomb_constant / (pi * volume) * (m2 == 0 ? -damping : adjoin::exp(-damping * m2) / (m2 * splines));
     double fall = m2 == 0 ? 0 : 2 * value * (1 / m2 + damping);
     if (of_dispersion) {
       const double b = adjoin::sqrt(damping * m2);

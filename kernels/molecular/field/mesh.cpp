@@ -1,4 +1,5 @@
-// The reciprocal part of particle mesh Ewald. Read `convolve_meshes` and `gather_meshes`, at the end, first. The steps are:
+// The reciprocal part of particle mesh Ewald. Read `convolve_meshes` and `gather_meshes`, at the end, first. The steps
+// are:
 // - `Spread` adds each charge to the 5 × 5 × 5 grid points around it, with B-spline weights.
 // - A forward transform, `Convolve` and a backward transform turn the charges into the potential on the grid.
 // - `Gather` interpolates the potential and its gradient at each atom, with the same splines.
@@ -240,14 +241,19 @@ void convolve(Queue& queue, const Pass<S>& pass, typename Work<S>::Mesh& mesh, c
 
 template <class S>
 Influence influence_of(const Pass<S>& pass, const Model::Mesh& mesh) {
-  return {reciprocal_of(pass.box), pass.box.volume(), mesh.settings.alpha, mesh.settings.grid, mesh.spline_moduli, mesh.of_dispersion};
+  return {reciprocal_of(pass.box), pass.box.volume(),  mesh.settings.alpha,
+          mesh.settings.grid,      mesh.spline_moduli, mesh.of_dispersion};
 }
 
 template <class S>
 AtomsOnGrid<S> atoms_on(const Pass<S>& pass, const Model::Mesh& mesh) {
   const Model::Pairs& pairs = pass.model->pairs[mesh.force];
-  return {pass.list(pairs.list).sorted_order(), pass.positions, {pass.parameters, pairs.particles}, mesh.of_dispersion,
-          convert<Lattice<PlainOf<S>>>(reciprocal_of(pass.box)), mesh.settings.grid};
+  return {pass.list(pairs.list).sorted_order(),
+          pass.positions,
+          {pass.parameters, pairs.particles},
+          mesh.of_dispersion,
+          convert<Lattice<PlainOf<S>>>(reciprocal_of(pass.box)),
+          mesh.settings.grid};
 }
 
 }  // namespace
@@ -278,7 +284,8 @@ void gather_meshes(const Pass<S>& pass) {
     if (buffers.side_queue) pass.queue->wait(buffers.convolved);
     const Gather<S> gather{atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential())};
     launch(*pass.queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
-           pass.parameter_gradients.wanted() ? pass.work->site_gradients.values().rows(mesh.force * count, count) : Span<Particle<S>>(),
+           pass.parameter_gradients.wanted() ? pass.work->site_gradients.values().rows(mesh.force * count, count)
+                                             : Span<Particle<S>>(),
            read_only(buffers.fft.grids()));
   }
 }

@@ -141,8 +141,9 @@ class ModelBuilder {
     model->offsets = to_device(*queue, offsets_);
     upload_sites(*queue, *system, *model);
     if (const auto& settings = system->implicit_solvent) {
-      Model::Solvent& solvent = model->solvent.emplace(Model::Solvent{
-          *settings, claim("GBSAOBCForce.Particle.q", model->atom_count), list_for(settings->method, settings->cutoff, {})});
+      Model::Solvent& solvent =
+          model->solvent.emplace(Model::Solvent{*settings, claim("GBSAOBCForce.Particle.q", model->atom_count),
+                                                list_for(settings->method, settings->cutoff, {})});
       solvent.settings.particles = std::vector<SolvatedParticle<double>>();
     }
     for (int force = 0; force < model->force_count; ++force) {
@@ -160,11 +161,13 @@ class ModelBuilder {
       if (i != j) pairs.emplace_back(std::minmax(i, j));
     }
     std::ranges::sort(pairs);
-    const auto [found, is_new] = lists_.try_emplace({is_periodic(method), cutoff, std::move(pairs)}, std::ssize(model->lists));
+    const auto [found, is_new] =
+        lists_.try_emplace({is_periodic(method), cutoff, std::move(pairs)}, std::ssize(model->lists));
     if (!is_new) return found->second;
     std::vector<Vec<int, 2>> distinct;
     for (const auto& [i, j] : std::get<2>(found->first)) distinct.push_back({i, j});
-    ListState& state = ListAccess::state(model->lists.emplace_back(*queue, model->atom_count, to_device(*queue, distinct), cutoff, options->skin));
+    ListState& state = ListAccess::state(
+        model->lists.emplace_back(*queue, model->atom_count, to_device(*queue, distinct), cutoff, options->skin));
     model->list_is_periodic.push_back(is_periodic(method));
     state.frames = options->frames;
     // Without waiting, timing would decide when the list grows. That changes the order of sums, and so their last bits.
@@ -198,8 +201,10 @@ class ModelBuilder {
   void add_offsets(const std::vector<ParameterOffset>& offsets, const Columns& targets) {
     for (const ParameterOffset& offset : offsets) {
       const GlobalParameter& global = global_named(*system, offset.parameter);
-      offsets_.push_back({{targets.first + offset.index, targets.stride}, claim("NonbondedForce.Offset.q", 1),
-                          place_of_global(global.name), global.default_value.value_or(global.value)});
+      offsets_.push_back({{targets.first + offset.index, targets.stride},
+                          claim("NonbondedForce.Offset.q", 1),
+                          place_of_global(global.name),
+                          global.default_value.value_or(global.value)});
     }
   }
 
@@ -276,7 +281,8 @@ int ForceSetup::list_for(NonbondedMethod method, double cutoff, std::span<const 
 Index ForceSetup::first_of(std::string_view column) const {
   const std::vector<Column>& parts = builder_->layout.parts_of_force[force_];
   const auto found = std::ranges::find(parts, column, &Column::name);
-  if (found == parts.end()) throw ArgumentError(fmt::format("{} has listed no column {}", system().forces[force_].name(), column));
+  if (found == parts.end())
+    throw ArgumentError(fmt::format("{} has listed no column {}", system().forces[force_].name(), column));
   return found->first;
 }
 

@@ -35,7 +35,8 @@ void add_pairs_of(const Pass<S>& pass, int force) {
   const auto traverse = [&](const auto& particles, const auto& site_gradients) {
     const auto with = [&](const auto& potential) {
       detail::traverse(*pass.queue, potential, pass.accumulator(nonbonded_cell), pass.positions, particles,
-                       pass.work->gradient.adder(), site_gradients, pass.list(pairs.list), pass.boundary(pairs.settings.method), 1);
+                       pass.work->gradient.adder(), site_gradients, pass.list(pairs.list),
+                       pass.boundary(pairs.settings.method), 1);
     };
     if constexpr (std::same_as<S, float>) {
       if (general.fade.inverse_width == 0)
@@ -50,7 +51,8 @@ void add_pairs_of(const Pass<S>& pass, int force) {
       return traverse(TermsIn<Particle<Plain>, S>{pass.parameters, pairs.particles, atoms}, Unwanted{});
   }
   const Index count = pass.positions.size();
-  traverse(TermsIn<Particle<S>>{pass.parameters, pairs.particles, atoms}, pass.work->site_gradients.adder_of_rows(force * count, count));
+  traverse(TermsIn<Particle<S>>{pass.parameters, pairs.particles, atoms},
+           pass.work->site_gradients.adder_of_rows(force * count, count));
 }
 
 template <class S>

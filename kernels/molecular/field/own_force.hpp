@@ -42,7 +42,9 @@ class Evaluation {
   [[nodiscard]] auto gradient() const { return pass_->work->gradient.adder(); }
 
   /// Likewise, with `add(frame * parameters.size() + place, slope)`. Add to it only if it is wanted.
-  [[nodiscard]] auto parameter_gradients() const { return pass_->work->added_gradients.adder(wants_parameter_gradients()); }
+  [[nodiscard]] auto parameter_gradients() const {
+    return pass_->work->added_gradients.adder(wants_parameter_gradients());
+  }
 
  private:
   const detail::Pass<S>* pass_;
@@ -96,7 +98,8 @@ struct AddListedTerms : InSubgroups {
       if (row.periodic) detail::join(images, points);
       bool fits = true;
       auto results = adjoin::try_value_and_gradient<capacity>(
-          [](const auto& own, const auto& at) ADJOIN_LAMBDA { return detail::term_energy(own, at); }, fits, term, points);
+          [](const auto& own, const auto& at) ADJOIN_LAMBDA { return detail::term_energy(own, at); }, fits, term,
+          points);
       if (!fits) tape_too_short.report(detail::tape_capacity_for<Term<S>>());
       energies[item] = std::get<0>(results);
       adjoin::unrolled<Arity>([&](int k) ADJOIN_LAMBDA {
@@ -139,8 +142,10 @@ struct TermForce {
     for (std::size_t i = 0; i < list.terms.size(); ++i)
       rows.push_back({list.terms[i], list.atoms[i], !list.periodic.empty() && list.periodic[i]});
     std::vector<Index> columns;
-    for (const std::string& attribute : attributes) columns.push_back(setup.first_of(class_name + ".Term." + attribute));
-    setup.add(OnDevice{adjoin::to_device(setup.queue(), rows), adjoin::to_device(setup.queue(), columns), reach().periodic});
+    for (const std::string& attribute : attributes)
+      columns.push_back(setup.first_of(class_name + ".Term." + attribute));
+    setup.add(
+        OnDevice{adjoin::to_device(setup.queue(), rows), adjoin::to_device(setup.queue(), columns), reach().periodic});
   }
 
   struct OnDevice {

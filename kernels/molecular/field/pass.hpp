@@ -63,7 +63,8 @@ struct ParameterGradients {
   }
 };
 
-// The range of an `InSubgroups` kernel over `count` elements in each frame. Frames are padded so that no group spans two.
+// The range of an `InSubgroups` kernel over `count` elements in each frame. Frames are padded so that no group spans
+// two.
 struct EachFrame {
   Index count;
 

@@ -46,7 +46,9 @@ class ForceSetup {
   /// Has each evaluation call `step(evaluation)`. It must take an `Evaluation` of any scalar, and may own arrays.
   template <std::move_constructible Step>
   void add(Step step) {
-    const auto call = [owned = std::make_shared<Step>(std::move(step))](const auto& evaluation) { (*owned)(evaluation); };
+    const auto call = [owned = std::make_shared<Step>(std::move(step))](const auto& evaluation) {
+      (*owned)(evaluation);
+    };
     add_step({cell(), {call, call, call, call, call}});
   }
 

@@ -197,17 +197,18 @@ void add_solvent(const Pass<S>& pass) {
   ListState& list = pass.list(model.list);
   const Boundary boundary = pass.boundary(settings.method);
   const auto on_pairs = [&](const auto& potential, Cell cell, const auto& sites, auto& by_sites) {
-    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, sites,
-                     pass.work->gradient.adder(), by_sites.adder(), list, boundary, 1);
+    detail::traverse(queue, potential, pass.accumulator(cell), pass.positions, sites, pass.work->gradient.adder(),
+                     by_sites.adder(), list, boundary, 1);
     by_sites.flush(queue);
   };
 
   on_pairs(Descreening{{cutoff}}, unused_cell, Spheres<S>{atoms, false}, work.by_spheres);
-  on_pairs(Polarization<Plain>{{cutoff}, factor, static_cast<Plain>(1 / cutoff)}, solvent_cell, Ions<S>{atoms}, work.by_ions);
+  on_pairs(Polarization<Plain>{{cutoff}, factor, static_cast<Plain>(1 / cutoff)}, solvent_cell, Ions<S>{atoms},
+           work.by_ions);
   on_pairs(Descreening{{cutoff}}, unused_cell, Spheres<S>{atoms, true}, work.by_spheres);
   if (!pass.energy && !pass.parameter_gradients.wanted()) return;
-  adjoin::launch(queue, FinishSolvent<S>{{}, atoms, pass.parameter_gradients}, EachFrame{pass.model->atom_count}.range(pass.model->frames),
-                 pass.accumulator(solvent_cell));
+  adjoin::launch(queue, FinishSolvent<S>{{}, atoms, pass.parameter_gradients},
+                 EachFrame{pass.model->atom_count}.range(pass.model->frames), pass.accumulator(solvent_cell));
 }
 
 }  // namespace adjoin::molecular::detail

@@ -91,7 +91,8 @@ class Assembler {
 
   // Computes the needed nodes that `chosen` accepts. Each action is run as soon as its node is there, which keeps few
   // values alive.
-  void compute_all(const std::function<bool(const Node&)>& chosen, const std::multimap<int, std::function<void()>>& actions) {
+  void compute_all(const std::function<bool(const Node&)>& chosen,
+                   const std::multimap<int, std::function<void()>>& actions) {
     auto action = actions.begin();
     for (int id = 0; id < graph_->size(); ++id) {
       if (needed_[id] && chosen((*graph_)[id])) compute(id);
@@ -109,7 +110,8 @@ class Assembler {
     if (place.space == Space::positions)
       emit(Op::add_gradient, nothing, {variable(k), variable(k + 1), variable(k + 2)}, add_place(place));
     else
-      emit(place.side == Side::none ? Op::add_sum : Op::add_to, nothing, {variable(k), nothing, nothing}, add_place(place));
+      emit(place.side == Side::none ? Op::add_sum : Op::add_to, nothing, {variable(k), nothing, nothing},
+           add_place(place));
   }
 
   std::multimap<int, std::function<void()>> scatters() {
@@ -158,7 +160,8 @@ class Assembler {
       const int zero = define(Op::constant, {nothing, nothing, nothing}, add_immediates(0, 0));
       sums.push_back(in_column(k) ? define(Op::publish, {zero, nothing, nothing}, 0, 2) : zero);
       actions.emplace(outputs[k].value.id, [&, k] {
-        emit(in_column(k) ? Op::accumulate_in_column : Op::accumulate, sums[k], {operand(outputs[k].value.id), nothing, nothing});
+        emit(in_column(k) ? Op::accumulate_in_column : Op::accumulate, sums[k],
+             {operand(outputs[k].value.id), nothing, nothing});
       });
     }
     if (const auto slope = task_->pair_slope)
@@ -179,7 +182,9 @@ class Assembler {
 
     if (task_->pair_slope) emit(Op::end_pairs);
     for (std::size_t k = 0; k < outputs.size(); k += span_of_output(k))
-      deliver(k, [&](std::size_t part) { return in_column(k) ? define(Op::fold, {sums[part], nothing, nothing}) : sums[part]; });
+      deliver(k, [&](std::size_t part) {
+        return in_column(k) ? define(Op::fold, {sums[part], nothing, nothing}) : sums[part];
+      });
   }
 
   int allocate() {
@@ -197,12 +202,14 @@ class Assembler {
       if (variable.width == 1) alive.emplace(variable.last_line, variable.first_register);
     }
     if (constexpr int limit = std::numeric_limits<std::uint16_t>::max(); count > limit)
-      throw ArgumentError(fmt::format("an expression keeps {} values alive at once, and the limit is {}", count, limit));
+      throw ArgumentError(
+          fmt::format("an expression keeps {} values alive at once, and the limit is {}", count, limit));
     const auto number = [&](int variable) {
       return static_cast<std::uint16_t>(variable == nothing ? 0 : variables_[variable].first_register);
     };
     for (const auto& [op, to, operands, argument] : lines_)
-      plan_->instructions.push_back({op, number(to), number(operands[0]), number(operands[1]), number(operands[2]), argument});
+      plan_->instructions.push_back(
+          {op, number(to), number(operands[0]), number(operands[1]), number(operands[2]), argument});
     return count;
   }
 

@@ -28,9 +28,12 @@ auto Calculation<S>::plan_for(Queue& queue, const Extras& extras) -> const Uploa
   if (!uploaded) {
     Plan made = detail::plan(*formulas_, extras, virial_cell);
     made.instructions.push_back({Op::stop});  // The interpreter reads one ahead.
-    uploaded = {adjoin::to_device(queue, made.instructions), detail::upload_as<Vec<Plain, 2>>(queue, made.immediates),
-                adjoin::to_device(queue, made.places),       adjoin::to_device(queue, made.routines),
-                adjoin::to_device(queue, made.jobs),         adjoin::to_device(queue, made.masks),
+    uploaded = {adjoin::to_device(queue, made.instructions),
+                detail::upload_as<Vec<Plain, 2>>(queue, made.immediates),
+                adjoin::to_device(queue, made.places),
+                adjoin::to_device(queue, made.routines),
+                adjoin::to_device(queue, made.jobs),
+                adjoin::to_device(queue, made.masks),
                 std::move(made.rounds)};
   }
   return *uploaded;
@@ -59,8 +62,17 @@ void Calculation<S>::run_round(Queue& queue, const Arguments& arguments, const U
 
   const auto launch_as = [&]<bool MaySpill>(std::bool_constant<MaySpill> /*may_spill*/) {
     using Kernel = Interpret<S, MaySpill>;
-    Kernel kernel{{}, memory, plan.routines.data(), plan.jobs.data(), plan.masks.data(), round,
-                  round.derives ? 1 : static_cast<int>(frames_), Tiles(list), list.offsets, parts_of_tile(list.usual_tile_count()), nullptr};
+    Kernel kernel{{},
+                  memory,
+                  plan.routines.data(),
+                  plan.jobs.data(),
+                  plan.masks.data(),
+                  round,
+                  round.derives ? 1 : static_cast<int>(frames_),
+                  Tiles(list),
+                  list.offsets,
+                  parts_of_tile(list.usual_tile_count()),
+                  nullptr};
     Index groups = kernel.job_count();
     if (spills) {
       // Fewer groups then take the jobs in turn, which keeps their registers within 256 MiB.

@@ -66,7 +66,8 @@ bool passes(Op op, int k) {
 
 }  // namespace
 
-std::vector<Partial> differentiate(std::span<const Partial> results, const std::function<bool(const Node&)>& is_active) {
+std::vector<Partial> differentiate(std::span<const Partial> results,
+                                   const std::function<bool(const Node&)>& is_active) {
   if (results.empty()) return {};
   Graph& graph = *results[0].node.graph;
   const int size = graph.size();

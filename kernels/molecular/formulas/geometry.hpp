@@ -31,7 +31,9 @@ inline Point position_of(Graph& graph, Side side, int table = no_table) {
 }
 
 // All its components are read, even those that are 0, because a strain changes them too, and so the virial needs them.
-inline Point box_vector(Graph& graph, int which) { return load_point(graph, {.space = Space::box, .offset = 3 * which}); }
+inline Point box_vector(Graph& graph, int which) {
+  return load_point(graph, {.space = Space::box, .offset = 3 * which});
+}
 
 // The vector from a to b, or to its nearest image.
 inline Point arm(const Point& a, const Point& b, bool periodic) {

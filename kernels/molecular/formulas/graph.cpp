@@ -66,7 +66,8 @@ Expr integer_power(Expr base, int exponent) {
   }
   if (exponent < 0) return integer_power(apply(Op::reciprocal, base), -exponent);
   if (exponent == 1) return base;
-  return base.graph->insert({.op = Op::integer_power, .operands = {base.id, -1, -1}, .k = static_cast<double>(exponent)});
+  return base.graph->insert(
+      {.op = Op::integer_power, .operands = {base.id, -1, -1}, .k = static_cast<double>(exponent)});
 }
 
 // The node again, with each operand replaced by its image. Commutative operands are put back in order.

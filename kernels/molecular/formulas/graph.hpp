@@ -55,7 +55,9 @@ class Graph {
 
   Expr constant(double value) { return insert({.k = value}); }
   Expr load(const Place& place) { return insert({.op = Op::load, .place = place}); }
-  Expr lookup(const Place& place, Expr index) { return insert({.op = Op::lookup, .operands = {index.id, -1, -1}, .place = place}); }
+  Expr lookup(const Place& place, Expr index) {
+    return insert({.op = Op::lookup, .operands = {index.id, -1, -1}, .place = place});
+  }
 
   // Adds the node as it is, unless the graph has it, or its operands are constants.
   Expr insert(Node node);

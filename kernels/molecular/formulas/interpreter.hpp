@@ -37,7 +37,8 @@ struct Memory {
   ADJOIN_INLINE S read(const Place& place, int frame, int index) const {
     if (place.space == Space::positions) return positions[frame * atom_count + index].components[place.offset];
     if (place.space == Space::constants) return constants[place.offset + index];
-    if (place.space != Space::box) return (place.space == Space::parameters ? parameters : sums)[address(place, frame, index)];
+    if (place.space != Space::box)
+      return (place.space == Space::parameters ? parameters : sums)[address(place, frame, index)];
     Plain component = 0;
     int k = 0;
     adjoin::for_each_scalar([&](Plain each) ADJOIN_LAMBDA { component = k++ == place.offset ? each : component; }, box);
@@ -92,7 +93,9 @@ struct Machine {
     return table == no_table ? number : memory.tables[table + number];
   }
 
-  ADJOIN_INLINE int as_index(int which, int lane) const { return static_cast<int>(registers.template get<Plain>(which, lane)); }
+  ADJOIN_INLINE int as_index(int which, int lane) const {
+    return static_cast<int>(registers.template get<Plain>(which, lane));
+  }
 
   ADJOIN_INLINE Pack where_paired(const Pack& value, int lane) const {
     return adjoin::detail::blend(registers.template get<PlainPack>(paired_register, lane) != 0, value, Pack(0));
@@ -108,7 +111,8 @@ struct Machine {
   }
 
   ADJOIN_INLINE void add_gradient(Side side, int table, int lane, const Vec3<S>& gradient) const {
-    if (number_on(side, lane) >= 0) sinks.gradients.add(frame * memory.atom_count + index_of(side, table, lane), gradient);
+    if (number_on(side, lane) >= 0)
+      sinks.gradients.add(frame * memory.atom_count + index_of(side, table, lane), gradient);
   }
 
   // The fixed registers serve in turn to move the rows' positions into packs, and their gradients out of them.
@@ -119,7 +123,8 @@ struct Machine {
       const TileShifts shifts = shifts_of(lane);
       const Vec3<S>* const x = memory.positions + frame * memory.atom_count;
       const auto row = adjoin::convert<Vec3<S>>(x[index_of(Side::row, routine.row_atoms, lane)] + shifts.of_row);
-      const auto column = adjoin::convert<Vec3<S>>(x[index_of(Side::column, routine.column_atoms, lane)] + shifts.of_column);
+      const auto column =
+          adjoin::convert<Vec3<S>>(x[index_of(Side::column, routine.column_atoms, lane)] + shifts.of_column);
       adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA {
         registers.template set<2>(column_gradient_register + 2 * d, lane, row[d]);
         registers.publish(column_position_register + 2 * d, lane, column[d]);
@@ -213,9 +218,11 @@ struct Machine {
         });
       case Op::add_at:
         return on_lanes([&](int lane) ADJOIN_LAMBDA {
-          const bool counts = in_loop ? registers.template get<Plain>(paired_register, lane) != 0 : lanes.rows[lane] >= 0;
+          const bool counts =
+              in_loop ? registers.template get<Plain>(paired_register, lane) != 0 : lanes.rows[lane] >= 0;
           const int copy = static_cast<int>(group.group_index() * tile_size + lane) & (place.copies - 1);
-          if (counts) sinks.sums.add(memory.address(place, frame, as_index(in.b, lane) + copy * place.size), value(in.a, lane));
+          if (counts)
+            sinks.sums.add(memory.address(place, frame, as_index(in.b, lane) + copy * place.size), value(in.a, lane));
         });
       case Op::add_gradient:
         return on_lanes([&](int lane) ADJOIN_LAMBDA {
@@ -246,7 +253,8 @@ struct Machine {
       switch (in.op) {
         case Op::lookup: {
           const S* const table = memory.sums + memory.places[in.argument].offset;
-          detail::each_lane(group, [&](int lane) ADJOIN_LAMBDA { registers.set(in.to, lane, table[as_index(in.a, lane)]); });
+          detail::each_lane(group,
+                            [&](int lane) ADJOIN_LAMBDA { registers.set(in.to, lane, table[as_index(in.a, lane)]); });
           break;
         }
         case Op::load:
@@ -263,10 +271,12 @@ struct Machine {
           });
           break;
         case Op::publish:
-          on_packs([&](int lane, int /*held*/) ADJOIN_LAMBDA { registers.publish(in.to, lane, registers.get(in.a, lane)); });
+          on_packs([&](int lane, int /*held*/)
+                       ADJOIN_LAMBDA { registers.publish(in.to, lane, registers.get(in.a, lane)); });
           break;
         case Op::fetch:
-          store([&](int lane, int /*held*/) ADJOIN_LAMBDA { return registers.template get<Pack, 2>(in.a, lane + step); });
+          store([&](int lane, int /*held*/)
+                    ADJOIN_LAMBDA { return registers.template get<Pack, 2>(in.a, lane + step); });
           break;
         case Op::fold:
           store([&](int lane, int /*held*/) ADJOIN_LAMBDA { return registers.folded(in.a, lane); });
@@ -277,13 +287,15 @@ struct Machine {
           });
           break;
         case Op::accumulate_in_column:
-          on_packs([&](int lane, int /*held*/) ADJOIN_LAMBDA { add_in_column(in.to, lane, where_paired(registers.get(in.a, lane), lane)); });
+          on_packs([&](int lane, int /*held*/)
+                       ADJOIN_LAMBDA { add_in_column(in.to, lane, where_paired(registers.get(in.a, lane), lane)); });
           break;
         case Op::push_apart:
           on_packs([&](int lane, int held) ADJOIN_LAMBDA {
             const Vec3<Pack> half = where_paired(registers.get(in.a, lane), lane) * apart[held];
             gradients[held] += half;
-            adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { add_in_column(column_gradient_register + 2 * d, lane, half[d]); });
+            adjoin::unrolled<3>([&](int d)
+                                    ADJOIN_LAMBDA { add_in_column(column_gradient_register + 2 * d, lane, half[d]); });
           });
           break;
         case Op::begin_pairs:
@@ -305,7 +317,8 @@ struct Machine {
         default:
           detail::with_function<Pack>(in.op, [&](const auto& function) ADJOIN_LAMBDA {
             store([&](int lane, int /*held*/) ADJOIN_LAMBDA {
-              return function(typename Registers<S>::Operands{registers, memory.immediates + in.argument, in.a, in.b, in.c, lane});
+              return function(
+                  typename Registers<S>::Operands{registers, memory.immediates + in.argument, in.a, in.b, in.c, lane});
             });
           });
       }
@@ -328,7 +341,8 @@ template <class S, bool MaySpill>
 struct Interpret : InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::formulas";
   using Plain = PlainOf<S>;
-  static constexpr int alignment = on_gpu ? 1 : 64 / sizeof(Plain);  // In numbers; packs load faster within a cache line.
+  static constexpr int alignment =
+      on_gpu ? 1 : 64 / sizeof(Plain);  // In numbers; packs load faster within a cache line.
 
   Memory<S> memory;
   const Routine* routines;
@@ -346,13 +360,17 @@ struct Interpret : InSubgroups {
   }
 
   template <Workgroup Group, class Accumulator, class Gradients, class ParameterGradients, class Sums>
-  ADJOIN_KERNEL void operator()(Group group, Accumulator accumulator, Gradients gradients, ParameterGradients parameter_gradients,
-                                Sums sums, auto local_lanes, auto local_numbers) const {
-    const Sinks<Accumulator, Gradients, ParameterGradients, Sums> sinks{accumulator, gradients, parameter_gradients, sums};
+  ADJOIN_KERNEL void operator()(Group group, Accumulator accumulator, Gradients gradients,
+                                ParameterGradients parameter_gradients, Sums sums, auto local_lanes,
+                                auto local_numbers) const {
+    const Sinks<Accumulator, Gradients, ParameterGradients, Sums> sinks{accumulator, gradients, parameter_gradients,
+                                                                        sums};
     TileLanes& lanes = local_lanes.reference({0});
     Plain* numbers = &local_numbers.reference({0});
-    if (MaySpill && spilled != nullptr) numbers = spilled + group.group_index() * round.registers * Registers<S>::numbers_in_one;
-    else numbers += -(reinterpret_cast<std::uintptr_t>(numbers) / sizeof(Plain)) % alignment;
+    if (MaySpill && spilled != nullptr)
+      numbers = spilled + group.group_index() * round.registers * Registers<S>::numbers_in_one;
+    else
+      numbers += -(reinterpret_cast<std::uintptr_t>(numbers) / sizeof(Plain)) % alignment;
 
     for (Index number = group.group_index(); number < job_count(); number += group.group_count()) {
       const Index beyond = number - Index{frames} * round.job_count;
@@ -371,10 +389,15 @@ struct Interpret : InSubgroups {
         job = jobs[round.first_job + number - Index{cursor.frame} * round.job_count];
       }
       while (tiles.advance(cursor)) {
-        detail::each_lane(group, [&](int lane) ADJOIN_LAMBDA { listed ? take_tile(lanes, cursor, lane) : take_job(lanes, job, lane); });
-        Machine<S, Group, decltype(sinks)> machine{group, sinks, memory, lanes, {numbers}, routines[job.routine],
-                                                   cursor.frame, job.first_step - 1, job.end_step};
-        machine.run([&](int lane) ADJOIN_LAMBDA { return listed && offsets.size() > 0 ? shifts_of(cursor, lane) : TileShifts{}; });
+        detail::each_lane(group, [&](int lane) ADJOIN_LAMBDA {
+          listed ? take_tile(lanes, cursor, lane) : take_job(lanes, job, lane);
+        });
+        Machine<S, Group, decltype(sinks)> machine{
+            group,       sinks, memory, lanes, {numbers}, routines[job.routine], cursor.frame, job.first_step - 1,
+            job.end_step};
+        machine.run([&](int lane) ADJOIN_LAMBDA {
+          return listed && offsets.size() > 0 ? shifts_of(cursor, lane) : TileShifts{};
+        });
       }
     }
   }
@@ -388,7 +411,8 @@ struct Interpret : InSubgroups {
     const auto all = static_cast<std::uint32_t>((std::uint64_t{1} << job.columns) - 1);
     lanes.rows[lane] = lane < job.rows ? job.first_row + lane : -1;
     lanes.columns[lane] = lane < job.columns ? job.first_column + lane : -1;
-    lanes.masks[lane] = lane < job.rows ? by_steps(job.masks == no_table ? all : all & masks[job.masks + lane], lane) : 0;
+    lanes.masks[lane] =
+        lane < job.rows ? by_steps(job.masks == no_table ? all : all & masks[job.masks + lane], lane) : 0;
   }
 
   // The neighbours are the rows, and the atoms of the block are the columns.
@@ -402,7 +426,8 @@ struct Interpret : InSubgroups {
   ADJOIN_INLINE TileShifts shifts_of(const Tiles::Cursor& cursor, int lane) const {
     const Neighbor neighbor = tiles.neighbor(cursor, lane);
     const Index last = offsets.size() - 1;
-    return {offsets[adjoin::min(neighbor.slot, last)] + adjoin::convert<Vec3<double>>(memory.box.translation(neighbor.image)),
+    return {offsets[adjoin::min(neighbor.slot, last)] +
+                adjoin::convert<Vec3<double>>(memory.box.translation(neighbor.image)),
             offsets[adjoin::min(Index{neighbor.block} * tile_size + lane, last)]};
   }
 };

@@ -62,8 +62,8 @@ enum class Op : std::uint8_t {
   stop
 };
 
-// a b, or 0 if either is 0, whatever the other. The chain rule multiplies so, since otherwise an infinite slope on a path
-// that has no effect would turn a finite derivative into NaN.
+// a b, or 0 if either is 0, whatever the other. The chain rule multiplies so, since otherwise an infinite slope on a
+// path that has no effect would turn a finite derivative into NaN.
 template <class T>
 ADJOIN_INLINE T gated_product(const T& a, const T& b) {
   if constexpr (Differentiable<T>) {
@@ -87,14 +87,15 @@ ADJOIN_INLINE T integer_power(T base, int exponent) {
   return power;
 }
 
-// The length of (x, y, z), and below it the length's slope in x. At the zero vector a dual number takes the side to which
-// its tangent points. That gives a harmonic term its Hessian at a length of 0, or at a straight angle.
+// The length of (x, y, z), and below it the length's slope in x. At the zero vector a dual number takes the side to
+// which its tangent points. That gives a harmonic term its Hessian at a length of 0, or at a straight angle.
 template <class T>
 ADJOIN_INLINE T length_of(const T& x, const T& y, const T& z) {
   T length = adjoin::sqrt(x * x + y * y + z * z);
   if constexpr (Differentiable<T>) {
-    length.tangent[0] = adjoin::detail::blend(adjoin::stop_gradient(length) == 0,
-                                              detail::length_of(x.tangent[0], y.tangent[0], z.tangent[0]), length.tangent[0]);
+    length.tangent[0] =
+        adjoin::detail::blend(adjoin::stop_gradient(length) == 0,
+                              detail::length_of(x.tangent[0], y.tangent[0], z.tangent[0]), length.tangent[0]);
   }
   return length;
 }
@@ -171,7 +172,8 @@ inline constexpr int no_table = -1;
 struct alignas(16) Place {
   Space space = Space::constants;
   Side side = Side::none;
-  std::uint16_t copies = 1;  // Of a looked-up array that is added to. The lanes spread over them, so fewer atomics meet.
+  std::uint16_t copies =
+      1;  // Of a looked-up array that is added to. The lanes spread over them, so fewer atomics meet.
   int offset = 0;
   int table = no_table;  // Where it starts among all the tables of indices.
   int size = 0;          // Of a looked-up array.

@@ -80,7 +80,8 @@ class Parser {
     if (result.misused.empty()) return result.number;
     const bool is_point = result.point != nullptr || symbols_->points.contains(result.misused);
     fail(result.misused.data() - text_.data(),
-         fmt::format("{} {}", quoted(result.misused), is_point ? "is a point, where a number is needed" : why_unknown(result.misused)));
+         fmt::format("{} {}", quoted(result.misused),
+                     is_point ? "is a point, where a number is needed" : why_unknown(result.misused)));
   }
 
  private:
@@ -200,7 +201,8 @@ class Parser {
   Value read_number() {
     double number = 0;
     const auto [after, error] = std::from_chars(text_.data() + at_, text_.data() + end_, number);
-    if (error != std::errc()) fail(at_, error == std::errc::invalid_argument ? "\".\" is not a number" : "the number is out of range");
+    if (error != std::errc())
+      fail(at_, error == std::errc::invalid_argument ? "\".\" is not a number" : "the number is out of range");
     at_ = after - text_.data();
     return {graph_->constant(number)};
   }

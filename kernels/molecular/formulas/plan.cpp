@@ -131,8 +131,8 @@ class Planner {
     if (!task.roots().empty()) tasks_[{Phase::evaluate, round}].push_back(std::move(task));
   }
 
-  // A strain moves the positions and the box alike, so the virial is minus the sum of each vector times its gradient. An
-  // external force exerts a torque, which is left out by taking the symmetric part.
+  // A strain moves the positions and the box alike, so the virial is minus the sum of each vector times its gradient.
+  // An external force exerts a torque, which is left out by taking the symmetric part.
   void add_vectors(Task& task, const std::map<std::tuple<Space, Side, int, int>, std::array<Expr, 3>>& vectors) const {
     Graph& graph = task.stage->graph;
     std::vector<Expr> virial(virial_axes.size(), graph.constant(0));
@@ -145,12 +145,14 @@ class Planner {
         task.outputs.push_back({component(axis), gradient.at(axis)});
       for (std::size_t k = 0; k < virial.size() && extras_.virial; ++k) {
         const auto [i, j] = virial_axes.at(k);
-        virial[k] = virial[k] - 0.5 * (graph.load(component(i)) * gradient.at(j) + graph.load(component(j)) * gradient.at(i));
+        virial[k] =
+            virial[k] - 0.5 * (graph.load(component(i)) * gradient.at(j) + graph.load(component(j)) * gradient.at(i));
       }
     }
     const auto apart = [&](int axis) { return graph.insert({.op = Op::separation, .k = static_cast<double>(axis)}); };
     for (std::size_t k = 0; k < virial.size() && extras_.virial; ++k) {
-      if (task.pair_slope) virial[k] = virial[k] - 2 * (*task.pair_slope * apart(virial_axes.at(k)[0]) * apart(virial_axes.at(k)[1]));
+      if (task.pair_slope)
+        virial[k] = virial[k] - 2 * (*task.pair_slope * apart(virial_axes.at(k)[0]) * apart(virial_axes.at(k)[1]));
       if (virial[k] != graph.constant(0))
         task.outputs.push_back({{.space = Space::cells, .offset = virial_cell_ + static_cast<int>(k)}, virial[k]});
     }
@@ -158,12 +160,13 @@ class Planner {
 
   void add_routine(const Task& task, Round& round) {
     const Domain& domain = task.stage->domain;
-    plan_.routines.push_back({.first_instruction = static_cast<int>(plan_.instructions.size()),
-                              .row_atoms = domain.row_atoms,
-                              .column_atoms = domain.column_atoms,
-                              .measures = domain.kind == Domain::Kind::near_pairs || domain.kind == Domain::Kind::listed,
-                              .nearest_images = domain.periodic,
-                              .cutoff2 = domain.cutoff * domain.cutoff});
+    plan_.routines.push_back(
+        {.first_instruction = static_cast<int>(plan_.instructions.size()),
+         .row_atoms = domain.row_atoms,
+         .column_atoms = domain.column_atoms,
+         .measures = domain.kind == Domain::Kind::near_pairs || domain.kind == Domain::Kind::listed,
+         .nearest_images = domain.periodic,
+         .cutoff2 = domain.cutoff * domain.cutoff});
     round.registers = std::max(round.registers, assemble(task, plan_));
     const auto adds_to = [&](Space space) {
       return std::ranges::any_of(task.outputs, [&](const Output& output) { return output.place.space == space; });
@@ -178,15 +181,19 @@ class Planner {
     if (!on_diagonal && excluded.empty()) return no_table;
     const auto first = static_cast<int>(plan_.masks.size());
     for (int row = 0; row < tile_size; ++row) plan_.masks.push_back(on_diagonal ? ~1U << row : ~0U);
-    for (const auto& [row, column] : excluded) plan_.masks[first + row - job.first_row] &= ~(1U << (column - job.first_column));
+    for (const auto& [row, column] : excluded)
+      plan_.masks[first + row - job.first_row] &= ~(1U << (column - job.first_column));
     return first;
   }
 
   // Those of the routine that was added last.
   void add_jobs(const Domain& domain) {
-    const auto size_at = [](Index first, Index count) { return static_cast<std::uint8_t>(std::min<Index>(count - first, tile_size)); };
+    const auto size_at = [](Index first, Index count) {
+      return static_cast<std::uint8_t>(std::min<Index>(count - first, tile_size));
+    };
     std::map<std::pair<int, int>, std::vector<Vec<int, 2>>> excluded;
-    for (const Vec<int, 2>& pair : domain.excluded) excluded[{pair[0] & -tile_size, pair[1] & -tile_size}].push_back(pair);
+    for (const Vec<int, 2>& pair : domain.excluded)
+      excluded[{pair[0] & -tile_size, pair[1] & -tile_size}].push_back(pair);
     const int steps = tile_size / parts_of_tile(domain.rows * domain.columns / (Index{tile_size} * tile_size));
     for (int row = 0; row < domain.rows; row += tile_size) {
       Job job{static_cast<int>(plan_.routines.size()) - 1, row, 0, no_table, size_at(row, domain.rows), 0, 0, 0};
@@ -245,6 +252,8 @@ FormulaArrays arrays_of(const Formulas& formulas) {
   return {&formulas.tables, &formulas.constants, formulas.derived_count, formulas.value_count};
 }
 
-Plan plan(Formulas& formulas, const Extras& extras, int virial_cell) { return Planner(formulas, extras, virial_cell).run(); }
+Plan plan(Formulas& formulas, const Extras& extras, int virial_cell) {
+  return Planner(formulas, extras, virial_cell).run();
+}
 
 }  // namespace adjoin::molecular::detail

@@ -1,4 +1,5 @@
-// The registers of the machine, as a group sees them. A GPU's thread works on one lane, and the host on a pack of lanes.
+// The registers of the machine, as a group sees them. A GPU's thread works on one lane, and the host on a pack of
+// lanes.
 #pragma once
 
 #include <adjoin/backends/machine/packs/pack.hpp>

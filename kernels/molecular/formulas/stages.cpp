@@ -11,7 +11,8 @@ namespace {
 int checked(Index count) {
   constexpr Index limit = Index{1} << 30;
   if (count > limit)
-    throw ArgumentError(fmt::format("the custom forces need an array of {} numbers, and the limit is {}", count, limit));
+    throw ArgumentError(
+        fmt::format("the custom forces need an array of {} numbers, and the limit is {}", count, limit));
   return static_cast<int>(count);
 }
 
@@ -40,7 +41,8 @@ Place Formulas::add_constants(std::span<const double> numbers) {
 Place Formulas::add_quantity(Space space, Index size, int copies) {
   size = std::max<Index>(size, 1);
   int& count = space == Space::derived ? derived_count : value_count;
-  const Place place{.space = space, .copies = static_cast<std::uint16_t>(copies), .offset = count, .size = checked(size)};
+  const Place place{
+      .space = space, .copies = static_cast<std::uint16_t>(copies), .offset = count, .size = checked(size)};
   count = checked(count + size);
   quantity_by_start_[{space, place.offset}] = static_cast<int>(quantities.size());
   quantities.push_back({place, value_count});

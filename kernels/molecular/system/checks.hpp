@@ -14,7 +14,8 @@ void check_counts(std::string_view kind, std::size_t atoms, std::size_t terms, s
 template <int Arity, class Term>
 void check_term_atoms(std::string_view kind, const TermList<Arity, Term>& list, Index atom_count) {
   detail::check_counts(kind, list.atoms.size(), list.terms.size(), list.periodic.size());
-  for (std::size_t i = 0; i < list.atoms.size(); ++i) detail::check_atoms(kind, i, list.atoms[i].components, atom_count);
+  for (std::size_t i = 0; i < list.atoms.size(); ++i)
+    detail::check_atoms(kind, i, list.atoms[i].components, atom_count);
 }
 
 void check_cutoff(std::string_view force, NonbondedMethod method, double cutoff,

@@ -71,11 +71,12 @@ struct Reach {
 /// A force is plain data on the host. `name` is its class, `list_parameters` shows its real parameters, and `prepare`
 /// sets up its evaluation on the device. It may also have `check(system)`, which throws `ArgumentError`, and `reach()`.
 template <class F>
-concept Force = std::copy_constructible<F> && requires(F& force, const F& fixed, ParameterList& list, ForceSetup& setup) {
-  { fixed.name() } -> std::convertible_to<std::string>;
-  force.list_parameters(list);
-  fixed.prepare(setup);
-};
+concept Force =
+    std::copy_constructible<F> && requires(F& force, const F& fixed, ParameterList& list, ForceSetup& setup) {
+      { fixed.name() } -> std::convertible_to<std::string>;
+      force.list_parameters(list);
+      fixed.prepare(setup);
+    };
 
 /// A force of any type, held by value.
 class AnyForce {

@@ -23,7 +23,8 @@ int next_quick_size(int size) {
 // For each atom, the first atom of the set that must be moved together with it.
 std::vector<int> molecules_of(const System& system, const std::vector<Reach>& reaches) {
   std::vector<int> leaders(system.atom_count());
-  if (std::ranges::count(reaches, Reach::Moves::all_together, &Reach::moves) > 0 || !system.is_periodic()) return leaders;
+  if (std::ranges::count(reaches, Reach::Moves::all_together, &Reach::moves) > 0 || !system.is_periodic())
+    return leaders;
   std::iota(leaders.begin(), leaders.end(), 0);
   const auto leader_of = [&](int atom) {
     while (leaders[atom] != atom) atom = leaders[atom] = leaders[leaders[atom]];
@@ -122,8 +123,8 @@ PmeSettings detail::resolved_ewald(const Nonbonded& nonbonded, const Box& box) {
     modes *= sum.grid[d];
   }
   if (modes > max_modes) {
-    throw ArgumentError(fmt::format("the Ewald sum needs about {:.0f} wave vectors, and may have {:.0f}; use PME", modes,
-                                    max_modes));
+    throw ArgumentError(
+        fmt::format("the Ewald sum needs about {:.0f} wave vectors, and may have {:.0f}; use PME", modes, max_modes));
   }
   return sum;
 }
@@ -151,7 +152,8 @@ std::vector<Reach> detail::reaches_of(const System& system) {
     reaches.push_back(reach_of_pairs(nonbonded->method, nonbonded->cutoff));
     reaches.push_back(reach_of(nonbonded->exceptions));
   }
-  if (const auto& solvent = system.implicit_solvent) reaches.push_back(reach_of_pairs(solvent->method, solvent->cutoff));
+  if (const auto& solvent = system.implicit_solvent)
+    reaches.push_back(reach_of_pairs(solvent->method, solvent->cutoff));
   for (const AnyForce& force : system.forces) reaches.push_back(force.reach());
   return reaches;
 }

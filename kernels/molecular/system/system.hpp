@@ -1,9 +1,9 @@
 // The description of a molecular system on the host.
 //
 // `System` is plain data, and the struct to read first. It has a `TermList` for each kind of bonded term, the settings
-// of the other built-in forces, and an open list of further ones (force.hpp). The terms' formulas are in potentials.hpp,
-// the periodic `Box` in box.hpp, and the flat vector of all parameters in parameters.hpp. Nothing in this folder
-// launches a kernel.
+// of the other built-in forces, and an open list of further ones (force.hpp). The terms' formulas are in
+// potentials.hpp, the periodic `Box` in box.hpp, and the flat vector of all parameters in parameters.hpp. Nothing in
+// this folder launches a kernel.
 #pragma once
 
 #include <adjoin/kernels/molecular/system/box.hpp>
