@@ -50,7 +50,6 @@ struct Binding<Arena<Real, Views...>> : Stateless {
   Binding(const Arena<Real, Views...>& arena, Request& request)
       : capacity(arena.capacity),
         bytes(ArenaRoom::bytes_of_thread<TapeEntry<Real>>(capacity) + ArenaRoom::bytes_of_thread<Real>(capacity) +
-              ArenaRoom::bytes_of_thread<std::uint32_t>(capacity) +
               (ArenaRoom::bytes_of_thread<typename Tracker<Views, Tape>::Write, entries_per_access>(capacity) + ...)) {
     request.resources.scratch_bytes = bytes;
     request.resources.most_scratch_bytes = most_arena_bytes;
@@ -60,8 +59,7 @@ struct Binding<Arena<Real, Views...>> : Stateless {
   template <class Form>
   ADJOIN_INLINE ArenaRoom view(State& /*state*/, const Context<Form>& context) const {
     ArenaRoom room{context.scratch + bytes * detail::threads_in_worker() * context.worker, capacity};
-    const typename Tape::Storage storage{room.take<TapeEntry<Real>>().first, room.take<Real>().first,
-                                         room.take<std::uint32_t>().first, capacity};
+    const typename Tape::Storage storage{room.take<TapeEntry<Real>>().first, room.take<Real>().first, capacity};
     if (detail::thread_in_worker() == 0) Tape::storage() = storage;
     Lanes<GroupForm<false, 1, 0>>::barrier();
     return room;

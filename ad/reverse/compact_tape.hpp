@@ -55,7 +55,6 @@ class CompactTape {
   struct Storage {
     TapeEntry<T>* entries;
     T* adjoints;
-    std::uint32_t* stamps;
     int capacity;
   };
 
@@ -68,7 +67,7 @@ class CompactTape {
   ADJOIN_INLINE static Mark mark() { return counters().top; }
 
   // Counting goes on past the capacity, so that the room needed is known.
-  ADJOIN_INLINE int needed() const { return adjoin::max(mark(), reserved_); }
+  ADJOIN_INLINE int needed() const { return adjoin::max(counters().stamp == 0 ? mark() : 2 * mark(), reserved_); }
   ADJOIN_INLINE bool overflowed() const { return needed() > capacity(); }
   ADJOIN_INLINE void reserve(int entries) { reserved_ = adjoin::max(reserved_, entries); }
 
@@ -87,7 +86,7 @@ class CompactTape {
       if (at >= storage_.capacity) return at;
       Interleaved<TapeEntry<T>>{storage_.entries}[at] = {operand, slope};
       if ((operand & ends_operation) != 0) Interleaved<T>{storage_.adjoints}[at] = seed;
-      if (now_.stamp != 0) Interleaved<std::uint32_t>{storage_.stamps}[at] = stamp();
+      if (now_.stamp != 0) stamp_at(storage_, at) = stamp();
       return at;
     }
 
@@ -102,7 +101,7 @@ class CompactTape {
 
     // A position that was rewound and used anew has another stamp than a value that outlived it.
     ADJOIN_INLINE int push(const Active<CompactTape>& x, const T& slope, std::uint32_t flags, const T& seed = -T{}) {
-      if (x.stamp != 0 && (x.node >= now_.top || (x.node < storage_.capacity && stamp_at(x.node) != x.stamp)))
+      if (x.stamp != 0 && (x.node >= now_.top || (x.node < storage_.capacity && stamp_at(storage_, x.node) != x.stamp)))
         now_.stamp |= 1;
       return push(flags | static_cast<std::uint32_t>(x.node), slope, seed);
     }
@@ -186,13 +185,13 @@ class CompactTape {
 
   // Forgets all that came after the mark. Values made since then must not be used again.
   ADJOIN_INLINE void rewind(Mark to) {
-    reserve(mark());
+    reserve(needed());
     first_stamped_ = adjoin::min(first_stamped_, to);
     counters() = {to, counters().stamp + 2};
   }
 
   ADJOIN_INLINE std::uint32_t stamp_of(int node) const {
-    return node >= first_stamped_ && node < capacity() ? stamp_at(node) : 0;
+    return node >= first_stamped_ && node < capacity() ? stamp_at(storage(), node) : 0;
   }
   ADJOIN_INLINE static bool used_stale_value() { return (counters().stamp & 1) != 0; }
 
@@ -206,7 +205,12 @@ class CompactTape {
  private:
   ADJOIN_INLINE static Counters& counters() { return detail::state_of_thread<Counters>(); }
   ADJOIN_INLINE static Interleaved<TapeEntry<T>> entries() { return {storage().entries}; }
-  ADJOIN_INLINE static std::uint32_t stamp_at(int node) { return Interleaved<std::uint32_t>{storage().stamps}[node]; }
+
+  // Only a tape that is rewound has stamps, and it is short. So they have no array that would take the arena from long
+  // tapes, but lie in the entries, from the far end back. Such a tape needs twice its length.
+  ADJOIN_INLINE static std::uint32_t& stamp_at(const Storage& in, int node) {
+    return Interleaved<TapeEntry<T>>{in.entries}[in.capacity - 1 - node].operand;
+  }
 
   // Each step of the sweep waits for the one before. So a GPU first brings all that a batch of them needs into its
   // cache, with loads that are under way together. Node 0 takes their sum, which keeps the compiler from dropping them.
