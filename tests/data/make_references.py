@@ -5,6 +5,7 @@ With names as arguments, it writes only those.
 """
 
 import gzip
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -70,10 +71,20 @@ def places_in(root):
                 yield f"System.{site.tag}.{attribute}", site, attribute
 
 
+def periodic_ends(root):
+    """The entries of periodic tables that must equal another. OpenMM aborts if one is moved alone."""
+    for function in root.iterfind(".//Function[@periodic='1']"):
+        entries = function.findall("Values/Value")
+        shape = [int(function.get(f"{axis}size")) for axis in "zyx" if f"{axis}size" in function.attrib]
+        is_end = np.pad(np.zeros([size - 2 for size in shape or [len(entries)]]), 1, constant_values=1)
+        yield from itertools.compress(entries, is_end.ravel())
+
+
 def parameter_gradients(system, positions):
-    """None stands where OpenMM refuses the step, as it does for the weights of local coordinates and an ε of 0."""
+    """None stands where OpenMM refuses the step, as it does for the weights of local coordinates and an ε of 0,
+    and where the energy is not finite."""
     root = ElementTree.fromstring(mm.XmlSerializer.serialize(system))
-    gradients = {}
+    gradients, fixed = {}, set(periodic_ends(root))
     for name, element, attribute in places_in(root):
         value = element.get(attribute)
 
@@ -84,9 +95,10 @@ def parameter_gradients(system, positions):
         # A weight multiplies a whole position, so it takes a shorter step.
         step = 5e-6 if name.startswith("System") else 1e-4
         try:
-            gradients.setdefault(name, []).append(slope(moved, step))
+            found = np.nan if element in fixed else slope(moved, step)
         except mm.OpenMMException:
-            gradients[name].append(None)
+            found = np.nan
+        gradients.setdefault(name, []).append(found if np.isfinite(found) else None)
         element.set(attribute, value)
     for name in GLOBAL_VALUES.keys() & state_of(system, positions).getParameters().keys():
         moved = slope(lambda shift, name=name: energy_of(system, positions, shifts={name: shift}), 1e-4)
