@@ -91,7 +91,10 @@ class ArrayView : public Indexing<ArrayView<SpanType, Shared, Form>, SpanType::r
       // A pointer that was set on only one path would keep the context out of registers.
       guard.context = &context_;
       guard.phases = context_.cursor->in_phase ? -1 : context_.cursor->phases;
-      return guard.before.take(reference(at));
+      // nvcc copies a snapshot byte by byte, and then builds the element's own value from those bytes.
+      Value& element = reference(at);
+      if (!context_.cursor->in_phase) guard.before.take(element);
+      return element;
     } else {
       return reference(at);
     }
