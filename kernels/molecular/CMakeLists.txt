@@ -21,4 +21,4 @@ adjoin_host_sources(molecular molecular system/box.cpp system/system.cpp system/
                     energy/tail.cpp neighbors/neighbor_checks.cpp field/model.cpp field/force_field.cpp field/ewald_formulas.cpp
                     formulas/graph.cpp formulas/differentiate.cpp formulas/parser.cpp formulas/stages.cpp formulas/plan.cpp
                     formulas/assemble.cpp custom/scope.cpp custom/tables.cpp custom/terms.cpp custom/nonbonded.cpp
-                    custom/generalized_born.cpp dynamics/schemes.cpp)
+                    custom/power_series.cpp custom/generalized_born.cpp dynamics/schemes.cpp)

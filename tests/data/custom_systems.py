@@ -160,6 +160,33 @@ def custom_pairs(method):
     return build
 
 
+def power_series(method):
+    """Two energies that are a series in 1/r, spelt in different ways, and three that narrowly are not."""
+    shifted = "step(1-r)*(a(t1,t2)/r^12-lam*b(t2,t1)/r^6-a(t1,t2)/7+30*lam*q1*q2*(1/r+r^2/2-1.5))/1000"
+    squared = "(b(t1,t2)*((s/r)^6-1)^2-sqrt(c(t1)*c(t2))/r^4)/1000; s=(c(t1)+2*c(t2))/5"
+    others = ("step(0.8-r)*b(t1,t2)/r^4", "(q1+q2)/r+c(t1)/r^4", "q1*q2*b(t1,t2)/r")
+
+    def build(rng):
+        system, nonbonded, positions = base(method, rng)
+        for energy in (shifted, squared, *others):
+            force = with_parameters(mm.CustomNonbondedForce(energy), "addPerParticleParameter", "q", "t", lam=True)
+            force.addTabulatedFunction("a", mm.Discrete2DFunction(3, 3, rng.uniform(0.01, 0.02, 9)))
+            force.addTabulatedFunction("b", mm.Discrete2DFunction(2, 4, rng.uniform(1, 2, 8)))
+            force.addTabulatedFunction("c", mm.Discrete1DFunction(rng.uniform(0.5, 0.8, 4)))
+            force.setNonbondedMethod(method)
+            force.setCutoffDistance(1)
+            if energy == shifted and method != Nonbonded.NoCutoff:
+                add_switch(force)
+            for k in range(nonbonded.getNumExceptions()):
+                force.addExclusion(*nonbonded.getExceptionParameters(k)[:2])
+            for _ in range(ATOMS):
+                force.addParticle([rng.uniform(-1, 1), rng.integers(-1, 6) + 0.2])
+            system.addForce(force)
+        return system, positions
+
+    return build
+
+
 def add_offsets(nonbonded, rng):
     nonbonded.addGlobalParameter("lam", 1)
     nonbonded.addGlobalParameter("depth", 2)
@@ -208,6 +235,8 @@ CUSTOM_SYSTEMS = {
     "CustomPairs": custom_pairs(Nonbonded.NoCutoff),
     "CustomPairsWithCutoff": custom_pairs(Nonbonded.CutoffNonPeriodic),
     "PeriodicCustomPairs": custom_pairs(Nonbonded.CutoffPeriodic),
+    "Series": power_series(Nonbonded.NoCutoff),
+    "PeriodicSeries": power_series(Nonbonded.CutoffPeriodic),
     "SeveralNonbonded": several_nonbonded,
     "Ljpme": ljpme,
     "Ewald": ewald,

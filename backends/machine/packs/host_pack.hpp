@@ -47,6 +47,16 @@ struct Mask {
     }(std::make_integer_sequence<int, N>{});
   }
 
+  [[nodiscard]] ADJOIN_INLINE std::uint32_t bits() const {
+#if defined(__AVX512DQ__)
+    if constexpr (sizeof(lanes) == 64)
+      return sizeof(T) == 4 ? _mm512_movepi32_mask(__m512i(lanes)) : _mm512_movepi64_mask(__m512i(lanes));
+#endif
+    std::uint32_t all = 0;
+    for (int lane = 0; lane < N; ++lane) all |= static_cast<std::uint32_t>(lanes[lane]) & (1U << lane);
+    return all;
+  }
+
   ADJOIN_INLINE friend Mask operator!(Mask a) { return Mask(~a.lanes); }
   ADJOIN_INLINE friend Mask operator&&(Mask a, Mask b) { return Mask(a.lanes & b.lanes); }
   ADJOIN_INLINE friend Mask operator||(Mask a, Mask b) { return Mask(a.lanes | b.lanes); }
@@ -79,6 +89,16 @@ struct Pack {
     return Pack(*reinterpret_cast<const typename VectorOf<T, N>::Unaligned*>(from));
   }
   ADJOIN_INLINE void store(T* to) const { *reinterpret_cast<typename VectorOf<T, N>::Unaligned*>(to) = lanes; }
+
+  // The numbers that lie this pack's whole numbers of strides after `first`.
+  ADJOIN_INLINE Pack gather(const T* first, int stride) const {
+    const auto at = __builtin_convertvector(lanes, typename VectorOf<std::int32_t, N>::Type) * stride;
+#if defined(__AVX512F__)
+    if constexpr (N == 16) return Pack(Native(_mm512_mask_i32gather_ps(__m512{}, 0xffff, __m512i(at), first, 4)));
+#endif
+    return [&]<int... I>(std::integer_sequence<int, I...>)
+               ADJOIN_LAMBDA { return Pack(Native{first[at[I]]...}); }(std::make_integer_sequence<int, N>{});
+  }
 
   // Whether each of N words has the bit.
   ADJOIN_INLINE static Condition has_bit(const std::uint32_t* words, int bit) {

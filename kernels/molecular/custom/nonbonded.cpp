@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <adjoin/kernels/molecular/custom/long_range.hpp>
-#include <adjoin/kernels/molecular/custom/scope.hpp>
+#include <adjoin/kernels/molecular/custom/power_series.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>
 #include <set>
 
@@ -23,14 +23,14 @@ struct Partner {
   int table = no_table;
 };
 
-Expr energy_of(const CustomNonbonded& force, const Scope& scope, Arrays parameters, Expr r,
+Expr energy_of(const CustomNonbonded& force, const Symbols& shared, Arrays parameters, Expr r,
                const std::array<Partner, 2>& partners) {
   Graph& graph = *r.graph;
-  Symbols symbols = scope.symbols(graph);
+  Symbols symbols = shared;
   for (const std::string suffix : {"1", "2"}) {
     const auto [side, table] = partners.at(suffix == "1" ? 0 : 1);
     add_variables(symbols, graph, parameters, suffix, side, table);
-    Symbols of_atom = scope.symbols(graph);
+    Symbols of_atom = shared;
     add_variables(of_atom, graph, parameters, "", side, table);
     for (const auto& [name, expression] : force.computed_values)
       symbols.variables[name + suffix] = parse(graph, expression, of_atom);
@@ -71,7 +71,8 @@ void add_block(Formulas& formulas, const CustomNonbonded& force, const Scope& sc
   const std::array<Partner, 2> partners{{{Side::row, domain.row_atoms}, {Side::column, domain.column_atoms}}};
   Stage& stage = formulas.add_stage(std::move(domain));
   const Expr r = stage.distance();
-  stage.add_energy(cell, energy_of(force, scope, scope.parameters, r, partners) * (1 - faded_share(force, r)));
+  stage.add_energy(
+      cell, energy_of(force, scope.symbols(stage.graph), scope.parameters, r, partners) * (1 - faded_share(force, r)));
 }
 
 // The atoms that are in both sets meet one another only once.
@@ -105,7 +106,7 @@ class Integral final : public LongRangeIntegral {
     }
     Graph graph;
     const Expr r = graph.insert({.op = Op::squared_distance});
-    const Expr energy = energy_of(force_, scope_, scope_.parameters, r, {{{Side::row}, {Side::column}}});
+    const Expr energy = energy_of(force_, scope_.symbols(graph), scope_.parameters, r, {{{Side::row}, {Side::column}}});
     const std::vector<bool> needed = graph.needed_for({&energy, 1});
     for (int id = 0; id < graph.size(); ++id) {
       if (needed[id] && graph[id].op == Op::load && graph[id].place.side != Side::none)
@@ -175,7 +176,7 @@ class Integral final : public LongRangeIntegral {
     const Expr r = constant(distances, Side::column);
     const Expr lost = select(at_least(r, force_.cutoff), stage.graph.constant(1), faded_share(force_, r));
     const Expr energy =
-        energy_of(force_, scope, means, r,
+        energy_of(force_, scope.symbols(stage.graph), means, r,
                   {{{Side::row, formulas->add_table(pairs[0])}, {Side::row, formulas->add_table(pairs[1])}}});
     stage.add_energy(0, constant(weights, Side::row) * (constant(measures, Side::column) * lost * energy));
     return formulas;
@@ -268,7 +269,7 @@ void CustomNonbonded::check(const System& system) const {
   }
   const Scope scope(system, nullptr, element, parameters, tables);
   Stage trial;
-  energy_of(*this, scope, scope.parameters, trial.distance(), {{{Side::row}, {Side::column}}});
+  energy_of(*this, scope.symbols(trial.graph), scope.parameters, trial.distance(), {{{Side::row}, {Side::column}}});
 }
 
 void CustomNonbonded::prepare(ForceSetup& setup) const {
@@ -276,14 +277,31 @@ void CustomNonbonded::prepare(ForceSetup& setup) const {
   Scope scope(setup.system(), &setup, element, parameters, tables);
   if (long_range_correction && is_periodic(method))
     add_long_range_step(setup, std::make_shared<Integral>(*this, scope, setup.system().atom_count()));
+  if (!interaction_groups.empty()) {
+    scope.add_tables(formulas);
+    for (const InteractionGroup& group : interaction_groups)
+      add_interaction_group(formulas, *this, scope, group, setup.cell());
+    return;
+  }
+  const Domain pairs = listed_pairs(&setup, method, cutoff, exclusions);
+  const auto read = [&](const Symbols& shared, Expr r) {
+    return energy_of(*this, shared, scope.parameters, r, {{{Side::row}, {Side::column}}});
+  };
+  if (std::optional<Series> series = as_power_series(formulas, scope, read, pairs.cutoff)) {
+    series->cell = setup.cell();
+    series->later_is_first = method != NonbondedMethod::no_cutoff;
+    if (method != NonbondedMethod::no_cutoff && switching_distance) {
+      series->switching_distance = *switching_distance;
+      series->inverse_switch_width = 1 / (cutoff - *switching_distance);
+    }
+    formulas.add_stage(pairs).series = series;
+    return;
+  }
   scope.add_tables(formulas);
-  for (const InteractionGroup& group : interaction_groups)
-    add_interaction_group(formulas, *this, scope, group, setup.cell());
-  if (!interaction_groups.empty()) return;
-  Stage& stage = formulas.add_stage(listed_pairs(&setup, method, cutoff, exclusions));
+  Stage& stage = formulas.add_stage(pairs);
   const Expr r = stage.distance();
-  const Expr whole = energy_of(*this, scope, scope.parameters, r, {{{Side::row}, {Side::column}}});
-  stage.add_energy(setup.cell(), in_reference_order(whole, method) * (1 - faded_share(*this, r)));
+  stage.add_energy(setup.cell(),
+                   in_reference_order(read(scope.symbols(stage.graph), r), method) * (1 - faded_share(*this, r)));
 }
 
 }  // namespace adjoin::molecular

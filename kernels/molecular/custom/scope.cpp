@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
-#include <adjoin/kernels/molecular/neighbors/block_tree.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>
+#include <bit>
 #include <cctype>
 #include <set>
 
@@ -81,7 +81,17 @@ Scope::Scope(const System& system, const ForceSetup* setup, const std::string& e
 }
 
 void Scope::add_tables(Formulas& formulas) {
-  for (TableLookup& table : tables_) add_table_stages(formulas, table, spreads_adjoints_ ? tile_size : 1);
+  for (TableLookup& table : tables_) {
+    Index size = 1;
+    for (const TabulatedFunction::Axis& axis : table.shape.axes) size *= axis.size;
+    add_table_stages(formulas, table, copies_for(size));
+  }
+}
+
+// In a large table the pairs spread over enough entries by themselves, and many copies would only cost time.
+int Scope::copies_for(Index size) const {
+  constexpr std::uint64_t room = 1U << 19;
+  return spreads_adjoints_ ? static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(room / size, 1, 64))) : 1;
 }
 
 Symbols Scope::symbols(Graph& graph) const {

@@ -48,6 +48,11 @@ class Scope {
   // The global parameters and the tables.
   [[nodiscard]] Symbols symbols(Graph& graph) const;
 
+  [[nodiscard]] const std::vector<TableLookup>& tables() const { return tables_; }
+
+  // How many copies the adjoint of a looked-up array of this size should have.
+  [[nodiscard]] int copies_for(Index size) const;
+
   // The names and first places of the force's own parameters.
   std::vector<std::pair<std::string, Place>> parameters;
 

@@ -11,9 +11,6 @@ namespace {
 
 using Kind = TabulatedFunction::Kind;
 
-// Above this size the pairs spread over enough entries by themselves, and copies of the adjoint would only cost time.
-constexpr Index max_copied_entries = Index{1} << 14;
-
 // The weight of each entry in the coefficient at a knot, which may lie one beyond either end.
 //
 // On an endless table the weights are √3 ρ^|distance| with ρ = √3 - 2, which is below rounding after 28 points. A
@@ -141,7 +138,6 @@ void add_table_stages(Formulas& formulas, TableLookup& table, int copies) {
   const auto& axes = table.shape.axes;
   Index size = std::transform_reduce(axes.begin(), axes.end(), Index{1}, std::multiplies(),
                                      [](const auto& axis) { return axis.size; });
-  if (size > max_copied_entries) copies = 1;
   if (table.shape.kind == Kind::discrete) {
     table.array = formulas.add_derived(size, copies);
     Stage& stage = formulas.add_stage({.rows = size});

@@ -97,11 +97,15 @@ struct Finish {
   double inverse_volume;
   CellLayout layout;
   Index frames;
+  bool reads_cells;
 
   template <class CellView>
   ADJOIN_INLINE InDouble<S> take(const CellView& cells, Index frame, int cell) const {
     InDouble<S> sum = 0;
-    for (int stripe = 0; stripe < layout.stripes; ++stripe) sum += cells[layout.at(frame, stripe, cell)];
+    // The loads are unrolled so that a GPU waits for them only once.
+    unrolled<CellLayout::max_stripes>([&](int stripe) ADJOIN_LAMBDA {
+      if (reads_cells && stripe < layout.stripes) sum += cells[layout.at(frame, stripe, cell)];
+    });
     for (int stripe = 0; stripe < layout.stripes; ++stripe) cells.store(layout.at(frame, stripe, cell), 0);
     return sum;
   }
@@ -327,7 +331,9 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
 
   work.cells.totals.flush(queue);
   work.gradient.flush(queue);
-  launch(queue, Finish<S>{work.tails.coefficient, 1 / pass.box.volume(), work.cells.layout, model.frames},
+  launch(queue,
+         Finish<S>{work.tails.coefficient, 1 / pass.box.volume(), work.cells.layout, model.frames,
+                   pass.energy || pass.virial},
          model.frames * adjoin::max(model.atom_count, Index{first_force_cell}), outputs.energies,
          outputs.force_energies, outputs.forces, outputs.virials, work.cells.totals.values(), work.gradient.values(),
          pass.positions, Reporter(queue, "adjoin::molecular::ForceField", non_finite_coordinate));

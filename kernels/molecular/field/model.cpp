@@ -9,9 +9,6 @@
 namespace adjoin::molecular::detail {
 namespace {
 
-// The copies of the energy cells over which a GPU spreads its atomic adds. It must be a power of two.
-constexpr int gpu_stripes = 16;
-
 // Collects the bonded terms of every kind into chunks.
 class Chunks {
  public:
@@ -257,7 +254,7 @@ Model::Model(Queue& queue, const System& system, const ForceFieldOptions& option
       force_count(static_cast<int>(system.forces.size())),
       deterministic(options.deterministic),
       box_cutoffs(detail::box_cutoffs(system)),
-      stripes(on_gpu && frames == 1 && !deterministic ? gpu_stripes : 1) {
+      stripes(frames == 1 && !deterministic ? CellLayout::max_stripes : 1) {
   check_system(system);
   check_frames(system, frames);
   ModelBuilder(queue, system, options, *this).build();

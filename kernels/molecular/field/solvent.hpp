@@ -11,6 +11,7 @@
 namespace adjoin::molecular::detail {
 
 struct UnmixedSites {
+  static constexpr int steps_at_once = 2;
   double cutoff;
 
   template <class Site>
@@ -32,16 +33,18 @@ struct Descreening : UnmixedSites {
     const auto other = adjoin::primal(other_radius);
     const auto gap = adjoin::abs(r - other);
     const auto near = adjoin::select(own > gap, own, gap);
-    const auto l = 1 / near;
-    const auto u = 1 / (r + other);
-    const auto inverse = 1 / r;
+    const auto l = adjoin::fast_inverse(near);
+    const auto u = adjoin::fast_inverse(r + other);
+    const auto inverse = adjoin::fast_inverse(r);
+    const auto inverse_own = adjoin::fast_inverse(own);
     const auto ratio = other * inverse;
     const auto squares = (l * l - u * u) / 4;
     const auto logarithm = adjoin::log(near * u) * inverse / 2;
     const auto inside = own + r < other;
-    const auto value = l - u - (r - other * ratio) * squares + logarithm + adjoin::select(inside, 2 * (1 / own - l), 0);
+    const auto value =
+        l - u - (r - other * ratio) * squares + logarithm + adjoin::select(inside, 2 * (inverse_own - l), 0);
     const auto at_edge = l * l * (1 - ((r - other * ratio) * l + own * inverse) / 2);
-    const auto by_own = adjoin::select(own > gap, -at_edge, adjoin::select(inside, -2 / (own * own), 0));
+    const auto by_own = adjoin::select(own > gap, -at_edge, adjoin::select(inside, -2 * inverse_own * inverse_own, 0));
     const auto counted = [&](const auto& part) ADJOIN_LAMBDA { return adjoin::select(own < r + other, part, 0); };
     return adjoin::chain(
         counted(value), adjoin::partial(distance, counted(-(1 + ratio * ratio) * squares - logarithm * inverse)),
@@ -65,7 +68,7 @@ struct Polarization : UnmixedSites {
   ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {
     const auto product = first.radius * second.radius;
     return factor * first.charge * second.charge *
-           (adjoin::rsqrt(r2 + product * adjoin::exp(r2 / (-4 * product))) - shift);
+           (adjoin::rsqrt(r2 + product * adjoin::exp(r2 * adjoin::fast_inverse(-4 * product))) - shift);
   }
 };
 

@@ -1,8 +1,5 @@
 // First lists the instructions with a variable for each result, and then gives variables that are never alive together
 // the same register.
-#include <fmt/core.h>
-
-#include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/formulas/assemble.hpp>
 #include <set>
 
@@ -20,7 +17,10 @@ class Assembler {
         needed_(graph_->needed_for(task.roots())),
         variable_of_(graph_->size(), nothing),
         published_(graph_->size(), nothing),
-        fetched_(graph_->size(), nothing) {}
+        fetched_(graph_->size(), nothing),
+        absorbed_(graph_->size()) {
+    find_absorbed();
+  }
 
   int run() {
     task_->stage->domain.kind == Domain::Kind::rows ? list_for_rows() : list_for_pairs();
@@ -34,6 +34,8 @@ class Assembler {
     int to = nothing;
     std::array<int, 3> operands{nothing, nothing, nothing};
     int argument = 0;
+    double k = 0;
+    double l = 0;
   };
 
   struct Variable {
@@ -64,9 +66,46 @@ class Assembler {
     return static_cast<int>(plan_->places.size()) - 1;
   }
 
-  int add_immediates(double k, double l) {
-    plan_->immediates.push_back({k, l});
-    return static_cast<int>(plan_->immediates.size()) - 1;
+  int define_arithmetic(Op op, std::array<int, 3> operands, double k, double l) {
+    const int variable = define(op, operands);
+    lines_.back().k = k;
+    lines_.back().l = l;
+    return variable;
+  }
+
+  int define_constant(double k) { return define_arithmetic(Op::multiply_add, {nothing, nothing, nothing}, k, -0.0); }
+
+  static bool is_product(const Node& node) { return node.op == Op::multiply || node.op == Op::gated_multiply; }
+
+  // A sum takes in one product that nothing else uses, so that both are one instruction.
+  void find_absorbed() {
+    std::vector<int> uses(graph_->size());
+    for (const Expr& root : task_->roots()) ++uses[root.id];
+    for (int id = 0; id < graph_->size(); ++id) {
+      for (const int operand : (*graph_)[id].operands) {
+        if (needed_[id] && operand >= 0) ++uses[operand];
+      }
+    }
+    for (int id = 0; id < graph_->size(); ++id) {
+      const Node& sum = (*graph_)[id];
+      if (!needed_[id] || (sum.op != Op::affine && sum.op != Op::combine)) continue;
+      for (const int term : {sum.operands[1], sum.operands[0]}) {
+        if (term < 0 || uses[term] > 1 || !is_product((*graph_)[term]) || (*graph_)[term].variation != sum.variation)
+          continue;
+        absorbed_[term] = true;
+        break;
+      }
+    }
+  }
+
+  // k times the first node plus l times the second. A node that is missing is 1, and so is an operand.
+  int multiply_add(double k, int first, double l, int second) {
+    if (second >= 0 && absorbed_[second]) return multiply_add(l, second, k, first);
+    const Node& product = (*graph_)[first];
+    if (variable_of_[first] != nothing)
+      return define_arithmetic(Op::multiply_add, {operand(first), nothing, operand(second)}, k, l);
+    return define_arithmetic(product.op == Op::multiply ? Op::multiply_add : Op::gated_multiply_add,
+                             {operand(product.operands[0]), operand(product.operands[1]), operand(second)}, k, l);
   }
 
   // Inside the loop, a value of the column is fetched at its first use.
@@ -77,16 +116,21 @@ class Assembler {
     return fetched_[id];
   }
 
-  void compute(int id) {
+  // Returns the node's variable. Adding -0 changes no number, not even the sign of a 0.
+  int compute(int id) {
     const Node& node = (*graph_)[id];
+    if (node.op == Op::constant) return define_constant(node.k);
+    if (is_product(node)) return multiply_add(1, id, -0.0, nothing);
+    if (node.op == Op::affine || node.op == Op::combine)
+      return multiply_add(node.k, node.operands[0], node.l, node.operands[1]);
     if (node.op == Op::squared_distance) {
       variables_.push_back({.width = 0, .first_line = here(), .first_register = distance_register});
-      variable_of_[id] = static_cast<int>(variables_.size()) - 1;
-      return;
+      return static_cast<int>(variables_.size()) - 1;
     }
     const std::array operands{operand(node.operands[0]), operand(node.operands[1]), operand(node.operands[2])};
     const bool has_place = node.op >= Op::load && node.op <= Op::index;
-    variable_of_[id] = define(node.op, operands, has_place ? add_place(node.place) : add_immediates(node.k, node.l));
+    return has_place ? define(node.op, operands, add_place(node.place))
+                     : define_arithmetic(node.op, operands, node.k, node.l);
   }
 
   // Computes the needed nodes that `chosen` accepts. Each action is run as soon as its node is there, which keeps few
@@ -95,7 +139,7 @@ class Assembler {
                    const std::multimap<int, std::function<void()>>& actions) {
     auto action = actions.begin();
     for (int id = 0; id < graph_->size(); ++id) {
-      if (needed_[id] && chosen((*graph_)[id])) compute(id);
+      if (needed_[id] && !absorbed_[id] && chosen((*graph_)[id])) variable_of_[id] = compute(id);
       for (; action != actions.end() && action->first == id; ++action) action->second();
     }
   }
@@ -157,7 +201,7 @@ class Assembler {
     std::vector<int> sums;
     auto actions = scatters();
     for (std::size_t k = 0; k < outputs.size(); ++k) {
-      const int zero = define(Op::constant, {nothing, nothing, nothing}, add_immediates(0, 0));
+      const int zero = define_constant(0);
       sums.push_back(in_column(k) ? define(Op::publish, {zero, nothing, nothing}, 0, 2) : zero);
       actions.emplace(outputs[k].value.id, [&, k] {
         emit(in_column(k) ? Op::accumulate_in_column : Op::accumulate, sums[k],
@@ -201,15 +245,12 @@ class Assembler {
         variable.first_register = std::exchange(count, count + variable.width);
       if (variable.width == 1) alive.emplace(variable.last_line, variable.first_register);
     }
-    if (constexpr int limit = std::numeric_limits<std::uint16_t>::max(); count > limit)
-      throw ArgumentError(
-          fmt::format("an expression keeps {} values alive at once, and the limit is {}", count, limit));
     const auto number = [&](int variable) {
-      return static_cast<std::uint16_t>(variable == nothing ? 0 : variables_[variable].first_register);
+      return variable == nothing ? one_register : variables_[variable].first_register;
     };
-    for (const auto& [op, to, operands, argument] : lines_)
+    for (const auto& [op, to, operands, argument, k, l] : lines_)
       plan_->instructions.push_back(
-          {op, number(to), number(operands[0]), number(operands[1]), number(operands[2]), argument});
+          {op, number(to), number(operands[0]), number(operands[1]), number(operands[2]), argument, k, l});
     return count;
   }
 
@@ -223,6 +264,7 @@ class Assembler {
   std::vector<int> variable_of_;
   std::vector<int> published_;
   std::vector<int> fetched_;
+  std::vector<bool> absorbed_;  // Whether it is a product that has no instruction of its own.
   bool in_loop_ = false;
 };
 
@@ -240,5 +282,23 @@ std::vector<Expr> Task::roots() const {
 }
 
 int assemble(const Task& task, Plan& plan) { return Assembler(task, plan).run(); }
+
+int assemble(const Series& series, std::span<const std::pair<int, Place>> sums, Plan& plan) {
+  plan.instructions.push_back({.op = Op::begin_pairs});
+  plan.instructions.push_back({.op = Op::series, .argument = static_cast<int>(plan.series.size())});
+  plan.instructions.push_back({.op = Op::end_pairs});
+  plan.series.push_back(series);
+  for (auto [sum, place] : sums) {
+    if (place.side == Side::column)
+      plan.instructions.push_back(
+          {.op = Op::fold, .to = distance_register, .a = std::exchange(sum, distance_register)});
+    plan.instructions.push_back({.op = place.side == Side::none ? Op::add_sum : Op::add_to,
+                                 .a = sum,
+                                 .argument = static_cast<int>(plan.places.size())});
+    plan.places.push_back(place);
+  }
+  plan.instructions.push_back({.op = Op::stop});
+  return series_register_count;
+}
 
 }  // namespace adjoin::molecular::detail

@@ -21,4 +21,7 @@ struct Task {
 // Appends the routine to the plan, and returns how many registers it needs.
 int assemble(const Task& task, Plan& plan);
 
+// The same for a series. Each of its sums is given as its register and the place to which it goes.
+int assemble(const Series& series, std::span<const std::pair<int, Place>> sums, Plan& plan);
+
 }  // namespace adjoin::molecular::detail

@@ -7,6 +7,8 @@
 // 3. The sums of the rows and of the columns are added to memory.
 //
 // A column register is two registers long, so that l + s needs no modulo. Beside the operations of a graph there are:
+//   multiply_add          k a b + l c. With a register of ones it stands for all constants, sums and products.
+//   gated_multiply_add    the same, with `gated_product`
 //   publish               copies a into both halves of the column register `to`
 //   fetch                 reads the column register a at l + s
 //   fold                  sums the halves of the column register a
@@ -20,6 +22,7 @@
 //   push_apart            adds to the gradients of the pair's atoms, given the slope a in the squared distance
 //   repeat                jumps to `argument`
 //   end_pairs             adds those gradients to memory
+//   series                runs the whole loop for a `Series`, in compiled code
 #pragma once
 
 #include <adjoin/kernels/molecular/formulas/operations.hpp>
@@ -27,22 +30,72 @@
 
 namespace adjoin::molecular::detail {
 
-struct alignas(16) Instruction {
-  Op op;
-  std::uint16_t to = 0;
-  std::uint16_t a = 0;
-  std::uint16_t b = 0;
-  std::uint16_t c = 0;
-  int argument = 0;  // The number of a place, of a pair of constants, or of an instruction.
+// What an evaluation asks for beside the forces.
+struct Extras {
+  bool energy;
+  bool virial;
+  bool parameter_gradients;
 };
 
-// The registers that a stage over pairs keeps for itself. The last two are each three column registers.
+template <std::floating_point Plain>
+struct alignas(16) Instruction {
+  Op op;
+  int to = 0;
+  int a = 0;
+  int b = 0;
+  int c = 0;
+  int argument = 0;  // The number of a place, of a series, or of an instruction.
+  Plain k = 0;
+  Plain l = 0;
+};
+
+// The first register holds ones. A stage over pairs keeps the others for itself, and the last two are each three column
+// registers.
 enum FixedRegister : int {
+  one_register,
   paired_register,  // 1 in the lanes that have a pair in this step.
   distance_register,
   column_position_register,
   column_gradient_register = column_position_register + 6,
   fixed_register_count = column_gradient_register + 6
+};
+
+// The pair energy of most force fields that need a formula. Each atom has a kind and a charge q, and
+//   E = fade(r) (c0 / r¹² + c1 / r⁶ + c2 / r⁴ + c3 + q1 q2 (c4 / r + c5 + c6 r²)).
+// The first four coefficients are tables with an entry for each pair of kinds. Anything may be absent.
+struct Series {
+  static constexpr int absent = -1;
+  static constexpr int table_count = 4;
+  static constexpr int term_count = 7;
+
+  // Where the atoms' numbers start among the parameters.
+  int kinds = absent;
+  int charges = absent;
+  int kind_count = 1;
+  bool later_is_first = false;  // Which atom of a pair gives the first index of a table.
+  double switching_distance = 0;
+  double inverse_switch_width = 0;      // 0 without a switch.
+  Vec<int, term_count> coefficients{};  // Where each starts among the derived arrays.
+  int cell = 0;
+
+  // The plan fills in these.
+  Vec<int, table_count> adjoints{};  // Where each starts among the values.
+  int copies = 1;
+  Extras extras{};
+};
+
+// The registers of a series. The first four are column registers, and from the fourth on they are sums, which the
+// instructions after it add to memory.
+enum SeriesRegister : int {
+  column_kind_register = fixed_register_count,
+  column_order_register = column_kind_register + 2,
+  column_charge_register = column_order_register + 2,
+  by_column_charge_register = column_charge_register + 2,
+  by_row_charge_register = by_column_charge_register + 2,
+  by_coefficient_register,
+  energy_register = by_coefficient_register + Series::term_count - Series::table_count,
+  virial_register,
+  series_register_count = virial_register + 6
 };
 
 // The code of a stage or of its adjoint, and how its pairs are measured.
@@ -54,6 +107,9 @@ struct Routine {
   bool nearest_images;
   double cutoff2;
 };
+
+// About as many groups of the interpreter as a large GPU holds at once.
+inline constexpr Index interpreted_groups = 3072;
 
 // The work of one group: up to 32 rows, and for pairs some of the steps of a tile.
 struct Job {
@@ -82,20 +138,13 @@ struct Round {
 };
 
 struct Plan {
-  std::vector<Instruction> instructions;
-  std::vector<Vec<double, 2>> immediates;
+  std::vector<Instruction<double>> instructions;
   std::vector<Place> places;
+  std::vector<Series> series;
   std::vector<Routine> routines;
   std::vector<Job> jobs;
   std::vector<std::uint32_t> masks;
   std::vector<Round> rounds;
-};
-
-// What an evaluation asks for beside the forces.
-struct Extras {
-  bool energy;
-  bool virial;
-  bool parameter_gradients;
 };
 
 // What the device needs of a set of formulas, which a file of kernels can get without seeing their graphs.

@@ -32,9 +32,9 @@ class Calculation {
   using Plain = PlainOf<S>;
 
   struct UploadedPlan {
-    Array<Instruction> instructions;
-    Array<Vec<Plain, 2>> immediates;
+    Array<Instruction<Plain>> instructions;
     Array<Place> places;
+    Array<Series> series;
     Array<Routine> routines;
     Array<Job> jobs;
     Array<std::uint32_t> masks;

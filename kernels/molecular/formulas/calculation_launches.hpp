@@ -6,20 +6,13 @@
 
 namespace adjoin::molecular::detail {
 
-template <class To, class From>
-Array<To> upload_as(Queue& queue, const std::vector<From>& values) {
-  std::vector<To> converted;
-  for (const From& value : values) converted.push_back(adjoin::convert<To>(value));
-  return adjoin::to_device(queue, converted);
-}
-
 template <class S>
 Calculation<S>::Calculation(Queue& queue, std::shared_ptr<Formulas> formulas, Index frames, bool deterministic)
     : formulas_(std::move(formulas)),
       arrays_(detail::arrays_of(*formulas_)),
       frames_(frames),
       tables_(adjoin::to_device(queue, *arrays_.tables)),
-      constants_(detail::upload_as<Plain>(queue, *arrays_.constants)),
+      constants_(adjoin::to_device(queue, std::vector<Plain>(arrays_.constants->begin(), arrays_.constants->end()))),
       sums_(queue, arrays_.derived_count + frames * arrays_.value_count, deterministic) {}
 
 template <class S>
@@ -27,10 +20,13 @@ auto Calculation<S>::plan_for(Queue& queue, const Extras& extras) -> const Uploa
   auto& uploaded = plans_.at((extras.energy ? 1 : 0) + (extras.virial ? 2 : 0) + (extras.parameter_gradients ? 4 : 0));
   if (!uploaded) {
     Plan made = detail::plan(*formulas_, extras, virial_cell);
-    made.instructions.push_back({Op::stop});  // The interpreter reads one ahead.
-    uploaded = {adjoin::to_device(queue, made.instructions),
-                detail::upload_as<Vec<Plain, 2>>(queue, made.immediates),
+    std::vector<Instruction<Plain>> instructions;
+    for (const auto& [op, to, a, b, c, argument, k, l] : made.instructions)
+      instructions.push_back({op, to, a, b, c, argument, static_cast<Plain>(k), static_cast<Plain>(l)});
+    instructions.push_back({Op::stop});  // The interpreter reads one ahead.
+    uploaded = {adjoin::to_device(queue, instructions),
                 adjoin::to_device(queue, made.places),
+                adjoin::to_device(queue, made.series),
                 adjoin::to_device(queue, made.routines),
                 adjoin::to_device(queue, made.jobs),
                 adjoin::to_device(queue, made.masks),
@@ -43,8 +39,8 @@ template <class S>
 void Calculation<S>::run_round(Queue& queue, const Arguments& arguments, const UploadedPlan& plan, const Round& round) {
   const ListState& list = round.list < 0 ? no_list_ : ListAccess::state(arguments.lists[round.list]);
   const Memory<S> memory{plan.instructions.data(),
-                         plan.immediates.data(),
                          plan.places.data(),
+                         plan.series.data(),
                          tables_.data(),
                          constants_.data(),
                          arguments.parameters.data(),
@@ -71,7 +67,7 @@ void Calculation<S>::run_round(Queue& queue, const Arguments& arguments, const U
                   round.derives ? 1 : static_cast<int>(frames_),
                   Tiles(list),
                   list.offsets,
-                  parts_of_tile(list.usual_tile_count()),
+                  parts_of_tile(list.usual_tile_count(), interpreted_groups),
                   nullptr};
     Index groups = kernel.job_count();
     if (spills) {

@@ -5,7 +5,8 @@
 // - A `Stage` (stages.hpp) evaluates a graph for each term or pair, and adds its results to arrays.
 // - `plan` (plan.cpp) gives each stage its adjoint, and sorts the stages into launches.
 // - `assemble` (assemble.cpp) turns a graph into the instructions of a register machine (bytecode.hpp).
-// - `Interpret` (interpreter.hpp) is the one kernel, which runs those for 32 rows at once, in any scalar.
+// - `Interpret` (interpreter.hpp) is the one kernel, which runs those for 32 rows at once, in any scalar. One of its
+//   instructions is a compiled loop for the commonest pair energies (series.hpp).
 //
 // Read `Graph` here first, and then stages.hpp. Only the last step runs on the device.
 #pragma once

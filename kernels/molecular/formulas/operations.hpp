@@ -7,7 +7,8 @@
 
 namespace adjoin::molecular::detail {
 
-enum class Op : std::uint8_t {
+// NOLINTNEXTLINE(performance-enum-size): a GPU would spend an instruction on widening it.
+enum class Op {
   // Functions of the operands a, b and c, and of the constants k and l. `with_function` defines them.
   constant,
   affine,
@@ -45,10 +46,10 @@ enum class Op : std::uint8_t {
   separation,        // Component k of the row's position minus the column's.
 
   // These occur only in bytecode, and are explained in bytecode.hpp.
-  publish,
   fetch,
-  fold,
   accumulate,
+  publish,
+  fold,
   accumulate_in_column,
   add_to,
   add_at,
@@ -59,7 +60,10 @@ enum class Op : std::uint8_t {
   push_apart,
   repeat,
   end_pairs,
-  stop
+  series,
+  stop,
+  multiply_add,
+  gated_multiply_add
 };
 
 // a b, or 0 if either is 0, whatever the other. The chain rule multiplies so, since otherwise an infinite slope on a
@@ -172,8 +176,8 @@ inline constexpr int no_table = -1;
 struct alignas(16) Place {
   Space space = Space::constants;
   Side side = Side::none;
-  std::uint16_t copies =
-      1;  // Of a looked-up array that is added to. The lanes spread over them, so fewer atomics meet.
+  // Of the adjoint of a looked-up array. The lanes spread what they add over them, so fewer atomics meet.
+  std::uint16_t copies = 1;
   int offset = 0;
   int table = no_table;  // Where it starts among all the tables of indices.
   int size = 0;          // Of a looked-up array.

@@ -86,14 +86,24 @@ class Planner {
     return place;
   }
 
-  Expr load_adjoint(Graph& graph, const Place& of) const {
-    Place place = adjoint_of(of);
-    Expr sum = graph.constant(0);
-    for (int copy = 0; copy < place.copies; ++copy, place.offset += place.size) sum = sum + graph.load(place);
-    return sum;
+  // Where the adjoint of a series's coefficient lies, if it has one.
+  [[nodiscard]] std::optional<Place> adjoint_of(const Series& series, int term) const {
+    if (series.coefficients[term] == Series::absent) return std::nullopt;
+    const int quantity = formulas_->quantity_at({.space = Space::derived, .offset = series.coefficients[term]});
+    return has_adjoint_[quantity] ? std::optional(adjoint_of(formulas_->quantities[quantity].place)) : std::nullopt;
+  }
+
+  // A series reads nothing that an evaluation computes, so it runs in the first round.
+  void add_series_task(Stage& stage, const Series& series) {
+    for (const int offset : series.coefficients.components) {
+      if (offset != Series::absent)
+        adjoint_ready_[formulas_->quantity_at({.space = Space::derived, .offset = offset})] = 1;
+    }
+    tasks_[{Phase::evaluate, 0}].push_back({.stage = &stage});
   }
 
   void add_adjoint(Stage& stage) {
+    if (stage.series) return add_series_task(stage, *stage.series);
     Task task{.stage = &stage};
     int round = first_round(stage, Phase::evaluate);
     std::vector<Partial> results;
@@ -102,7 +112,7 @@ class Planner {
         results.push_back({output.value, stage.graph.constant(1)});
         if (extras_.energy) task.outputs.push_back(output);
       } else if (const int quantity = formulas_->quantity_at(output.place); has_adjoint_[quantity]) {
-        results.push_back({output.value, load_adjoint(stage.graph, output.place)});
+        results.push_back({output.value, stage.graph.load(adjoint_of(output.place))});
         round = std::max(round, adjoint_ready_[quantity]);
       }
     }
@@ -158,6 +168,31 @@ class Planner {
     }
   }
 
+  void add_series_routine(Series series, Round& round) {
+    series.extras = extras_;
+    std::vector<std::pair<int, Place>> sums;
+    for (int term = 0; term < Series::term_count; ++term) {
+      const std::optional<Place> adjoint = adjoint_of(series, term);
+      round.adds_values |= adjoint.has_value();
+      if (term < Series::table_count) {
+        series.adjoints[term] = adjoint ? adjoint->offset : Series::absent;
+        if (adjoint) series.copies = adjoint->copies;
+      } else if (adjoint) {
+        sums.emplace_back(by_coefficient_register + term - Series::table_count, *adjoint);
+      }
+    }
+    if (extras_.parameter_gradients && series.charges != Series::absent) {
+      sums.emplace_back(by_row_charge_register, at(parameters_from(series.charges), Side::row));
+      sums.emplace_back(by_column_charge_register, at(parameters_from(series.charges), Side::column));
+      round.adds_parameter_gradient = true;
+    }
+    if (extras_.energy) sums.emplace_back(energy_register, Place{.space = Space::cells, .offset = series.cell});
+    for (int k = 0; k < std::ssize(virial_axes) && extras_.virial; ++k)
+      sums.emplace_back(virial_register + k, Place{.space = Space::cells, .offset = virial_cell_ + k});
+    round.adds_gradient = true;
+    round.registers = std::max(round.registers, assemble(series, sums, plan_));
+  }
+
   void add_routine(const Task& task, Round& round) {
     const Domain& domain = task.stage->domain;
     plan_.routines.push_back(
@@ -167,6 +202,7 @@ class Planner {
          .measures = domain.kind == Domain::Kind::near_pairs || domain.kind == Domain::Kind::listed,
          .nearest_images = domain.periodic,
          .cutoff2 = domain.cutoff * domain.cutoff});
+    if (const std::optional<Series>& series = task.stage->series) return add_series_routine(*series, round);
     round.registers = std::max(round.registers, assemble(task, plan_));
     const auto adds_to = [&](Space space) {
       return std::ranges::any_of(task.outputs, [&](const Output& output) { return output.place.space == space; });
@@ -194,7 +230,8 @@ class Planner {
     std::map<std::pair<int, int>, std::vector<Vec<int, 2>>> excluded;
     for (const Vec<int, 2>& pair : domain.excluded)
       excluded[{pair[0] & -tile_size, pair[1] & -tile_size}].push_back(pair);
-    const int steps = tile_size / parts_of_tile(domain.rows * domain.columns / (Index{tile_size} * tile_size));
+    const int steps =
+        tile_size / parts_of_tile(domain.rows * domain.columns / (Index{tile_size} * tile_size), interpreted_groups);
     for (int row = 0; row < domain.rows; row += tile_size) {
       Job job{static_cast<int>(plan_.routines.size()) - 1, row, 0, no_table, size_at(row, domain.rows), 0, 0, 0};
       if (domain.kind == Domain::Kind::rows) plan_.jobs.push_back(job);

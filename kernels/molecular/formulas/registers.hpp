@@ -4,6 +4,7 @@
 
 #include <adjoin/backends/machine/packs/pack.hpp>
 #include <adjoin/kernels/molecular/energy/evaluate.hpp>
+#include <adjoin/kernels/molecular/formulas/bytecode.hpp>
 #include <adjoin/kernels/molecular/neighbors/block_tree.hpp>
 
 namespace adjoin::molecular::detail {
@@ -66,16 +67,51 @@ struct Registers {
   // The operands of an instruction, for `with_function`.
   struct Operands {
     Registers registers;
-    const Vec<Plain, 2>* constants;
-    int first, second, third;
+    const Instruction<Plain>& instruction;
     int lane;
 
-    ADJOIN_INLINE Pack a() const { return registers.get(first, lane); }
-    ADJOIN_INLINE Pack b() const { return registers.get(second, lane); }
-    ADJOIN_INLINE Pack c() const { return registers.get(third, lane); }
-    ADJOIN_INLINE Plain k() const { return (*constants)[0]; }
-    ADJOIN_INLINE Plain l() const { return (*constants)[1]; }
+    ADJOIN_INLINE Pack a() const { return registers.get(instruction.a, lane); }
+    ADJOIN_INLINE Pack b() const { return registers.get(instruction.b, lane); }
+    ADJOIN_INLINE Pack c() const { return registers.get(instruction.c, lane); }
+    ADJOIN_INLINE Plain k() const { return instruction.k; }
+    ADJOIN_INLINE Plain l() const { return instruction.l; }
   };
+
+  // The elements at a pack of indices, in a table that starts at `first`.
+  ADJOIN_INLINE static Pack gather(const S* array, int first, const PlainPack& indices) {
+    if constexpr (width == 1) {
+      return array[first + static_cast<int>(indices)];
+    } else {
+      Pack values;
+      const auto* parts = reinterpret_cast<const Plain*>(array + first);
+      adjoin::for_each_plain([&](PlainPack& part)
+                                 ADJOIN_LAMBDA { part = indices.gather(parts++, adjoin::detail::parts_in<S, Plain>); },
+                             values);
+      return values;
+    }
+  }
+
+  // The number in one lane of a pack.
+  template <class T>
+  ADJOIN_INLINE static auto in_lane(const T& pack, [[maybe_unused]] int lane) {
+    if constexpr (width == 1) {
+      return pack;
+    } else {
+      std::conditional_t<std::same_as<T, PlainPack>, Plain, S> value;
+      adjoin::for_each_plain([=](Plain& to, const PlainPack& from) ADJOIN_LAMBDA { to = from.lanes[lane]; }, value,
+                             pack);
+      return value;
+    }
+  }
+
+  // The lanes in which a comparison of packs holds, as bits.
+  template <class Condition>
+  ADJOIN_INLINE static std::uint32_t bits_of(const Condition& condition) {
+    if constexpr (width == 1)
+      return condition ? 1 : 0;
+    else
+      return condition.bits();
+  }
 };
 
 // A phase that calls `body(lane, held)` with the first lane of each pack. `held` numbers the packs of this thread.

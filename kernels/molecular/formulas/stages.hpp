@@ -2,9 +2,11 @@
 // results to energies, or to arrays of values that later stages read. Nobody writes a derivative: `plan` takes them.
 #pragma once
 
+#include <adjoin/kernels/molecular/formulas/bytecode.hpp>
 #include <adjoin/kernels/molecular/formulas/graph.hpp>
 #include <deque>
 #include <limits>
+#include <optional>
 
 namespace adjoin::molecular::detail {
 
@@ -40,6 +42,7 @@ struct Stage {
   Domain domain;
   Graph graph;
   std::vector<Output> outputs;
+  std::optional<Series> series;  // The energy of listed pairs, in place of the graph.
 
   void add(const Place& place, Expr value) { outputs.push_back({place, value}); }
   void add_energy(int cell, Expr energy) { add({.space = Space::cells, .offset = cell}, energy); }

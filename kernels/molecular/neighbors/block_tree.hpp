@@ -19,9 +19,9 @@ static_assert(1 << level_bits == tile_size);
 
 // Into how many parts the 32 steps of each tile are divided. Few tiles leave most of a GPU idle, and each group then
 // waits for its own arithmetic. It is a power of two.
-inline int parts_of_tile(Index tiles) {
-  constexpr Index groups_wanted = on_gpu ? 4096 : 1;
-  return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(groups_wanted / std::max<Index>(tiles, 1), 1, 8)));
+inline int parts_of_tile(Index tiles, Index groups_wanted = 4096) {
+  const Index parts = on_gpu ? groups_wanted / std::max<Index>(tiles, 1) : 1;
+  return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(parts, 1, 16)));
 }
 
 // A periodic image, as multiples of the three box vectors. The fourth entry is padding.
