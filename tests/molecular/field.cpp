@@ -180,7 +180,7 @@ TEST_CASE("bad input to a force field is named, and spoils no later evaluation")
   System empty;
   empty.nonbonded.emplace().method = NonbondedMethod::pme;
   ForceField<double> no_atoms(queue(), empty);
-  CHECK(evaluate_all(no_atoms, {}, empty.box).of_frame() == std::vector<double>(13));
+  CHECK(evaluate_all(no_atoms, {}, empty.box).of_frame() == std::vector<double>(14));
 }
 
 }  // namespace
