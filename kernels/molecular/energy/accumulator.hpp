@@ -9,7 +9,6 @@ namespace adjoin::molecular::detail {
 
 // Each frame has `stripes` copies of its `count` cells, so that fewer atomics meet at one address.
 struct CellLayout {
-  static constexpr int max_stripes = on_gpu ? 16 : 1;
   int count = first_force_cell;
   int stripes = 1;  // A power of two.
 

@@ -25,4 +25,7 @@ enum Cell : int {
   first_force_cell = 16
 };
 
+// The copies of the cells over which a GPU spreads its atomic adds. It must be a power of two.
+inline constexpr int max_stripes = 16;
+
 }  // namespace adjoin::molecular::detail

@@ -103,7 +103,7 @@ struct Finish {
   ADJOIN_INLINE InDouble<S> take(const CellView& cells, Index frame, int cell) const {
     InDouble<S> sum = 0;
     // The loads are unrolled so that a GPU waits for them only once.
-    unrolled<CellLayout::max_stripes>([&](int stripe) ADJOIN_LAMBDA {
+    unrolled<on_gpu ? max_stripes : 1>([&](int stripe) ADJOIN_LAMBDA {
       if (reads_cells && stripe < layout.stripes) sum += cells[layout.at(frame, stripe, cell)];
     });
     for (int stripe = 0; stripe < layout.stripes; ++stripe) cells.store(layout.at(frame, stripe, cell), 0);

@@ -254,7 +254,7 @@ Model::Model(Queue& queue, const System& system, const ForceFieldOptions& option
       force_count(static_cast<int>(system.forces.size())),
       deterministic(options.deterministic),
       box_cutoffs(detail::box_cutoffs(system)),
-      stripes(frames == 1 && !deterministic ? CellLayout::max_stripes : 1) {
+      stripes(on_gpu && frames == 1 && !deterministic ? max_stripes : 1) {
   check_system(system);
   check_frames(system, frames);
   ModelBuilder(queue, system, options, *this).build();
