@@ -169,12 +169,22 @@ Grid<Form::rank> plan_grid(const Queue& queue, const std::string& label, const N
   return grid;
 }
 
+// The threads of a block, or 0 if the launch chooses. A kernel may give a higher bound, which makes the compiler leave
+// registers for that many.
+template <class Form, class Kernel>
+constexpr int launch_bound() {
+  constexpr int threads = detail::round_up(Form::fixed_size * Form::groups_per_worker, int{native_subgroup_width});
+  if constexpr (on_gpu && threads > 0 && requires { Kernel::least_launch_bound; })
+    return std::max(threads, Kernel::least_launch_bound);
+  else
+    return threads;
+}
+
 template <class Form, class Kernel, class... Arguments>
 void launch_labelled(Queue& queue, const std::string& label, const Kernel& kernel, const NDRange<Form::rank>& range,
                      const Arguments&... arguments) {
   constexpr int rank = Form::rank;
-  constexpr int max_threads =
-      (Form::fixed_size * Form::groups_per_worker + native_subgroup_width - 1) & -native_subgroup_width;
+  constexpr int max_threads = detail::launch_bound<Form, Kernel>();
   const Grid<rank> grid = detail::plan_grid<Form, Kernel>(queue, label, range);
   Request request{queue, label, detail::extents_of(range.extents), detail::extents_of(range.origin)};
   const Slots<Upto<sizeof...(Arguments)>, Binding<Arguments>...> bindings{{Binding<Arguments>(arguments, request)}...};

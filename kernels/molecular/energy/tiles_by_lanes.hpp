@@ -19,11 +19,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
   static constexpr int group_shape = tile_size;
   static constexpr int subgroup_width = tile_size;
 
-  // A costly potential asks for fewer, so that a tile can have more parts.
-  static constexpr int steps_at_once = [] {
-    if constexpr (requires { Potential::steps_at_once; }) return Potential::steps_at_once;
-    return 8;
-  }();
+  static constexpr int steps_at_once = 8;  // With more parts than this allows, their atomics would cost what they gain.
   int steps;  // That each group takes of its tile: a power of two, and a multiple of `steps_at_once`.
 
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto energy, auto position_gradients, auto site_gradients,

@@ -11,7 +11,6 @@
 namespace adjoin::molecular::detail {
 
 struct UnmixedSites {
-  static constexpr int steps_at_once = 2;
   double cutoff;
 
   template <class Site>

@@ -116,6 +116,13 @@ class Assembler {
     return fetched_[id];
   }
 
+  int power_of(int base, int exponent) {
+    if (exponent == 1) return base;
+    const bool is_odd = exponent % 2 == 1;
+    const int factor = power_of(base, is_odd ? exponent - 1 : exponent / 2);
+    return define_arithmetic(Op::multiply_add, {factor, is_odd ? base : factor, nothing}, 1, -0.0);
+  }
+
   // Returns the node's variable. Adding -0 changes no number, not even the sign of a 0.
   int compute(int id) {
     const Node& node = (*graph_)[id];
@@ -123,6 +130,8 @@ class Assembler {
     if (is_product(node)) return multiply_add(1, id, -0.0, nothing);
     if (node.op == Op::affine || node.op == Op::combine)
       return multiply_add(node.k, node.operands[0], node.l, node.operands[1]);
+    if (node.op == Op::reciprocal) return define(Op::divide, {nothing, operand(node.operands[0]), nothing});
+    if (node.op == Op::integer_power) return power_of(operand(node.operands[0]), static_cast<int>(node.k));
     if (node.op == Op::squared_distance) {
       variables_.push_back({.width = 0, .first_line = here(), .first_register = distance_register});
       return static_cast<int>(variables_.size()) - 1;

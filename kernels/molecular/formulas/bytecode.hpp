@@ -7,12 +7,10 @@
 // 3. The sums of the rows and of the columns are added to memory.
 //
 // A column register is two registers long, so that l + s needs no modulo. Beside the operations of a graph there are:
-//   multiply_add          k a b + l c. With a register of ones it stands for all constants, sums and products.
-//   gated_multiply_add    the same, with `gated_product`
-//   publish               copies a into both halves of the column register `to`
-//   fetch                 reads the column register a at l + s
-//   fold                  sums the halves of the column register a
-//   accumulate            adds a to `to`, in the lanes that have a pair in this step
+//   multiply_add          k a b + l c. With a register of ones it stands for all constants, sums, products and whole
+//   powers. gated_multiply_add    the same, with `gated_product` publish               copies a into both halves of the
+//   column register `to` fetch                 reads the column register a at l + s fold                  sums the
+//   halves of the column register a accumulate            adds a to `to`, in the lanes that have a pair in this step
 //   accumulate_in_column  the same, to a column register at l + s
 //   add_to, add_at        add a to a place; or to the element that lies b after it
 //   add_sum               adds the sum of a over the lanes to a place
@@ -101,6 +99,7 @@ enum SeriesRegister : int {
 // The code of a stage or of its adjoint, and how its pairs are measured.
 struct Routine {
   int first_instruction;
+  int first_place;
   int row_atoms;
   int column_atoms;
   bool measures;  // Whether rows and columns are atoms with a distance.
@@ -141,7 +140,7 @@ struct Plan {
   std::vector<Instruction<double>> instructions;
   std::vector<Place> places;
   std::vector<Series> series;
-  std::vector<Routine> routines;
+  std::vector<Routine> routines;  // One more follows the last, to mark its end.
   std::vector<Job> jobs;
   std::vector<std::uint32_t> masks;
   std::vector<Round> rounds;

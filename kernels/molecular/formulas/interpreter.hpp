@@ -6,11 +6,31 @@
 
 namespace adjoin::molecular::detail {
 
+// A GPU would wait for memory at each instruction, the first time that a multiprocessor meets it. So the lanes first
+// read the whole routine into the cache together. This returns 1, in a way that keeps the compiler from dropping that.
+template <class Machine>
+ADJOIN_INLINE int one_after_prefetch(const Machine& machine, const Routine& next, int lane) {
+  constexpr int most_instructions = on_gpu ? 1024 : 0;
+  const auto bits_of = [&](int first, int end, const auto& read) ADJOIN_LAMBDA {
+    int bits = 0;
+    for (int at = first + lane; at < adjoin::min(end, first + most_instructions); at += tile_size) bits |= read(at);
+    return bits;
+  };
+  const auto& memory = machine.memory;
+  const int bits = bits_of(machine.routine.first_instruction, next.first_instruction,
+                           [&](int at) ADJOIN_LAMBDA { return memory.instructions[at].to; }) |
+                   bits_of(machine.routine.first_place, next.first_place,
+                           [&](int at) ADJOIN_LAMBDA { return memory.places[at].offset; });
+  return bits < 0 ? 0 : 1;
+}
+
 template <class Machine, class Shifts>
-ADJOIN_INLINE void run_routine(Machine& machine, const Shifts& shifts_of) {
+ADJOIN_INLINE void run_routine(Machine& machine, const Routine& following, const Shifts& shifts_of) {
   const auto& registers = machine.registers;
   const auto on_packs = [&](const auto& body) ADJOIN_LAMBDA { detail::each_pack<Machine::width>(machine.group, body); };
-  on_packs([&](int lane, int /*held*/) ADJOIN_LAMBDA { registers.set(one_register, lane, typename Machine::Pack(1)); });
+  on_packs([&](int lane, int /*held*/) ADJOIN_LAMBDA {
+    registers.set(one_register, lane, typename Machine::Pack(detail::one_after_prefetch(machine, following, lane)));
+  });
   bool in_loop = false;
   for (const auto* next = machine.memory.instructions + machine.routine.first_instruction;;) {
     next = machine.calculate(next);
@@ -128,7 +148,7 @@ struct Interpret : InSubgroups {
         Machine<S, Group, decltype(sinks)> machine{
             group,       sinks, memory, lanes, {numbers}, routines[job.routine], cursor.frame, job.first_step - 1,
             job.end_step};
-        detail::run_routine(machine, [&](int lane) ADJOIN_LAMBDA {
+        detail::run_routine(machine, routines[job.routine + 1], [&](int lane) ADJOIN_LAMBDA {
           return listed && offsets.size() > 0 ? shifts_of(cursor, lane) : TileShifts{};
         });
       }

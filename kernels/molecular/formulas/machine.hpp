@@ -255,14 +255,43 @@ struct Machine {
     }
   }
 
+  template <class OnPacks, class Result>
+  ADJOIN_INLINE void store(const Instruction& in, const OnPacks& on_packs, const Result& result) const {
+    on_packs([&](int lane, int held) ADJOIN_LAMBDA { registers.set(in.to, lane, Pack(result(lane, held))); });
+  }
+
   template <class OnPacks>
-  ADJOIN_INLINE void multiply_add(const Instruction& in, const OnPacks& on_packs) const {
-    on_packs([&](int lane, int /*held*/) ADJOIN_LAMBDA {
-      const Pack a = registers.get(in.a, lane);
-      const Pack b = registers.get(in.b, lane);
-      const Pack product = in.op == Op::multiply_add ? a * b : detail::gated_product(a, b);
-      registers.set(in.to, lane, Pack(in.k * product + in.l * registers.get(in.c, lane)));
+  ADJOIN_INLINE void apply(Op op, const Instruction& in, const OnPacks& on_packs) const {
+    detail::with_function<Pack>(op, [&](const auto& function) ADJOIN_LAMBDA {
+      store(in, on_packs, [&](int lane, int /*held*/) ADJOIN_LAMBDA {
+        return function(typename Registers<S>::Operands{registers, in, lane});
+      });
     });
+  }
+
+  // Runs the instruction if it is one of the commonest, and says whether it was.
+  template <class OnPacks>
+  ADJOIN_INLINE bool run_if_common(const Instruction& in, const OnPacks& on_packs) const {
+    if (in.op >= Op::multiply_add) {
+      store(in, on_packs, [&](int lane, int /*held*/) ADJOIN_LAMBDA {
+        const Pack a = registers.get(in.a, lane);
+        const Pack b = registers.get(in.b, lane);
+        return in.k * (in.op == Op::multiply_add ? a * b : detail::gated_product(a, b)) +
+               in.l * registers.get(in.c, lane);
+      });
+    } else if (in.op == Op::select) {
+      apply(Op::select, in, on_packs);
+    } else if (in.op == Op::fetch) {
+      store(in, on_packs,
+            [&](int lane, int /*held*/) ADJOIN_LAMBDA { return registers.template get<Pack, 2>(in.a, lane + step); });
+    } else if (in.op == Op::at_least) {
+      apply(Op::at_least, in, on_packs);
+    } else if (in.op == Op::divide) {
+      apply(Op::divide, in, on_packs);
+    } else {
+      return false;
+    }
+    return true;
   }
 
   // Runs instructions up to the first that reaches beyond its own lane, and returns that. `on_packs(body)` calls
@@ -271,27 +300,22 @@ struct Machine {
   ADJOIN_INLINE const Instruction* calculate(const Instruction* at, const OnPacks& on_packs) const {
     for (Instruction upcoming = *at;; ++at) {
       // Two to a turn, so that each stays in the processor's registers into which it was read.
-      while (upcoming.op >= Op::multiply_add) {
-        const Instruction second = *++at;
-        multiply_add(upcoming, on_packs);
-        if (second.op < Op::multiply_add) {
-          upcoming = second;
+      Instruction in;
+      for (;; at += 2) {
+        in = at[1];
+        if (!run_if_common(upcoming, on_packs)) {
+          in = std::exchange(upcoming, in);
           break;
         }
-        upcoming = *++at;
-        multiply_add(second, on_packs);
+        upcoming = at[2];
+        if (!run_if_common(in, on_packs)) {
+          ++at;
+          break;
+        }
       }
-      const Instruction in = std::exchange(upcoming, at[1]);
-      const auto store = [&](const auto& result) ADJOIN_LAMBDA {
-        on_packs([&](int lane, int held) ADJOIN_LAMBDA { registers.set(in.to, lane, Pack(result(lane, held))); });
-      };
-      if (in.op > Op::gated_multiply && in.op < Op::load) {
-        detail::with_function<Pack>(in.op, [&](const auto& function) ADJOIN_LAMBDA {
-          store([&](int lane, int /*held*/)
-                    ADJOIN_LAMBDA { return function(typename Registers<S>::Operands{registers, in, lane}); });
-        });
-      } else if (in.op == Op::fetch) {
-        store([&](int lane, int /*held*/) ADJOIN_LAMBDA { return registers.template get<Pack, 2>(in.a, lane + step); });
+      const auto store = [&](const auto& result) ADJOIN_LAMBDA { this->store(in, on_packs, result); };
+      if (in.op > Op::integer_power && in.op < Op::at_least) {
+        apply(in.op, in, on_packs);
       } else if (in.op == Op::accumulate) {
         store([&](int lane, int /*held*/)
                   ADJOIN_LAMBDA { return registers.get(in.to, lane) + where_paired(registers.get(in.a, lane), lane); });
@@ -313,8 +337,8 @@ struct Machine {
   ADJOIN_INLINE const Instruction* calculate(const Instruction* first) const {
     const Instruction* end = first;
     if constexpr (on_gpu) {
-      group.each([&](auto item) ADJOIN_LAMBDA {
-        end = calculate(first, [&](const auto& body) ADJOIN_LAMBDA { body(item.lane(), 0); });
+      detail::each_lane(group, [&](int lane) ADJOIN_LAMBDA {
+        end = calculate(first, [&](const auto& body) ADJOIN_LAMBDA { body(lane, 0); });
       });
     } else {
       end = calculate(first, [&](const auto& body) ADJOIN_LAMBDA { detail::each_pack<width>(group, body); });

@@ -24,6 +24,9 @@ class Planner {
     for (Stage& stage : formulas_->stages) add_forward(stage);
     for (auto stage = formulas_->stages.rbegin(); stage != formulas_->stages.rend(); ++stage) add_adjoint(*stage);
     for (const auto& [when, tasks] : tasks_) add_rounds(when.first == Phase::derive, tasks);
+    Routine& end = plan_.routines.emplace_back();
+    end.first_instruction = static_cast<int>(plan_.instructions.size());
+    end.first_place = static_cast<int>(plan_.places.size());
     return std::move(plan_);
   }
 
@@ -197,6 +200,7 @@ class Planner {
     const Domain& domain = task.stage->domain;
     plan_.routines.push_back(
         {.first_instruction = static_cast<int>(plan_.instructions.size()),
+         .first_place = static_cast<int>(plan_.places.size()),
          .row_atoms = domain.row_atoms,
          .column_atoms = domain.column_atoms,
          .measures = domain.kind == Domain::Kind::near_pairs || domain.kind == Domain::Kind::listed,

@@ -117,10 +117,7 @@ struct Registers {
 // A phase that calls `body(lane, held)` with the first lane of each pack. `held` numbers the packs of this thread.
 template <int Width, class Group, class Body>
 ADJOIN_INLINE void each_pack(const Group& group, const Body& body) {
-  if constexpr (on_gpu)
-    group.each([&](auto item) ADJOIN_LAMBDA { body(item.lane(), 0); });
-  else
-    group.each_of(tile_size / Width, [&](int pack) ADJOIN_LAMBDA { body(pack * Width, pack); });
+  group.each_of(tile_size / Width, [&](int pack) ADJOIN_LAMBDA { body(pack * Width, on_gpu ? 0 : pack); });
 }
 
 template <class Group, class Body>
