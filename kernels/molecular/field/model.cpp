@@ -113,6 +113,12 @@ void check_frames(const System& system, Index frames) {
 
 }  // namespace
 
+std::vector<double> spline_moduli(const Vec3<int>& grid) {
+  std::vector<double> moduli;
+  for (const int size : grid.components) append_moduli(moduli, size);
+  return moduli;
+}
+
 // Fills a model from its system, force by force.
 class ModelBuilder {
  public:
@@ -206,9 +212,7 @@ class ModelBuilder {
   }
 
   void add_mesh(int force, bool of_dispersion, const PmeSettings& settings) {
-    std::vector<double> moduli;
-    for (const int size : settings.grid.components) append_moduli(moduli, size);
-    model->meshes.push_back({force, of_dispersion, settings, to_device(*queue, moduli)});
+    model->meshes.push_back({force, of_dispersion, settings, to_device(*queue, spline_moduli(settings.grid))});
   }
 
   void add_nonbonded(const Nonbonded& force) {

@@ -15,18 +15,6 @@ struct Unswitched : LennardJonesCoulomb<float> {
   }
 };
 
-template <class Plain>
-LennardJonesCoulomb<Plain> potential_of(const Nonbonded& settings) {
-  using Potential = LennardJonesCoulomb<Plain>;
-  if (settings.method == NonbondedMethod::no_cutoff) return {};
-  Potential potential = detail::is_ewald_sum(settings.method)
-                            ? Potential::ewald(settings.cutoff, settings.pme.alpha)
-                            : Potential::reaction_field(settings.cutoff, settings.dielectric);
-  if (settings.switching_distance)
-    potential.fade = Switch<Plain>::between(*settings.switching_distance, settings.cutoff);
-  return potential;
-}
-
 template <class S>
 void add_pairs_of(const Pass<S>& pass, int force) {
   using Plain = PlainOf<S>;

@@ -50,11 +50,10 @@ namespace detail {
 template <class Plain>
 class Images {
  public:
-  explicit Images(const Boundary& boundary) {
-    if (!boundary) return;
-    box_ = adjoin::convert<Lattice<Plain>>(*boundary);
-    inverse_diagonal_ = {1 / box_.a[0], 1 / box_.b[1], 1 / box_.c[2]};
-  }
+  Images() = default;
+  ADJOIN_INLINE explicit Images(const Box& box)
+      : box_(adjoin::convert<Lattice<Plain>>(box)), inverse_diagonal_{1 / box_.a[0], 1 / box_.b[1], 1 / box_.c[2]} {}
+  explicit Images(const Boundary& boundary) : Images(boundary ? Images(*boundary) : Images()) {}
 
   // What to take from a displacement to make it the shortest. T is `Plain`, or a pack of that.
   template <class T>

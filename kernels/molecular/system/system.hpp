@@ -161,6 +161,19 @@ constexpr bool has_mesh(NonbondedMethod method) {
 // Whether the Coulomb energy is split into a direct and a reciprocal sum.
 constexpr bool is_ewald_sum(NonbondedMethod method) { return has_mesh(method) || method == NonbondedMethod::ewald; }
 
+// For PME the settings must be resolved.
+template <class Plain>
+LennardJonesCoulomb<Plain> potential_of(const Nonbonded& settings) {
+  using Potential = LennardJonesCoulomb<Plain>;
+  if (settings.method == NonbondedMethod::no_cutoff) return {};
+  Potential potential = detail::is_ewald_sum(settings.method)
+                            ? Potential::ewald(settings.cutoff, settings.pme.alpha)
+                            : Potential::reaction_field(settings.cutoff, settings.dielectric);
+  if (settings.switching_distance)
+    potential.fade = Switch<Plain>::between(*settings.switching_distance, settings.cutoff);
+  return potential;
+}
+
 // `nonbonded` and then `more_nonbonded`, of a System that may be const.
 template <class AnySystem>
 auto all_nonbonded(AnySystem& system) {
@@ -175,6 +188,9 @@ const GlobalParameter& global_named(const System& system, std::string_view name)
 
 // As `resolved_pme`, for the second mesh of LJPME. Its grid is not rounded up, since nothing could override that.
 PmeSettings resolved_dispersion_pme(const Nonbonded& nonbonded, const Box& box);
+
+// The squared moduli of the Fourier coefficients of PME's spline, along x, then y, then z.
+std::vector<double> spline_moduli(const Vec3<int>& grid);
 
 // The α of a plain Ewald sum, and in `grid` the first index along each axis that the sum leaves out.
 PmeSettings resolved_ewald(const Nonbonded& nonbonded, const Box& box);
