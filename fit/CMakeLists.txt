@@ -1,18 +1,17 @@
-# The library is private: only the program links it, and it is not installed.
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(NLopt 2.5 REQUIRED)
 
-# The one file that launches kernels is a target of its own, so that a GPU's compiler sees neither Eigen nor fmt.
-add_library(adjoin_fit_kernels STATIC batches.cpp)
-target_link_libraries(adjoin_fit_kernels PRIVATE adjoin::molecular)
-adjoin_detail_set_language(adjoin_fit_kernels)
-adjoin_source_target(adjoin_fit_kernels)
-
-add_library(adjoin_fit STATIC fit.cpp frames.cpp groups.cpp loss.cpp minimize.cpp preconditioner.cpp ranks.cpp)
+# Only this file launches a kernel, so a GPU's compiler sees neither Eigen nor fmt.
+adjoin_library(fit data/batches.cpp)
+adjoin_detail_set_language(adjoin_fit)
 # Debian has two builds of NLopt, whose targets differ in name.
-target_link_libraries(adjoin_fit PRIVATE Eigen3::Eigen fmt::fmt ${NLOPT_LIBRARIES})
+target_link_libraries(adjoin_fit PUBLIC adjoin::io PRIVATE ${NLOPT_LIBRARIES})
+adjoin_host_sources(fit fit search/objective.cpp parameters/sums.cpp fit.cpp verdict.cpp html_report.cpp common/chemistry.cpp
+                    common/context.cpp common/fields.cpp common/molecule_list.cpp common/units.cpp data/checks.cpp
+                    data/comparison.cpp data/frame_reader.cpp data/frames.cpp parameters/group_file.cpp parameters/groups.cpp
+                    parameters/kinds.cpp parameters/parameter_map.cpp parameters/types.cpp search/loss.cpp
+                    search/minimize.cpp search/preconditioner.cpp)
+target_link_libraries(adjoin_fit_host PRIVATE Eigen3::Eigen ${NLOPT_LIBRARIES})
 # Every rank runs the optimiser itself, and all must take the same steps. These keep Eigen's order of sums from
 # depending on the alignment of an array or on the size of a processor's caches.
-target_compile_definitions(adjoin_fit PRIVATE EIGEN_DONT_VECTORIZE EIGEN_NO_CPUID)
-adjoin_link_from_host(adjoin_fit adjoin_fit_kernels adjoin::io)
-adjoin_source_target(adjoin_fit)
+target_compile_definitions(adjoin_fit_host PRIVATE EIGEN_DONT_VECTORIZE EIGEN_NO_CPUID)

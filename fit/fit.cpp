@@ -1,64 +1,178 @@
-// The steps of a fit: choose the groups, read the frames, search, and measure the errors.
+// The steps of a fit: choose the groups, read and check the frames, search, and judge the result.
+#include <fmt/core.h>
+
+#include <adjoin/fit/data/checks.hpp>
 #include <adjoin/fit/fit.hpp>
+#include <adjoin/fit/search/minimize.hpp>
+#include <adjoin/fit/verdict.hpp>
 #include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
 
 namespace adjoin::fit {
+namespace {
 
-Fit::Fit(molecular::System system, Options options, Ranks ranks)
-    : system_(std::move(system)), options_(std::move(options)), ranks_(std::move(ranks)) {
-  result_.groups = choose_groups(system_, options_);
-  for (const Group& group : result_.groups) result_.search.values.push_back(group.start);
+using namespace detail;
+using Clock = std::chrono::steady_clock;
+
+void require(bool condition, const char* text) {
+  if (!condition) throw ArgumentError(fmt::format("adjoin::fit::Fit: {}", text));
 }
 
-void Fit::run(const Callbacks& callbacks) {
-  cancellation_.set_callback(callbacks.stop_code);
+bool is_weight(double value) { return value >= 0 && std::isfinite(value); }
+
+Context make_context(std::vector<Molecule> molecules, Options options, Ranks ranks) {
+  require(!molecules.empty(), "there is no molecule");
+  require(options.holdout >= 0 && options.holdout < 1, "the share that is held out must be from 0 to below 1");
+  require(is_weight(options.energy_weight) && is_weight(options.prior_weight), "a weight must be finite, and not negative");
+  require(options.max_evaluations > 0, "there must be at least one evaluation");
+  for (const auto& [name, width] : options.prior_widths) require(is_weight(width) && width > 0, "a prior's width must be above 0");
+  Context context{std::move(molecules), std::move(options), std::move(ranks)};
+  std::map<std::string_view, Index> numbers;
+  for (const Molecule& molecule : context.molecules) {
+    require(is_weight(molecule.weight), "a molecule's weight must be finite, and not negative");
+    require(std::isfinite(molecule.energy_offset.value_or(0)), "an energy offset must be finite");
+    molecular::check_system(molecule.system);
+    const Index first = numbers.try_emplace(molecule.name, std::ssize(context.first_with_name)).first->second;
+    require(first == std::ssize(context.first_with_name) || molecular::parameters_of(context.molecules[first].system) == molecular::parameters_of(molecule.system),
+            "two molecules have the same name, and different Systems");
+    context.first_with_name.push_back(first);
+  }
+  return context;
+}
+
+std::vector<Parameters> parameters_of(const Context& context) {
+  std::vector<Parameters> all;
+  for (const Molecule& molecule : context.molecules) all.emplace_back(molecule.system);
+  return all;
+}
+
+}  // namespace
+
+struct Fit::State {
+  Context context;
+  std::vector<Parameters> parameters = parameters_of(context);
+  Result result = with_groups();
+  std::vector<ParameterMap> maps = make_maps(context, parameters, result.groups);
+  Sums sums{context, parameters, maps, result.groups};
+  bool has_run = false;
+
+  std::optional<Queue> queue{};
+  Frames frames{};
+  Comparison before{};
+  std::optional<Loss> loss{};
+  std::optional<Objective> objective{};
+  Clock::time_point next_checkpoint{};
+
+  explicit State(Context given) : context(std::move(given)) {}
+
+  [[nodiscard]] Result with_groups() const {
+    Result start;
+    start.groups = choose_groups(context, parameters);
+    return start;
+  }
+
+  [[nodiscard]] std::vector<double> fitted_parameters(Index molecule) const {
+    std::vector<double> flat(maps.at(molecule).initial.size());
+    maps[molecule].apply([&](Index group) { return result.groups[group].value; }, flat);
+    return flat;
+  }
+
+  [[nodiscard]] molecular::System fitted_system(Index molecule) const {
+    molecular::System system = context.molecules.at(molecule).system;
+    molecular::set_parameters(system, fitted_parameters(molecule));
+    return system;
+  }
+
+  void pass_on_messages(const Callbacks& callbacks) {
+    for (Message& message : std::exchange(context.messages, {})) {
+      result.messages.push_back(std::move(message));
+      if (callbacks.on_message) callbacks.on_message(result.messages.back());
+    }
+  }
+
+  void measure_errors() {
+    std::vector<molecular::System> systems;
+    for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) systems.push_back(fitted_system(molecule));
+    std::vector<const molecular::System*> pointers;
+    for (const molecular::System& system : systems) pointers.push_back(&system);
+    report_errors(context, frames, before, compare(context, queue.value(), frames, pointers), result);
+  }
+
+  // The first rank's clock decides. Checkpoints take at most a tenth of the time.
+  void offer_checkpoint(const Callbacks& callbacks) {
+    const Clock::time_point start = Clock::now();
+    double is_due = context.ranks.rank == 0 && result.has_improved && start > next_checkpoint ? 1 : 0;
+    context.ranks.sum({&is_due, 1});
+    if (is_due == 0) return;
+    measure_errors();
+    callbacks.on_checkpoint(result);
+    next_checkpoint = Clock::now() + std::max<Clock::duration>(checkpoint_interval, 9 * (Clock::now() - start));
+  }
+  static constexpr std::chrono::seconds checkpoint_interval{10};
+
+  Status search(const Callbacks& callbacks) {
+    next_checkpoint = Clock::now() + checkpoint_interval;
+    if (callbacks.on_stage) callbacks.on_stage(Stage::reading_frames);
+    frames = read_all_frames(context);
+
+    if (callbacks.on_stage) callbacks.on_stage(Stage::evaluating_frames);
+    const Queue& own_queue = queue.emplace(context.ranks.make_queue());
+    result.device = own_queue.info().name;
+    std::vector<const molecular::System*> systems;
+    for (const Molecule& molecule : context.molecules) systems.push_back(&molecule.system);
+    before = compare(context, own_queue, frames, systems);
+    check_frames(context, frames, before);
+    hold_out(context, frames);
+    pass_on_messages(callbacks);
+
+    Objective& own = objective.emplace(context, frames, loss.emplace(context, own_queue, frames, maps), sums, result.groups);
+    const bool converged = minimize(own, context.options.max_evaluations, result, [&] {
+      if (callbacks.on_evaluation) callbacks.on_evaluation(result);
+      if (callbacks.on_checkpoint) offer_checkpoint(callbacks);
+    });
+    return converged ? Status::converged : Status::unconverged;
+  }
+};
+
+Fit::Fit(std::vector<Molecule> molecules, Options options, Ranks ranks)
+    : state_(std::make_unique<State>(make_context(std::move(molecules), std::move(options), std::move(ranks)))) {}
+
+Fit::Fit(Fit&& other) noexcept = default;
+Fit& Fit::operator=(Fit&& other) noexcept = default;
+Fit::~Fit() = default;
+
+const Result& Fit::run(const Callbacks& callbacks) {
+  State& state = *state_;
+  Result& result = state.result;
+  require(!std::exchange(state.has_run, true), "a fit runs only once");
+  state.context.stop_code = callbacks.stop_code;
   try {
-    result_.status = search(callbacks);
+    result.status = state.search(callbacks);
   } catch (const Cancelled& cancelled) {
-    result_.status = Status::interrupted;
-    result_.stop_code = cancelled.code;
+    result.status = Status::interrupted;
+    result.stop_code = cancelled.code;
   }
   // The final errors are measured even for a fit that was stopped.
-  cancellation_.set_callback({});
+  state.context.stop_code = {};
+  if (result.losses.empty() || !state.objective) return result;
+  state.measure_errors();
+  judge(state.context, *state.objective, result);
+  state.pass_on_messages(callbacks);
+  return result;
 }
 
-Status Fit::search(const Callbacks& callbacks) {
-  if (callbacks.on_stage) callbacks.on_stage(Stage::reading_frames);
-  FrameSets sets;
-  cancellation_.run_local([&] { sets = read_frame_sets(ranks_, cancellation_, system_, options_); });
-  result_.training.frames = sets.training.total;
-  result_.held_out.frames = sets.held_out.total;
+const Result& Fit::result() const { return state_->result; }
 
-  if (callbacks.on_stage) callbacks.on_stage(Stage::evaluating_frames);
-  const Queue queue = ranks_.make_queue();
-  result_.device = queue.info().name;
-  const SplitSystem parts = split(system_, result_.groups);
-  const std::vector<Group>& groups = result_.groups;
-  Loss& training = training_.emplace(ranks_, cancellation_, queue, parts, groups, std::move(sets.training), options_);
-  Loss& held_out = held_out_.emplace(ranks_, cancellation_, queue, parts, groups, std::move(sets.held_out), options_);
-  result_.training.before = training.initial_errors();
-  result_.held_out.before = held_out.initial_errors();
+molecular::System Fit::fitted_system(Index molecule) const { return state_->fitted_system(molecule); }
 
-  const bool converged = minimize(training, groups, options_.max_evaluations, result_.search, [&] {
-    if (callbacks.on_evaluation) callbacks.on_evaluation(result_);
-  });
-  return converged ? Status::converged : Status::unconverged;
-}
-
-void Fit::measure_final_errors() {
-  if (result_.search.evaluations == 0 || !training_ || !held_out_) return;
-  result_.training.after = training_->errors(result_.search.values);
-  result_.held_out.after = held_out_->errors(result_.search.values);
-}
-
-std::vector<io::NamedValues> Fit::fitted_columns() const {
-  std::vector<double> values = molecular::parameters_of(system_);
-  for (const Member& member : members_of(system_, result_.groups))
-    values[member.parameter] = result_.search.values[member.group];
+std::vector<io::NamedValues> Fit::fitted_columns(Index molecule) const {
+  const std::vector<double> values = state_->fitted_parameters(molecule);
   std::vector<io::NamedValues> columns;
-  for (const auto& [name, first, count] : molecular::parameter_columns(system_)) {
-    if (std::ranges::count(result_.groups, name, &Group::column) > 0)
-      columns.push_back({.name = name, .values = {values.begin() + first, values.begin() + first + count}});
+  for (const molecular::Column& column : state_->parameters[molecule].columns) {
+    const auto first = values.begin() + column.first;
+    if (state_->maps[molecule].may_change(column)) columns.push_back({.name = column.name, .values = {first, first + column.count}});
   }
   return columns;
 }

@@ -1,82 +1,61 @@
-// Fits the parameters of a molecular System to reference forces and energies.
+// Fits the parameters of molecular Systems to reference forces and energies.
 //
-// The data structures, in the order in which a fit uses them:
+// The public names are here, and in options.hpp, result.hpp and ranks.hpp of common/. The steps lie in three folders:
 //
-//   Group           (groups.hpp)          Terms that share one fitted value. The unknowns are one value for each group.
-//   FrameSet        (frames.hpp)          This rank's reference frames: one set to train on, and one that is held out.
-//   Batches         (batches.hpp)         Those frames on the device, with the only kernels of this folder.
-//   Loss            (loss.hpp)            The loss, its gradient and its curvature, summed over frames and ranks.
-//   Preconditioner  (preconditioner.hpp)  The change of variables in which L-BFGS works.
-//   Search          (minimize.hpp)        The best values so far.
+//   parameters/  The unknowns are one value for each `Group` of terms (groups.hpp). A `ParameterMap` turns them into a
+//                molecule's parameters, and `Sums` keeps net charges as they were.
+//   data/        `Frames` has every frame's particulars, and this rank's coordinates. `compare` sets a force field
+//                against them, through `Batches` on the device, and checks.hpp judges the data by that.
+//   search/      `Loss` gives the loss, its gradient and its curvature, `Objective` adds the priors and the sums, and
+//                `minimize` runs L-BFGS in the variables of a `Preconditioner`.
 //
-// Read `Fit::search` in fit.cpp first, and then `minimize`. The library prints nothing and writes no file: it reports
-// through `Callbacks`, and reaches other processes through `Ranks`. It is not yet part of the public interface.
+// Read `Fit::State::search` in fit.cpp first. The library prints nothing and writes no file: it reports through
+// `Callbacks`, and reaches other processes through `Ranks`.
 #pragma once
 
-#include <adjoin/fit/minimize.hpp>
+#include <adjoin/fit/common/ranks.hpp>
+#include <adjoin/fit/common/result.hpp>
 #include <adjoin/io/system_writer.hpp>
+#include <memory>
 
 namespace adjoin::fit {
 
-enum class Status { converged, unconverged, interrupted };
-
-struct Result {
-  // How well the System matches one set of frames, with its own parameters and with the fitted ones.
-  struct Accuracy {
-    Index frames = 0;
-    Errors before;
-    Errors after;
-  };
-
-  Accuracy training;
-  Accuracy held_out;
-  std::vector<Group> groups;
-  Search search;
-  Status status = Status::unconverged;
-  int stop_code = 0;  // If the fit was interrupted, the greatest code that `Callbacks::stop_code` gave on any rank.
-  std::string device;
-};
-
 enum class Stage { reading_frames, evaluating_frames };
 
-// These are called on every rank, and any of them may be left empty.
+/// These are called on every rank. Any may be left empty, if it is on all ranks.
 struct Callbacks {
-  std::function<void(Stage)> on_stage;               // Called as each stage begins.
-  std::function<void(const Result&)> on_evaluation;  // Called after each evaluation of the loss.
-  std::function<int()> stop_code;                    // Polled often. It returns 0 to go on, or a positive code to stop.
+  std::function<void(Stage)> on_stage{};               ///< Called as each stage begins.
+  std::function<void(const Message&)> on_message{};    ///< Those about the data come before the search.
+  std::function<void(const Result&)> on_evaluation{};  ///< Called after each evaluation of the loss.
+  std::function<void(const Result&)> on_checkpoint{};  ///< Called about every ten seconds, with the errors up to date.
+  std::function<int()> stop_code{};  ///< Polled often. It returns 0 to go on, or a positive code to stop.
 };
 
-// One fit. Every rank makes one with the same arguments, and calls `run` and `measure_final_errors` with the others.
+/// One fit. Every rank makes one with the same arguments, and runs it with the others.
 class Fit {
  public:
-  // Chooses the groups. Throws `SelectionError` for a bad choice of parameters, and `io::FileError` for a bad file of
-  // groups.
-  Fit(molecular::System system, Options options, Ranks ranks = {});
-  Fit(const Fit&) = delete;
-  Fit& operator=(const Fit&) = delete;
+  /// Chooses the groups. Throws `SelectionError` for a bad choice of parameters, `ArgumentError` for other bad options,
+  /// and `io::FileError` for a bad file of groups.
+  Fit(std::vector<Molecule> molecules, Options options, Ranks ranks = {});
+  Fit(Fit&& other) noexcept;
+  Fit& operator=(Fit&& other) noexcept;
+  ~Fit();
 
-  // Reads the frames and searches for the best values. Call it once. Throws `io::FileError` for bad frames.
-  void run(const Callbacks& callbacks = {});
+  /// Reads and checks the frames, searches for the best values, and measures their errors. Call it once. Throws
+  /// `io::FileError` for bad frames.
+  const Result& run(const Callbacks& callbacks = {});
 
-  // Fills in the errors with the best values, unless `run` was stopped before its first evaluation. This takes a pass
-  // over all frames, so it is a step of its own, and a caller can save the values first.
-  void measure_final_errors();
+  [[nodiscard]] const Result& result() const;
 
-  [[nodiscard]] const Result& result() const { return result_; }
+  /// A molecule's System with the best values so far.
+  [[nodiscard]] molecular::System fitted_system(Index molecule) const;
 
-  // Each fitted parameter, with the best values so far for all its terms, as `io::SystemWriter` takes them.
-  [[nodiscard]] std::vector<io::NamedValues> fitted_columns() const;
+  /// Those of its parameters that the fit may change, as `io::SystemWriter` takes them.
+  [[nodiscard]] std::vector<io::NamedValues> fitted_columns(Index molecule) const;
 
  private:
-  Status search(const Callbacks& callbacks);
-
-  molecular::System system_;
-  Options options_;
-  Ranks ranks_;
-  Cancellation cancellation_{ranks_};
-  Result result_;
-  std::optional<Loss> training_;
-  std::optional<Loss> held_out_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace adjoin::fit

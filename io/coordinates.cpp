@@ -46,7 +46,7 @@ Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
   Coordinates coordinates;
   if (format == Format::other) {
     coordinates = detail::read_pdb(lines);
-  } else if (auto frame = detail::read_xyz_frame(lines)) {
+  } else if (auto frame = detail::read_xyz_frame(lines, {})) {
     coordinates = {.positions = std::move(frame->positions), .box = frame->box};
   }
   if (coordinates.positions.empty())
@@ -55,14 +55,25 @@ Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
   return coordinates;
 }
 
+std::optional<std::string_view> Frame::value_of(std::string_view key) const {
+  for (const auto& [name, value] : keys) {
+    if (detail::lower_case(name) == detail::lower_case(key)) return value;
+  }
+  return std::nullopt;
+}
+
 void read_frames(const std::filesystem::path& path, const std::function<void(Frame)>& visit) {
+  read_frames_in({}, path, visit);
+}
+
+void read_frames_in(const FrameFormat& format, const std::filesystem::path& path, const std::function<void(Frame)>& visit) {
   detail::Input input(path);
   if (format_of(input) == Format::xml)
     detail::fail_at(path, 1, "this is XML, where frames in extended XYZ are needed; the System comes first");
   detail::Lines lines(input);
-  std::optional<Frame> frame = detail::read_xyz_frame(lines);
+  std::optional<Frame> frame = detail::read_xyz_frame(lines, format);
   if (!frame) detail::fail_in(path, "the file is empty");
-  for (; frame; frame = detail::read_xyz_frame(lines)) visit(std::move(*frame));
+  for (; frame; frame = detail::read_xyz_frame(lines, format)) visit(std::move(*frame));
 }
 
 }  // namespace adjoin::io

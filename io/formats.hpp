@@ -15,7 +15,7 @@ Coordinates read_state(Input& input, std::span<molecular::GlobalParameter> globa
 Coordinates read_pdb(Lines& lines);
 
 // Returns nothing at the end of the file.
-std::optional<Frame> read_xyz_frame(Lines& lines);
+std::optional<Frame> read_xyz_frame(Lines& lines, const FrameFormat& format);
 
 // Returns the same lattice in OpenMM's reduced form. The box is returned unchanged unless its first vector lies along x
 // and its second in the xy plane.

@@ -58,6 +58,9 @@ class Input {
 
 std::string_view trimmed(std::string_view text);
 
+// Only ASCII letters change.
+std::string lower_case(std::string_view text);
+
 // These parse the whole text as one number, whatever the locale, or return nothing. A real must be finite.
 std::optional<double> parse_real(std::string_view text);
 std::optional<int> parse_integer(std::string_view text);

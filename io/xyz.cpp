@@ -9,15 +9,6 @@
 namespace adjoin::io::detail {
 namespace {
 
-// The elementary charge times Avogadro's number, both exact in the SI.
-constexpr double kj_per_mol_per_ev = 1.602176634e-19 * 6.02214076e23 / 1000;
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return result;
-}
-
 // Removes a key or a value from the front of the text, and returns it without its quotes, brackets and escapes.
 std::string take_token(std::string_view& text, std::string_view stops) {
   constexpr std::string_view openers = "\"'{[";
@@ -45,6 +36,7 @@ struct Keys {
   std::optional<std::string> properties;
   std::optional<std::string> lattice;
   std::optional<std::string> energy;
+  std::vector<std::pair<std::string, std::string>> all;
 };
 
 // Whether the text is one string in quotes, and nothing more.
@@ -62,13 +54,13 @@ bool has_key(std::string_view text, std::string_view name) {
   return false;
 }
 
-// Finds the three keys in a frame's comment line. Any text is a valid comment, so everything else is ignored. An
+// Finds the three keys in a frame's comment line. Any text is a valid comment, so nothing else is checked. An
 // unclosed quote or bracket, or a stray backslash, makes one token swallow the keys after it. That is an error, since
 // the frame would otherwise be read as if it lacked them.
-Keys read_keys(const Lines& lines, std::string_view text) {
+Keys read_keys(const Lines& lines, std::string_view text, const std::string& energy_key) {
   Keys keys;
   const std::array slots{std::pair{"properties", &keys.properties}, std::pair{"lattice", &keys.lattice},
-                         std::pair{"energy", &keys.energy}};
+                         std::pair{energy_key.c_str(), &keys.energy}};
   std::array<std::string_view, 3> swallowed_by;
   const auto take = [&](std::string_view stops) {
     const std::string_view before = text;
@@ -84,6 +76,7 @@ Keys read_keys(const Lines& lines, std::string_view text) {
     if (!text.starts_with('=')) continue;
     text = trimmed(text.substr(1));
     const std::string value = take(" \t");
+    keys.all.emplace_back(key, value);
     for (const auto& [name, slot] : slots) {
       if (lower_case(key) != name) continue;
       if (*slot && **slot != value) lines.fail(fmt::format("{} is given twice", key));
@@ -100,14 +93,16 @@ Keys read_keys(const Lines& lines, std::string_view text) {
   return keys;
 }
 
-// How many words an atom's line has, and at which of them the position and the force start.
+// How many words an atom's line has, and at which of them its parts start.
 struct Layout {
   std::size_t words = 0;
   std::optional<std::size_t> position;
   std::optional<std::size_t> force;
+  std::optional<std::size_t> species;
+  std::vector<std::string> other_vectors;
 };
 
-Layout read_layout(const Lines& lines, std::string properties) {
+Layout read_layout(const Lines& lines, std::string properties, const std::string& forces_key) {
   const auto refuse = [&, whole = printable(properties)](std::string_view cause) {
     lines.fail(fmt::format("Properties={} {}", whole, cause));
   };
@@ -119,11 +114,16 @@ Layout read_layout(const Lines& lines, std::string properties) {
     const int count = k + 2 < fields.size() ? parse_integer(fields[k + 2]).value_or(0) : 0;
     if (count < 1) refuse("is not a list of name:type:count");
     const std::string name = lower_case(fields[k]);
-    if (name == "pos" || name == "positions" || name == "forces" || name == "force") {
-      auto& column = name.starts_with('p') ? layout.position : layout.force;
+    const bool is_force = forces_key.empty() ? name == "forces" || name == "force" : name == forces_key;
+    if (name == "pos" || name == "positions" || is_force) {
+      auto& column = is_force ? layout.force : layout.position;
       if (column) refuse(fmt::format("has {} twice", name));
       if (count != 3) refuse(fmt::format("gives {} {} columns, where 3 are needed", name, count));
       column = layout.words;
+    } else if (count == 3) {
+      layout.other_vectors.emplace_back(fields[k]);
+    } else if (name == "species" || (!layout.species && (name == "z" || name == "element"))) {
+      layout.species = layout.words;
     }
     layout.words += count;
   }
@@ -131,14 +131,14 @@ Layout read_layout(const Lines& lines, std::string properties) {
   return layout;
 }
 
-molecular::Boundary read_lattice(const Lines& lines, std::string text) {
+molecular::Boundary read_lattice(const Lines& lines, std::string text, double lengths_per_nm) {
   std::ranges::replace(text, ',', ' ');
   std::vector<std::string_view> words;
   split_words(text, words);
   if (words.size() != 9) lines.fail(fmt::format("Lattice has {} numbers, where 9 are needed", words.size()));
   std::array<Vec3<double>, 3> vectors{};
   for (int k = 0; k < 9; ++k) {
-    const double value = lines.real(words[k]) / angstroms_per_nm;
+    const double value = lines.real(words[k]) / lengths_per_nm;
     // A cell that was made from lengths and angles has rounding errors where it should have zeros.
     vectors.at(k / 3)[k % 3] = std::abs(value) < 1e-12 ? 0 : value;
   }
@@ -184,7 +184,7 @@ class LastColumn {
 
 }  // namespace
 
-std::optional<Frame> read_xyz_frame(Lines& lines) {
+std::optional<Frame> read_xyz_frame(Lines& lines, const FrameFormat& format) {
   std::optional<std::string_view> first = lines.next();
   while (first && trimmed(*first).empty()) first = lines.next();
   if (!first) return std::nullopt;
@@ -200,11 +200,13 @@ std::optional<Frame> read_xyz_frame(Lines& lines) {
     lines.fail(ends_early("the file ends"));
   };
 
-  const Keys keys = read_keys(lines, next_line());
-  const Layout layout = read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"));
-  if (keys.lattice) frame.box = read_lattice(lines, *keys.lattice);
-  // In a plain XYZ file the comment may mention an energy in any unit, so it is not used.
-  if (keys.energy && keys.properties) frame.energy = converted(lines, *keys.energy, kj_per_mol_per_ev);
+  Keys keys = read_keys(lines, next_line(), format.energy_key.empty() ? "energy" : lower_case(format.energy_key));
+  const Layout layout = read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"), lower_case(format.forces_key));
+  if (keys.lattice) frame.box = read_lattice(lines, *keys.lattice, format.lengths_per_nm);
+  // In a plain XYZ file the comment may mention an energy in any unit, so it is used only on request.
+  if (keys.energy && (keys.properties || !format.energy_key.empty())) frame.energy = converted(lines, *keys.energy, format.energy_unit);
+  frame.keys = std::move(keys.all);
+  frame.vector_columns = layout.other_vectors;
 
   std::vector<std::string_view> words;
   const auto vector_at = [&](std::size_t column, double factor) {
@@ -219,8 +221,9 @@ std::optional<Frame> read_xyz_frame(Lines& lines) {
     if (words.size() < layout.words || (words.size() > layout.words && keys.properties))
       lines.fail(fmt::format("the line has {} columns, and its frame has {}", words.size(), layout.words));
     last_column.check(lines, words.back());
-    frame.positions.push_back(vector_at(layout.position.value_or(0), 1) / angstroms_per_nm);
-    if (layout.force) frame.forces.push_back(vector_at(*layout.force, kj_per_mol_per_ev * angstroms_per_nm));
+    frame.positions.push_back(vector_at(layout.position.value_or(0), 1) / format.lengths_per_nm);
+    if (layout.species) frame.species.emplace_back(words[*layout.species]);
+    if (layout.force) frame.forces.push_back(vector_at(*layout.force, format.force_unit));
   }
   return frame;
 }

@@ -6,9 +6,9 @@
 #pragma once
 
 #include <adjoin/ad/program/gradient_check.hpp>
-#include <adjoin/fit/groups.hpp>
+#include <adjoin/fit/parameters/kinds.hpp>
 
-namespace adjoin::fit {
+namespace adjoin::fit::detail {
 
 class Preconditioner {
  public:
@@ -21,9 +21,6 @@ class Preconditioner {
   // The bounds of the variables, which are all 0 at the origin. Coupled variables are unbounded.
   std::vector<double> lower;
   std::vector<double> upper;
-
-  // The groups that have a variable.
-  [[nodiscard]] std::vector<Index> groups() const;
 
   // The values of all groups at these variables, each clamped to its trust region.
   [[nodiscard]] std::vector<double> values(std::span<const double> variables) const;
@@ -45,4 +42,4 @@ class Preconditioner {
   std::vector<double> factor_;  // L, by columns. It is a plain vector to keep Eigen out of this header.
 };
 
-}  // namespace adjoin::fit
+}  // namespace adjoin::fit::detail

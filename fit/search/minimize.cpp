@@ -1,13 +1,13 @@
 // Runs L-BFGS in rounds. Each round builds a new preconditioner at the best point so far, and starts from there.
 #include <nlopt.h>
 
-#include <adjoin/fit/minimize.hpp>
-#include <adjoin/fit/preconditioner.hpp>
+#include <adjoin/fit/search/minimize.hpp>
+#include <adjoin/fit/search/preconditioner.hpp>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-namespace adjoin::fit {
+namespace adjoin::fit::detail {
 namespace {
 
 // At this loss the errors are 1e-8 of the forces, which is finer than the digits that a file of frames holds.
@@ -38,13 +38,13 @@ constexpr double min_damping = 1e-9;
 constexpr double step_divisor = 10;
 
 // Returns the loss and stores its gradient, or returns nothing to end the round.
-using Objective = std::function<std::optional<double>(std::span<const double>, std::span<double>)>;
+using Function = std::function<std::optional<double>(std::span<const double>, std::span<double>)>;
 
 // Runs one round, with all variables starting at 0. NLopt's status is not returned, because it reports a failed line
 // search even when it has merely reached the limit of precision. The caller judges by the losses that it saw.
-void run_lbfgs(const Preconditioner& preconditioner, const Objective& objective) {
+void run_lbfgs(const Preconditioner& preconditioner, const Function& function) {
   struct Run {
-    const Objective* objective;
+    const Function* function;
     std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> optimizer;
     bool stopped = false;
     std::exception_ptr failure = nullptr;
@@ -55,7 +55,7 @@ void run_lbfgs(const Preconditioner& preconditioner, const Objective& objective)
     Run& run = *static_cast<Run*>(data);
     const std::span<double> gradient(gradient_data, gradient_data == nullptr ? 0 : count);
     try {
-      if (const auto loss = run.stopped ? std::nullopt : (*run.objective)({variables, count}, gradient)) return *loss;
+      if (const auto loss = run.stopped ? std::nullopt : (*run.function)({variables, count}, gradient)) return *loss;
     } catch (...) {
       run.failure = std::current_exception();
     }
@@ -66,10 +66,10 @@ void run_lbfgs(const Preconditioner& preconditioner, const Objective& objective)
   };
   std::vector<double> variables(preconditioner.lower.size());
   if (variables.empty()) return;
-  Run run{.objective = &objective, .optimizer = {nlopt_create(NLOPT_LD_LBFGS, variables.size()), &nlopt_destroy}};
+  Run run{.function = &function, .optimizer = {nlopt_create(NLOPT_LD_LBFGS, variables.size()), &nlopt_destroy}};
   nlopt_opt optimizer = run.optimizer.get();
   if (optimizer == nullptr) throw std::bad_alloc();
-  nlopt_set_min_objective(optimizer, call, &run);
+  nlopt_set_min_function(optimizer, call, &run);
   nlopt_set_lower_bounds(optimizer, preconditioner.lower.data());
   nlopt_set_upper_bounds(optimizer, preconditioner.upper.data());
   nlopt_set_vector_storage(optimizer, history_length);
@@ -81,18 +81,26 @@ void run_lbfgs(const Preconditioner& preconditioner, const Objective& objective)
 
 }  // namespace
 
-bool minimize(Loss& loss, std::span<const Group> groups, int max_evaluations, Search& search,
-              const std::function<void()>& after_each) {
+bool minimize(Objective& objective, int max_evaluations, Result& result, const std::function<void()>& after_each) {
+  std::vector<Group>& groups = result.groups;
+  struct {
+    std::vector<double> values;
+    double loss = std::numeric_limits<double>::infinity();
+    int evaluations = 0;
+  } search;
+  for (const Group& group : groups) search.values.push_back(group.value);
   std::vector<double> gradient(groups.size());
   const auto evaluate = [&](std::vector<double> values) -> std::optional<double> {
-    const double value = loss.value_and_gradient(values, gradient);
+    const double value = objective.value_and_gradient(values, gradient);
     const bool is_finite = std::isfinite(std::accumulate(gradient.begin(), gradient.end(), value));
     if (is_finite && value < (1 + resolution) * search.loss) {
-      search.has_improved = search.has_improved || (search.evaluations > 0 && value < search.loss);
+      result.has_improved = result.has_improved || (search.evaluations > 0 && value < search.loss);
+      for (std::size_t g = 0; g < groups.size(); ++g) groups[g].value = values[g];
       search.values = std::move(values);
       search.loss = std::min(search.loss, value);
     }
     ++search.evaluations;
+    result.losses.push_back(value);
     after_each();
     return is_finite ? std::optional(value) : std::nullopt;
   };
@@ -104,10 +112,8 @@ bool minimize(Loss& loss, std::span<const Group> groups, int max_evaluations, Se
   while (search.loss > negligible_loss) {
     if (search.evaluations >= max_evaluations) return false;
     const double before = search.loss;
-    const Matrix curvature = loss.curvature(search.values);
+    const Matrix curvature = objective.curvature(search.values, before);
     const Preconditioner preconditioner(groups, search.values, curvature, step_scale * step_scale * before, damping);
-    search.has_effect.resize(groups.size());
-    for (const Index group : preconditioner.groups()) search.has_effect[group] = true;
     const int length = curvature.columns > 1 ? full_round_length : diagonal_round_length;
     const int last = search.evaluations + std::min(length, max_evaluations - search.evaluations);
     bool overshot = false;
@@ -134,4 +140,4 @@ bool minimize(Loss& loss, std::span<const Group> groups, int max_evaluations, Se
   return true;
 }
 
-}  // namespace adjoin::fit
+}  // namespace adjoin::fit::detail

@@ -1,21 +1,22 @@
 // Scales each group by its effect on the loss, and decorrelates the effects with Eigen's Cholesky factorisation.
 #include <Eigen/Cholesky>
-#include <adjoin/fit/preconditioner.hpp>
+#include <adjoin/fit/search/preconditioner.hpp>
 #include <algorithm>
 #include <cmath>
 
-namespace adjoin::fit {
+namespace adjoin::fit::detail {
 
 Preconditioner::Preconditioner(std::span<const Group> groups, std::vector<double> origin, const Matrix& curvature,
                                double loss_scale, double damping)
     : origin_(std::move(origin)) {
   const bool is_full = curvature.columns > 1;
+  const std::vector<double> largest = largest_starts(groups);
   std::vector<Variable> uncoupled;
   for (Index g = 0; g < std::ssize(groups); ++g) {
     double step = std::sqrt(loss_scale / curvature(g, is_full ? g : 0));
     if (!(step > 0) || !std::isfinite(step)) continue;
-    if (groups[g].max_step > 0) step = std::min(step, groups[g].max_step);
-    const Interval region = groups[g].trust_region(origin_[g]);
+    if (const double limit = max_step_of(groups[g], largest[g]); limit > 0) step = std::min(step, limit);
+    const Interval region = trust_region(groups[g], origin_[g]);
     const bool is_coupled = is_full && region.strictly_contains(origin_[g]);
     (is_coupled ? variables_ : uncoupled).push_back({.group = g, .step = step, .trust_region = region});
   }
@@ -44,12 +45,6 @@ Preconditioner::Preconditioner(std::span<const Group> groups, std::vector<double
   if (Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(factor).info() != Eigen::Success) factor.setIdentity();
 }
 
-std::vector<Index> Preconditioner::groups() const {
-  std::vector<Index> result(variables_.size());
-  std::ranges::transform(variables_, result.begin(), &Variable::group);
-  return result;
-}
-
 std::vector<double> Preconditioner::values(std::span<const double> variables) const {
   std::vector<double> steps(variables.begin(), variables.end());
   const auto factor = Eigen::MatrixXd::Map(factor_.data(), coupled_, coupled_);
@@ -75,4 +70,4 @@ std::vector<double> Preconditioner::gradient(std::span<const double> values,
   return result;
 }
 
-}  // namespace adjoin::fit
+}  // namespace adjoin::fit::detail
