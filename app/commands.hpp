@@ -1,7 +1,7 @@
 // The commands of the `adjoin` program.
 #pragma once
 
-#include <adjoin/fit/options.hpp>
+#include <adjoin/fit/common/options.hpp>
 #include <string>
 #include <vector>
 
@@ -20,11 +20,25 @@ struct EvalOptions {
   bool json = false;
 };
 
+// What is text here is parsed by fit_input.cpp.
 struct FitOptions {
-  std::string system;
+  std::vector<std::string> files;  // Each System, and then its frames.
+  std::string list;
+  std::vector<double> weights;
   std::string output;
+  std::string report;
   std::vector<std::string> globals;
+  std::vector<std::string> skipped_frames;
+  std::string length_unit;
+  std::string energy_unit;
+  std::string force_unit;
+  bool gradients = false;
+  bool priors = false;
+  std::optional<double> prior_weight;
+  std::vector<std::string> prior_widths;
+  std::vector<std::string> bounds;
   fit::Options fit;
+  bool replace_if_worse = false;
   bool progress = false;
   bool json = false;
 };

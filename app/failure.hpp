@@ -7,7 +7,7 @@
 namespace adjoin::app {
 
 // After a signal the status is `signalled` plus its number, as in a shell.
-enum ExitCode : int { success = 0, failure = 1, misuse = 2, bad_data = 3, signalled = 128 };
+enum ExitCode : int { success = 0, failure = 1, misuse = 2, bad_data = 3, worse_result = 4, signalled = 128 };
 
 // A mistake on the command line that shows only once the files are read.
 class UsageError : public Error {

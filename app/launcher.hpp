@@ -1,7 +1,7 @@
 // Runs a command on all the ranks that an MPI launcher has started, or on this process alone.
 #pragma once
 
-#include <adjoin/fit/ranks.hpp>
+#include <adjoin/fit/common/ranks.hpp>
 
 namespace adjoin::app {
 

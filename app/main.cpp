@@ -3,8 +3,10 @@
 // Each command fills a struct of options (commands.hpp), and has a file of its own:
 //
 //   eval.cpp  Takes `EvalOptions`, evaluates a force field, and fills a `Report`, which report.cpp prints.
-//   fit.cpp   Takes `FitOptions`, and runs a `fit::Fit`, whose `fit::Result` fit_report.cpp prints. It gets its MPI
-//             ranks from launcher.hpp, and its requests to stop from signals.hpp.
+//   fit.cpp   Takes `FitOptions` through fit_input.cpp, and runs a `fit::Fit`, whose `fit::Result` fit_output.cpp
+//   writes
+//             and fit_report.cpp prints. It gets its MPI ranks from launcher.hpp, and requests to stop from
+//             signals.hpp.
 //   info.cpp  Describes the build and the devices.
 //
 // Errors are exceptions, which failure.hpp turns into a message and an `ExitCode`.
@@ -14,6 +16,7 @@
 #include <CLI/CLI.hpp>
 #include <adjoin/config.hpp>
 #include <adjoin/io/input.hpp>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 
@@ -27,13 +30,31 @@ constexpr const char* eval_examples =
     "  adjoin eval system.xml state.xml\n"
     "  adjoin eval system.xml.gz protein.pdb --parameter-gradients --precision single --json\n";
 
-constexpr const char* fit_examples =
-    "  adjoin fit system.xml frames.xyz -o fitted.xml --fit HarmonicBondForce.Bond.k --fit HarmonicAngleForce.Angle.k\n"
-    "  mpirun -n 4 adjoin fit system.xml frames.xyz.gz -o fitted.xml --groups charges.txt --json\n";
+// Where /proc is not mounted, as in a bare chroot, this uses the path by which the program was started.
+std::filesystem::path program_path() {
+  std::error_code missing;
+  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", missing);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return missing ? std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN))) : path;
+}
+
+// The bundled data lies at the same place relative to the program in the build tree and in an installation.
+std::filesystem::path bundled(const char* name) {
+  return (program_path().parent_path() / ADJOIN_DATA_FROM_BIN / name).lexically_normal();
+}
+
+// A line for a shell, which fits the bundled sample.
+std::string sample_fit() {
+  std::string path = "'";
+  for (const char c : bundled("peptides/list.txt").string()) path += c == '\'' ? "'\\''" : std::string(1, c);
+  return "  adjoin fit --list " + path +
+         "' -o fitted --fit HarmonicBondForce.Bond.k,HarmonicAngleForce.Angle.k --priors --report fit.html\n";
+}
 
 std::string footer(const std::string& examples) {
   return "Examples:\n" + examples +
-         "\nExit status: 0 success, 1 the machine failed, 2 misuse, 3 bad or unsupported data, 128 + N signal N.";
+         "\nExit status: 0 success, 1 the machine failed, 2 misuse, 3 bad or unsupported data, 4 a fit that was "
+         "not\nwritten because it is worse than its start, 128 + N signal N.";
 }
 
 // Checks a real option. CLI11's own range check accepts NaN, and its message prints the largest double in full.
@@ -61,23 +82,24 @@ CLI::Validator file_name() {
   return {[](const std::string& text) { return text.empty() ? "the file's name is empty" : ""; }, ""};
 }
 
-// Where /proc is not mounted, as in a bare chroot, this uses the path by which the program was started.
-std::filesystem::path program_path() {
-  std::error_code missing;
-  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", missing);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return missing ? std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN))) : path;
-}
-
-// With no arguments the program evaluates the bundled system, which lies at the same place relative to the program in
-// the build tree and in an installation.
 EvalOptions default_job() {
-  const auto folder = (program_path().parent_path() / ADJOIN_DATA_FROM_BIN / "villin-water").lexically_normal();
+  const auto folder = bundled("villin-water");
   EvalOptions options;
   options.system = folder / "system.xml.gz";
   options.coordinates = folder / "state.xml.gz";
   options.parameter_gradients = true;
   return options;
+}
+
+void run_demonstration() {
+  fmt::print(
+      "With no arguments, adjoin evaluates a bundled system: the villin headpiece in water, in an Amber force field.\n"
+      "It finds the energy, the forces, and the energy's gradient in every parameter.\n\n");
+  run_eval(default_job());
+  fmt::print(
+      "\nNext, fit two bundled peptides to their quantum-chemical forces, or evaluate a System of your own:\n{}"
+      "  adjoin eval system.xml state.xml\nadjoin --help has the rest.\n",
+      sample_fit());
 }
 
 void add_global_option(CLI::App& command, std::vector<std::string>& settings) {
@@ -113,39 +135,120 @@ CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
   return eval;
 }
 
-CLI::App* add_fit(CLI::App& app, FitOptions& options) {
-  CLI::App* const fit = app.add_subcommand("fit", "Fit parameters of an OpenMM System to forces and energies");
-  fit->footer(footer(fit_examples));
-  fit->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required()->check(file_name());
-  fit->add_option("FRAMES", options.fit.frames_path, "Extended XYZ with forces, in Å and eV, plain or gzipped")
-      ->required()
-      ->check(file_name());
-  fit->add_option("-o,--output", options.output, "The fitted System; gzipped if the name ends in .gz")
-      ->required()
-      ->check(file_name())
-      ->type_name("FILE");
-  fit->add_option("--fit", options.fit.parameters,
-                  "A parameter to fit; repeat for more. With none, the choices are listed.")
-      ->allow_extra_args(false)
-      ->delimiter(',')
-      ->option_text("Class.Element.attribute");
-  fit->add_option("--groups", options.fit.groups_path,
+CLI::Validator weight() {
+  return number("a weight from 0 to 1e12", [](double value) { return value >= 0 && value <= 1e12; });
+}
+
+CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values, const char* form,
+                          const char* help) {
+  return command.add_option(name, values, help)->allow_extra_args(false)->option_text(form);
+}
+
+void add_parameter_options(CLI::App& command, FitOptions& options) {
+  fit::Options& settings = options.fit;
+  command.option_defaults()->group("Parameters");
+  add_repeated(command, "--fit", settings.parameters, "Class.Element.attribute",
+               "A parameter to fit; repeat for more. With none, the choices are listed.")
+      ->delimiter(',');
+  command
+      .add_option("--groups", settings.groups_path,
                   "Terms that share a value: on each line, a parameter and its terms' numbers")
       ->check(file_name())
       ->type_name("FILE");
-  fit->add_flag("--untied", options.fit.untied, "Fit each term by itself, and not with those of equal starting value");
-  fit->add_option("--holdout", options.fit.holdout, "The share of the frames, from the end, that only tests the fit")
+  const auto set_tying = [&](const std::string& rule) {
+    settings.tying = rule == "type" ? fit::Tying::by_type : fit::Tying::by_value;
+  };
+  CLI::Option* const tie =
+      command
+          .add_option_function<std::string>(
+              "--tie", set_tying, "Which terms share a value; by default value for one System, and type for several")
+          ->transform(CLI::IsMember({"value", "type"}, CLI::ignore_case));
+  command.add_flag_callback(
+             "--untied", [&] { settings.tying = fit::Tying::none; }, "Fit each term by itself")
+      ->excludes(tie);
+  command.add_flag("--priors", options.priors, "Hold each value near its start, unless the frames call for more");
+  command.add_option("--prior-weight", options.prior_weight, "The strength of the priors, of which 1 is the usual")
+      ->check(weight());
+  add_repeated(command, "--prior-width", options.prior_widths, "PARAMETER=WIDTH",
+               "How far a parameter may plausibly move; implies --priors");
+  add_repeated(command, "--bounds", options.bounds, "PARAMETER=LOW:HIGH", "Keep a parameter between these values");
+  command.add_flag("--free-charges", settings.free_charges, "Let the net charge of a molecule change");
+  command.add_flag("--fixed-exceptions", settings.fixed_exceptions,
+                   "Keep 1-4 pairs and solvent charges from following their particles");
+  add_global_option(command, options.globals);
+}
+
+void add_frame_options(CLI::App& command, FitOptions& options) {
+  fit::Options& settings = options.fit;
+  command.option_defaults()->group("Frames");
+  command.add_option("--forces-key", settings.format.forces_key, "The column of the forces, such as REF_forces")
+      ->type_name("NAME");
+  command.add_option("--energy-key", settings.format.energy_key, "The key of the energy")->type_name("NAME");
+  command
+      .add_option("--weight-key", settings.weight_key,
+                  "The key of a frame's weight, in place of weight or config_weight")
+      ->type_name("NAME");
+  command.add_option("--length-unit", options.length_unit, "In place of angstrom: nm, bohr or pm")->type_name("UNIT");
+  command.add_option("--energy-unit", options.energy_unit, "In place of eV: kJ/mol, kcal/mol, hartree or rydberg")
+      ->type_name("UNIT");
+  command.add_option("--force-unit", options.force_unit, "In place of eV/angstrom, as in hartree/bohr")
+      ->type_name("UNIT");
+  command.add_flag("--gradients", options.gradients,
+                   "The column of the forces holds gradients, with the opposite sign");
+  add_repeated(command, "--skip-frames", options.skipped_frames, "[FILE:]3,7-9",
+               "Leave out these frames, counted from 0");
+  command.add_flag("--drop-outliers", settings.drop_outliers, "Leave out the frames that the checks single out");
+  command.add_flag("--trust-frames", settings.trust_frames, "Only warn of frames that the checks would refuse");
+  command.add_option("--weights", options.weights, "One for each molecule")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(weight())
+      ->option_text("W,W,...");
+  command.add_option("--energy-weight", settings.energy_weight, "The weight of the energies against the forces")
+      ->check(weight())
+      ->capture_default_str();
+  command.add_option("--holdout", settings.holdout, "The share, from the end, that only tests the fit")
       ->check(number("a fraction from 0 to below 1", [](double value) { return value >= 0 && value < 1; }))
       ->capture_default_str();
-  fit->add_option("--energy-weight", options.fit.energy_weight, "The weight of the energies against the forces")
-      ->check(number("a weight from 0 to 1e12", [](double value) { return value >= 0 && value <= 1e12; }))
-      ->capture_default_str();
+  const auto set_holdout = [&](const std::string& unit) {
+    settings.holdout_by = unit == "frame" ? fit::HoldOut::frames : fit::HoldOut::molecules;
+  };
+  command
+      .add_option_function<std::string>("--holdout-by", set_holdout,
+                                        "Whether that is a share of each molecule's frames, or of the molecules")
+      ->transform(CLI::IsMember({"frame", "molecule"}, CLI::ignore_case));
+  command.add_option("--seed", settings.seed, "Choose that share at random, by this seed")
+      ->check(CLI::TypeValidator<std::uint64_t>(""));
+}
+
+CLI::App* add_fit(CLI::App& app, FitOptions& options) {
+  CLI::App* const fit = app.add_subcommand("fit", "Fit parameters of OpenMM Systems to forces and energies");
+  fit->footer(footer(sample_fit() +
+                     "  adjoin fit system.xml frames.xyz -o fitted.xml --fit NonbondedForce.Particle.q --priors\n"
+                     "  mpirun -n 4 adjoin fit a.xml a.xyz b.xml b.xyz.gz -o fitted --groups groups.txt --json\n"));
+  fit->add_option("FILES", options.files, "Each SYSTEM as XML, and then its FRAMES as extended XYZ; plain or gzipped")
+      ->check(file_name());
+  fit->add_option("--list", options.list,
+                  "More of them: on each line a System, its frames, and perhaps a weight and an offset")
+      ->check(file_name())
+      ->type_name("FILE");
+  fit->add_option("-o,--output", options.output,
+                  "The fitted System, gzipped if the name ends in .gz; a folder for several, or for a list")
+      ->required()
+      ->check(file_name())
+      ->type_name("PATH");
+  fit->add_option("--report", options.report, "Write a page with charts, the worst frames and each parameter")
+      ->check(file_name())
+      ->type_name("FILE.html");
+  fit->add_flag("--replace-if-worse", options.replace_if_worse,
+                "Replace an existing output even by a result that is worse than its start");
   fit->add_option("--max-evaluations", options.fit.max_evaluations, "Stop after so many evaluations of the loss")
       ->transform(count())
       ->capture_default_str();
-  add_global_option(*fit, options.globals);
   fit->add_flag("--progress", options.progress, "Show progress even if standard error is not a terminal");
   fit->add_flag("--json", options.json, "Print the results as one JSON object");
+  add_parameter_options(*fit, options);
+  add_frame_options(*fit, options);
   return fit;
 }
 
@@ -156,7 +259,7 @@ int run(int argc, char** argv) {
       "adjoin");
   app.set_version_flag("--version", "adjoin " ADJOIN_VERSION);
   app.require_subcommand(0, 1);
-  app.footer(footer(std::string(eval_examples) + fit_examples + "  adjoin info\n"));
+  app.footer(footer(eval_examples + sample_fit() + "  adjoin info\n"));
   app.failure_message([](const CLI::App* root, const CLI::Error& error) {
     const auto commands = root->get_subcommands();
     return commands.empty()
@@ -182,9 +285,10 @@ int run(int argc, char** argv) {
   if (*fit) return run_fit(fit_options);
   if (*info) {
     run_info(info_as_json);
+  } else if (*eval) {
+    with_hint_if_swapped(eval_options.system, eval_options.coordinates, [&] { run_eval(eval_options); });
   } else {
-    const EvalOptions options = *eval ? eval_options : default_job();
-    with_hint_if_swapped(options.system, options.coordinates, [&] { run_eval(options); });
+    run_demonstration();
   }
   return success;
 }
@@ -193,6 +297,8 @@ int run(int argc, char** argv) {
 }  // namespace adjoin::app
 
 int main(int argc, char** argv) try {
+  // A write beyond the limit on a file's size then fails with an error, and does not kill the program.
+  std::signal(SIGXFSZ, SIG_IGN);
   const int status = adjoin::app::run(argc, argv);
   if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
   return status;

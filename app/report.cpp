@@ -28,6 +28,9 @@ void print_largest(const char* title, const Report::Rows& rows) {
 }
 
 void print_gradients(const Report::Columns& columns) {
+  constexpr double huge = 1e5;
+  bool has_undefined = false;
+  bool has_huge = false;
   fmt::print("\nLargest parameter gradients (kJ/mol per unit of the parameter)\n  {:<40} {:>8} {:>8} {:>14}\n",
              "parameter", "count", "index", "dE/dparameter");
   for (const auto& [name, values] : columns) {
@@ -37,6 +40,17 @@ void print_gradients(const Report::Columns& columns) {
     const auto undefined = std::ranges::count_if(values, [](double value) { return !std::isfinite(value); });
     fmt::print("  {:<40} {:>8} {:>8} {:>14.6g}{}\n", name, values.size(), largest - values.begin(), *largest,
                undefined > 0 ? fmt::format("   ({} have no finite derivative)", undefined) : "");
+    has_undefined = has_undefined || (undefined > 0 && name == "NonbondedForce.Particle.eps");
+    has_huge = has_huge || (name.starts_with("NonbondedForce.Exception.") && std::abs(*largest) > huge);
+  }
+  if (has_undefined)
+    fmt::print(
+        "  A particle's eps of 0, as on water's hydrogens, has no derivative, since the mixing rule takes its square "
+        "root.\n");
+  if (has_huge) {
+    fmt::print(
+        "  An exception's gradient is huge where it excludes two bonded atoms: at their distance, any eps would cost "
+        "that much.\n");
   }
 }
 

@@ -11,6 +11,7 @@ TITLES = {
     "workgroups": "Adjoints of workgroup kernels",
     "molecular": "Force fields",
     "scaling": "A million atoms",
+    "batch": "Many molecules in one batch",
     "dynamics": "Trajectory gradients",
     "torsions": "Torsion derivatives",
     "adjoints": "Other adjoints",

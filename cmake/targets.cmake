@@ -1,11 +1,10 @@
 # The include tree, and the settings of the project's own targets.
 
 # Each layer's folder is linked in under adjoin/, so that no generic name lands on a user's include path.
-set(adjoin_layers core backends ad kernels io)
-set(adjoin_private_layers fit)  # These are not installed.
+set(adjoin_layers core backends ad kernels io fit)
 set(adjoin_include_dir ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${adjoin_include_dir}/adjoin)
-foreach(layer IN LISTS adjoin_layers adjoin_private_layers)
+foreach(layer IN LISTS adjoin_layers)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${adjoin_include_dir}/adjoin/${layer} SYMBOLIC)
 endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/backends/machine/config.hpp.in ${adjoin_include_dir}/adjoin/config.hpp)

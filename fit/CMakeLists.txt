@@ -6,6 +6,7 @@ adjoin_library(fit data/batches.cpp)
 adjoin_detail_set_language(adjoin_fit)
 # Debian has two builds of NLopt, whose targets differ in name.
 target_link_libraries(adjoin_fit PUBLIC adjoin::io PRIVATE ${NLOPT_LIBRARIES})
+set(adjoin_nlopt_target ${NLOPT_LIBRARIES} PARENT_SCOPE)
 adjoin_host_sources(fit fit search/objective.cpp parameters/sums.cpp fit.cpp verdict.cpp html_report.cpp common/chemistry.cpp
                     common/context.cpp common/fields.cpp common/molecule_list.cpp common/units.cpp data/checks.cpp
                     data/comparison.cpp data/frame_reader.cpp data/frames.cpp parameters/group_file.cpp parameters/groups.cpp

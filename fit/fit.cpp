@@ -25,9 +25,11 @@ bool is_weight(double value) { return value >= 0 && std::isfinite(value); }
 Context make_context(std::vector<Molecule> molecules, Options options, Ranks ranks) {
   require(!molecules.empty(), "there is no molecule");
   require(options.holdout >= 0 && options.holdout < 1, "the share that is held out must be from 0 to below 1");
-  require(is_weight(options.energy_weight) && is_weight(options.prior_weight), "a weight must be finite, and not negative");
+  require(is_weight(options.energy_weight) && is_weight(options.prior_weight),
+          "a weight must be finite, and not negative");
   require(options.max_evaluations > 0, "there must be at least one evaluation");
-  for (const auto& [name, width] : options.prior_widths) require(is_weight(width) && width > 0, "a prior's width must be above 0");
+  for (const auto& [name, width] : options.prior_widths)
+    require(is_weight(width) && width > 0, "a prior's width must be above 0");
   Context context{std::move(molecules), std::move(options), std::move(ranks)};
   std::map<std::string_view, Index> numbers;
   for (const Molecule& molecule : context.molecules) {
@@ -35,7 +37,8 @@ Context make_context(std::vector<Molecule> molecules, Options options, Ranks ran
     require(std::isfinite(molecule.energy_offset.value_or(0)), "an energy offset must be finite");
     molecular::check_system(molecule.system);
     const Index first = numbers.try_emplace(molecule.name, std::ssize(context.first_with_name)).first->second;
-    require(first == std::ssize(context.first_with_name) || molecular::parameters_of(context.molecules[first].system) == molecular::parameters_of(molecule.system),
+    require(first == std::ssize(context.first_with_name) ||
+                molecular::parameters_of(context.molecules[first].system) == molecular::parameters_of(molecule.system),
             "two molecules have the same name, and different Systems");
     context.first_with_name.push_back(first);
   }
@@ -94,7 +97,8 @@ struct Fit::State {
 
   void measure_errors() {
     std::vector<molecular::System> systems;
-    for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) systems.push_back(fitted_system(molecule));
+    for (Index molecule = 0; molecule < context.molecule_count(); ++molecule)
+      systems.push_back(fitted_system(molecule));
     std::vector<const molecular::System*> pointers;
     for (const molecular::System& system : systems) pointers.push_back(&system);
     report_errors(context, frames, before, compare(context, queue.value(), frames, pointers), result);
@@ -127,7 +131,8 @@ struct Fit::State {
     hold_out(context, frames);
     pass_on_messages(callbacks);
 
-    Objective& own = objective.emplace(context, frames, loss.emplace(context, own_queue, frames, maps), sums, result.groups);
+    Objective& own =
+        objective.emplace(context, frames, loss.emplace(context, own_queue, frames, maps), sums, result.groups);
     const bool converged = minimize(own, context.options.max_evaluations, result, [&] {
       if (callbacks.on_evaluation) callbacks.on_evaluation(result);
       if (callbacks.on_checkpoint) offer_checkpoint(callbacks);
@@ -172,7 +177,8 @@ std::vector<io::NamedValues> Fit::fitted_columns(Index molecule) const {
   std::vector<io::NamedValues> columns;
   for (const molecular::Column& column : state_->parameters[molecule].columns) {
     const auto first = values.begin() + column.first;
-    if (state_->maps[molecule].may_change(column)) columns.push_back({.name = column.name, .values = {first, first + column.count}});
+    if (state_->maps[molecule].may_change(column))
+      columns.push_back({.name = column.name, .values = {first, first + column.count}});
   }
   return columns;
 }

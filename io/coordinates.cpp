@@ -66,7 +66,8 @@ void read_frames(const std::filesystem::path& path, const std::function<void(Fra
   read_frames_in({}, path, visit);
 }
 
-void read_frames_in(const FrameFormat& format, const std::filesystem::path& path, const std::function<void(Frame)>& visit) {
+void read_frames_in(const FrameFormat& format, const std::filesystem::path& path,
+                    const std::function<void(Frame)>& visit) {
   detail::Input input(path);
   if (format_of(input) == Format::xml)
     detail::fail_at(path, 1, "this is XML, where frames in extended XYZ are needed; the System comes first");

@@ -27,8 +27,8 @@ Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
 struct Frame : Coordinates {
   std::vector<Vec3<double>> forces;  ///< Empty if the frame has none.
   std::optional<double> energy;
-  std::size_t line = 0;  ///< Where the frame starts in its file, counted from 1.
-  std::vector<std::string> species{};  ///< As the file spells them. Empty if it has none.
+  std::size_t line = 0;                                     ///< Where the frame starts in its file, counted from 1.
+  std::vector<std::string> species{};                       ///< As the file spells them. Empty if it has none.
   std::vector<std::pair<std::string, std::string>> keys{};  ///< All the keys and values of the comment line.
   std::vector<std::string> vector_columns{};                ///< The names of the unread columns of three numbers.
 
@@ -52,6 +52,7 @@ struct FrameFormat {
 void read_frames(const std::filesystem::path& path, const std::function<void(Frame)>& visit);
 
 /// The same, with other names or units.
-void read_frames_in(const FrameFormat& format, const std::filesystem::path& path, const std::function<void(Frame)>& visit);
+void read_frames_in(const FrameFormat& format, const std::filesystem::path& path,
+                    const std::function<void(Frame)>& visit);
 
 }  // namespace adjoin::io

@@ -201,10 +201,12 @@ std::optional<Frame> read_xyz_frame(Lines& lines, const FrameFormat& format) {
   };
 
   Keys keys = read_keys(lines, next_line(), format.energy_key.empty() ? "energy" : lower_case(format.energy_key));
-  const Layout layout = read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"), lower_case(format.forces_key));
+  const Layout layout =
+      read_layout(lines, keys.properties.value_or("species:S:1:pos:R:3"), lower_case(format.forces_key));
   if (keys.lattice) frame.box = read_lattice(lines, *keys.lattice, format.lengths_per_nm);
   // In a plain XYZ file the comment may mention an energy in any unit, so it is used only on request.
-  if (keys.energy && (keys.properties || !format.energy_key.empty())) frame.energy = converted(lines, *keys.energy, format.energy_unit);
+  if (keys.energy && (keys.properties || !format.energy_key.empty()))
+    frame.energy = converted(lines, *keys.energy, format.energy_unit);
   frame.keys = std::move(keys.all);
   frame.vector_columns = layout.other_vectors;
 

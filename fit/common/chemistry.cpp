@@ -18,9 +18,12 @@ struct Element {
   double mass;
 };
 
-constexpr std::array<Element, 21> elements{{{"H", 1, 1.008}, {"C", 6, 12.011}, {"N", 7, 14.007}, {"O", 8, 15.999}, {"S", 16, 32.06}, {"P", 15, 30.974},
-   {"He", 2, 4.0026}, {"Li", 3, 6.94}, {"B", 5, 10.81}, {"F", 9, 18.998}, {"Na", 11, 22.99}, {"Mg", 12, 24.305}, {"Si", 14, 28.085},
-   {"Cl", 17, 35.45}, {"K", 19, 39.098}, {"Ca", 20, 40.078}, {"Fe", 26, 55.845}, {"Zn", 30, 65.38}, {"Se", 34, 78.97}, {"Br", 35, 79.904}, {"I", 53, 126.904}}};
+constexpr std::array<Element, 21> elements{
+    {{"H", 1, 1.008},    {"C", 6, 12.011},   {"N", 7, 14.007},   {"O", 8, 15.999},  {"S", 16, 32.06},
+     {"P", 15, 30.974},  {"He", 2, 4.0026},  {"Li", 3, 6.94},    {"B", 5, 10.81},   {"F", 9, 18.998},
+     {"Na", 11, 22.99},  {"Mg", 12, 24.305}, {"Si", 14, 28.085}, {"Cl", 17, 35.45}, {"K", 19, 39.098},
+     {"Ca", 20, 40.078}, {"Fe", 26, 55.845}, {"Zn", 30, 65.38},  {"Se", 34, 78.97}, {"Br", 35, 79.904},
+     {"I", 53, 126.904}}};
 
 // Those from carbon to phosphorus may hold hydrogens.
 constexpr std::size_t end_of_holders = 6;
@@ -48,7 +51,7 @@ Elements::Elements(const System& system) : masses_(system.masses) {
     }
   }
   for (const molecular::VirtualSite& site : system.virtual_sites) {
-    names_[site.atom] = "M";
+    names_[site.atom] = std::string("M");
     is_known_[site.atom] = false;
   }
 }
@@ -74,7 +77,8 @@ bool Elements::contradicts(Index atom, std::string_view species) const {
   bool names_one = false;
   for (std::size_t element = 0; element < elements.size(); ++element) {
     const std::string symbol = io::detail::lower_case(elements.at(element).symbol);
-    if (letters != symbol && (is_symbol || letters.substr(0, 1) != symbol) && io::detail::parse_integer(label) != elements.at(element).number)
+    if (letters != symbol && (is_symbol || letters.substr(0, 1) != symbol) &&
+        io::detail::parse_integer(label) != elements.at(element).number)
       continue;
     if (may_be(masses_[atom], element, 2)) return false;
     names_one = true;
@@ -132,7 +136,8 @@ std::vector<int> molecules_of_atoms(const System& system) {
   std::vector<int> roots(system.atom_count());
   for (const auto& [atom, parent] : links_of(system)) roots[atom] = atom == parent ? atom : roots[parent];
   for (const std::vector<int>& round : molecular::detail::site_rounds(system)) {
-    for (const int number : round) roots[system.virtual_sites[number].atom] = roots[system.virtual_sites[number].parents[0]];
+    for (const int number : round)
+      roots[system.virtual_sites[number].atom] = roots[system.virtual_sites[number].parents[0]];
   }
   return roots;
 }

@@ -45,7 +45,8 @@ void Context::share_bytes(std::span<std::byte> bytes) const {
 void Context::share_messages(std::size_t first) {
   if (ranks.size == 1) return;
   std::string own;
-  for (const Message& message : std::span(messages).subspan(first)) own += (message.is_warning ? 'W' : 'N') + message.text + '\0';
+  for (const Message& message : std::span(messages).subspan(first))
+    own += (message.is_warning ? 'W' : 'N') + message.text + '\0';
   messages.resize(first);
   std::vector<Index> sizes(ranks.size);
   sizes[ranks.rank] = std::ssize(own);

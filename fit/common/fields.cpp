@@ -3,7 +3,8 @@
 
 namespace adjoin::fit::detail {
 
-std::vector<std::string> split_fields(const io::detail::Lines& lines, std::string_view line, std::string_view separators) {
+std::vector<std::string> split_fields(const io::detail::Lines& lines, std::string_view line,
+                                      std::string_view separators) {
   std::vector<std::string> fields(1);
   bool quoted = false;
   for (std::size_t at = 0; at < line.size(); ++at) {

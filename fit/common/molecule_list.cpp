@@ -28,15 +28,18 @@ std::vector<std::string> fields_of(const io::detail::Lines& lines, std::string_v
 }
 
 // If the line names its columns, gives the number of each among `column_names`.
-bool read_header(const io::detail::Lines& lines, const std::vector<std::string>& fields, std::vector<std::size_t>& order) {
+bool read_header(const io::detail::Lines& lines, const std::vector<std::string>& fields,
+                 std::vector<std::size_t>& order) {
   const auto number_of = [](const std::string& field) {
-    return static_cast<std::size_t>(std::ranges::find(column_names, io::detail::lower_case(field)) - column_names.begin());
+    return static_cast<std::size_t>(std::ranges::find(column_names, io::detail::lower_case(field)) -
+                                    column_names.begin());
   };
   if (std::ranges::none_of(fields, [&](const std::string& field) { return number_of(field) == 0; })) return false;
   order.clear();
   for (const std::string& field : fields) {
     if (number_of(field) == column_names.size() || std::ranges::count(order, number_of(field)) > 0)
-      lines.fail(fmt::format("the columns are system, frames, weight and offset, once each, and not \"{}\"", printable(field)));
+      lines.fail(fmt::format("the columns are system, frames, weight and offset, once each, and not \"{}\"",
+                             printable(field)));
     order.push_back(number_of(field));
   }
   return true;
@@ -61,18 +64,21 @@ std::vector<Molecule> read_molecules(const std::filesystem::path& list) {
   while (const auto line = lines.next()) {
     const std::vector<std::string> fields = fields_of(lines, *line);
     if (fields.empty() || read_header(lines, fields, order)) continue;
-    if (fields.size() > order.size()) lines.fail(fmt::format("the line has {} fields, and the list has {} columns", fields.size(), order.size()));
+    if (fields.size() > order.size())
+      lines.fail(fmt::format("the line has {} fields, and the list has {} columns", fields.size(), order.size()));
     std::array<std::string, column_names.size()> row;
     for (std::size_t k = 0; k < fields.size(); ++k) row.at(order[k]) = fields[k];
     const auto& [system, frames, weight, offset] = row;
-    if (system.empty() || frames.empty()) lines.fail("a line has a System and its frames, and then perhaps a weight and an offset");
+    if (system.empty() || frames.empty())
+      lines.fail("a line has a System and its frames, and then perhaps a weight and an offset");
     const auto existing = [&](const std::string& name) {
       const std::filesystem::path path = list.parent_path() / name;
       if (std::error_code absent; !std::filesystem::exists(path, absent))
         lines.fail(fmt::format("there is no file {}; paths start from the list's folder", printable(name)));
       return path.lexically_normal().string();
     };
-    Molecule& molecule = molecules.emplace_back(Molecule{.name = existing(system), .system = {}, .frames_path = existing(frames)});
+    Molecule& molecule =
+        molecules.emplace_back(Molecule{.name = existing(system), .system = {}, .frames_path = existing(frames)});
     if (!weight.empty()) molecule.weight = number_in(lines, weight);
     if (!offset.empty()) molecule.energy_offset = number_in(lines, offset);
     if (molecule.weight < 0) lines.fail(fmt::format("the weight {} is negative", molecule.weight));

@@ -51,7 +51,7 @@ struct Options {
   double energy_weight = 0.1;  ///< That of the forces is 1.
   int max_evaluations = 2000;
 
-  double prior_weight = 0;  ///< 0 for no priors, and 1 for the usual strength.
+  double prior_weight = 0;                                     ///< 0 for no priors, and 1 for the usual strength.
   std::vector<std::pair<std::string, double>> prior_widths{};  ///< By parameter, in place of the usual ones.
   std::vector<std::pair<std::string, Interval>> bounds{};      ///< Likewise.
   bool free_charges = false;                                   ///< Lets the net charge of a molecule change.
@@ -66,8 +66,8 @@ struct Options {
   std::function<std::string(std::string_view)> spell_option = [](std::string_view name) { return std::string(name); };
 };
 
-/// These give the members of an `io::FrameFormat` for names such as "bohr", "kcal/mol" and "hartree/bohr", in any letter
-/// case, or nothing for a name that they do not know.
+/// These give the members of an `io::FrameFormat` for names such as "bohr", "kcal/mol" and "hartree/bohr", in any
+/// letter case, or nothing for a name that they do not know.
 std::optional<double> lengths_per_nm(std::string_view name);
 std::optional<double> energy_unit(std::string_view name);
 std::optional<double> force_unit(std::string_view name);

@@ -14,10 +14,24 @@ using Unit = std::pair<std::string_view, double>;
 constexpr double bohrs_per_nm = 1 / 0.0529177210903;
 constexpr double hartree = 27.211386245988 * io::kj_per_mol_per_ev;
 
-constexpr std::array<Unit, 9> lengths{{{"angstrom", 10}, {"ang", 10}, {"a", 10}, {"Å", 10}, {"å", 10}, {"nm", 1},
-                                       {"bohr", bohrs_per_nm}, {"au", bohrs_per_nm}, {"pm", 1000}}};
-constexpr std::array<Unit, 9> energies{{{"ev", io::kj_per_mol_per_ev}, {"kj/mol", 1}, {"kcal/mol", 4.184}, {"hartree", hartree},
-                                        {"ha", hartree}, {"eh", hartree}, {"au", hartree}, {"rydberg", hartree / 2}, {"ry", hartree / 2}}};
+constexpr std::array<Unit, 9> lengths{{{"angstrom", 10},
+                                       {"ang", 10},
+                                       {"a", 10},
+                                       {"Å", 10},
+                                       {"å", 10},
+                                       {"nm", 1},
+                                       {"bohr", bohrs_per_nm},
+                                       {"au", bohrs_per_nm},
+                                       {"pm", 1000}}};
+constexpr std::array<Unit, 9> energies{{{"ev", io::kj_per_mol_per_ev},
+                                        {"kj/mol", 1},
+                                        {"kcal/mol", 4.184},
+                                        {"hartree", hartree},
+                                        {"ha", hartree},
+                                        {"eh", hartree},
+                                        {"au", hartree},
+                                        {"rydberg", hartree / 2},
+                                        {"ry", hartree / 2}}};
 
 std::optional<double> find(std::span<const Unit> units, std::string_view name) {
   const auto found = std::ranges::find(units, io::detail::lower_case(io::detail::trimmed(name)), &Unit::first);
@@ -52,7 +66,8 @@ std::optional<std::string> detail::unit_near(Quantity quantity, double size, dou
   } else if (quantity == Quantity::energy) {
     for (const char* name : {"eV", "kJ/mol", "kcal/mol", "hartree"}) consider(name, energy_unit(name));
   } else {
-    for (const char* name : {"eV/angstrom", "eV/nm", "kcal/mol/angstrom", "kJ/mol/angstrom", "kJ/mol/nm", "hartree/bohr"})
+    for (const char* name :
+         {"eV/angstrom", "eV/nm", "kcal/mol/angstrom", "kJ/mol/angstrom", "kJ/mol/nm", "hartree/bohr"})
       consider(name, force_unit(name));
   }
   return nearest;

@@ -47,8 +47,8 @@ Batches::Batches(Queue queue, const Context& context, const Frames& frames, std:
   }
 }
 
-void Batches::add_part(const Frames& frames, std::span<const System* const> systems, std::span<const Sample* const> samples,
-                       Index first, Index end) {
+void Batches::add_part(const Frames& frames, std::span<const System* const> systems,
+                       std::span<const Sample* const> samples, Index first, Index end) {
   context_->poll();
   std::vector<Entry> entries;
   std::vector<molecular::Box> boxes;
@@ -62,11 +62,14 @@ void Batches::add_part(const Frames& frames, std::span<const System* const> syst
   }
   std::vector<molecular::BatchEntry> members;
   for (const Entry& entry : entries)
-    members.push_back({*systems[entry.molecule], entry.frames, rows_of(boxes, entry.first_sample - first, entry.frames)});
-  parts_.push_back({{queue_, members}, std::move(entries), to_device(queue_, positions), {queue_, std::ssize(positions)}});
+    members.push_back(
+        {*systems[entry.molecule], entry.frames, rows_of(boxes, entry.first_sample - first, entry.frames)});
+  parts_.push_back(
+      {{queue_, members}, std::move(entries), to_device(queue_, positions), {queue_, std::ssize(positions)}});
 }
 
-void Batches::each_sample(const Part& part, const std::function<void(Index, const BatchIndices&, const BatchIndices&)>& visit) {
+void Batches::each_sample(const Part& part,
+                          const std::function<void(Index, const BatchIndices&, const BatchIndices&)>& visit) {
   for (Index e = 0; e < std::ssize(part.entries); ++e) {
     const Entry& entry = part.entries[e];
     const BatchIndices start = part.batch.start_of(e);
@@ -74,7 +77,8 @@ void Batches::each_sample(const Part& part, const std::function<void(Index, cons
     const Index atoms = (end.atom - start.atom) / entry.frames;
     const Index parameters = end.parameter - start.parameter;
     for (Index k = 0; k < entry.frames; ++k) {
-      visit(entry.first_sample + k, {start.frame + k, start.atom + k * atoms, start.parameter, start.frame_parameter + k * parameters},
+      visit(entry.first_sample + k,
+            {start.frame + k, start.atom + k * atoms, start.parameter, start.frame_parameter + k * parameters},
             {1, atoms, parameters, parameters});
     }
   }
@@ -125,7 +129,8 @@ double Batches::evaluate(std::span<double> energies) {
     context_->poll();
     const Span<double> on_device = workspace_span(queue_, by_frames_, part.batch.sizes().frame);
     part.batch.evaluate(queue_, on_device, part.vectors, part.positions);
-    launch(queue_, ForceErrors{}, part.vectors.size(), sum_into(sum_), part.vectors, read_only(part.targets), read_only(part.weights));
+    launch(queue_, ForceErrors{}, part.vectors.size(), sum_into(sum_), part.vectors, read_only(part.targets),
+           read_only(part.weights));
     const std::vector<double> own = to_host(queue_, on_device);
     std::copy(own.begin(), own.end(), energies.begin() + part.entries[0].first_sample);
   }
@@ -138,7 +143,8 @@ void Batches::gradient(std::span<const double> by_energies, bool with_forces, co
     const Span<double> slopes = workspace_span(queue_, by_frames_, part.batch.sizes().frame);
     const Span<double> on_device = workspace_span(queue_, gradient_, part.batch.sizes().parameter);
     copy(queue_, slopes, by_energies.subspan(part.entries[0].first_sample, slopes.size()));
-    part.batch.parameter_gradient(queue_, on_device, part.positions, {slopes, part.vectors.span().rows(0, with_forces ? part.vectors.size() : 0)});
+    part.batch.parameter_gradient(queue_, on_device, part.positions,
+                                  {slopes, part.vectors.span().rows(0, with_forces ? part.vectors.size() : 0)});
     std::vector<double> all = to_host(queue_, on_device);
     for (Index e = 0; e < std::ssize(part.entries); ++e) {
       const Index first = part.batch.start_of(e).parameter;

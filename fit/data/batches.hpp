@@ -52,11 +52,13 @@ class Batches {
     Array<double> weights{};
   };
 
-  void add_part(const Frames& frames, std::span<const molecular::System* const> systems, std::span<const Sample* const> samples,
-                Index first, Index end);
+  void add_part(const Frames& frames, std::span<const molecular::System* const> systems,
+                std::span<const Sample* const> samples, Index first, Index end);
 
   // Calls `visit(sample, start, size)`, with where the sample lies in the part's arrays.
-  static void each_sample(const Part& part, const std::function<void(Index, const molecular::BatchIndices&, const molecular::BatchIndices&)>& visit);
+  static void each_sample(
+      const Part& part,
+      const std::function<void(Index, const molecular::BatchIndices&, const molecular::BatchIndices&)>& visit);
 
   Queue queue_;
   const Context* context_;

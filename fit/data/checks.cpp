@@ -38,7 +38,9 @@ class Checker {
     for (Frame& frame : frames_) {
       if (!std::isfinite(frame.model.energy + frame.model.error_squares)) {
         if (!context_->options.drop_outliers)
-          throw io::FileError(place_of(*molecule_, *frame.info) + ": the System's forces in this frame are not finite; look for atoms that lie on top of one another");
+          throw io::FileError(
+              place_of(*molecule_, *frame.info) +
+              ": the System's forces in this frame are not finite; look for atoms that lie on top of one another");
         frame.fault = "the System's forces are not finite";
       } else if (frame.info->stretch.is_broken()) {
         frame.fault = describe(molecule_->system, frame.info->stretch);
@@ -56,7 +58,9 @@ class Checker {
     Comparison::Frame model;
     std::string fault{};  // Why it is an outlier.
 
-    [[nodiscard]] double correlation() const { return model.products / std::sqrt(model.squares * info->force_squares + 1e-300); }
+    [[nodiscard]] double correlation() const {
+      return model.products / std::sqrt(model.squares * info->force_squares + 1e-300);
+    }
     [[nodiscard]] double factor() const { return std::sqrt(info->force_squares / (model.squares + 1e-300)); }
     [[nodiscard]] double error() const { return std::sqrt(model.error_squares / info->components); }
     [[nodiscard]] double size() const { return std::sqrt(info->force_squares / info->components); }
@@ -83,14 +87,16 @@ class Checker {
   // Tells of a common factor, and returns whether there is one.
   bool judge_factor(const char* what, Quantity quantity, double unit_read, double factor, double correlation) {
     if (!is_doubtful(factor)) return false;
-    const std::string found = fmt::format("{}: the {} are {:.3g} times those of {}", place_, what, factor, molecule_->name);
+    const std::string found =
+        fmt::format("{}: the {} are {:.3g} times those of {}", place_, what, factor, molecule_->name);
     const auto unit = unit_near(quantity, std::abs(unit_read) / factor, unit_margin);
     if (!unit) {
       context_->warn(found + "; look at their unit, and at the System");
       return true;
     }
-    const std::string text = fmt::format("{}, so they are probably in {}; {} {} converts them", found, *unit,
-                                         context_->option(quantity == Quantity::force ? "force_unit" : "energy_unit"), *unit);
+    const std::string text =
+        fmt::format("{}, so they are probably in {}; {} {} converts them", found, *unit,
+                    context_->option(quantity == Quantity::force ? "force_unit" : "energy_unit"), *unit);
     std::abs(correlation) > clear_correlation ? context_->refuse(text) : context_->warn(text);
     return true;
   }
@@ -100,29 +106,39 @@ class Checker {
     if (frames.empty()) return;
     const Index constraints = molecule_->system.constraint_count;
     if (constraints > 0) {
-      context_->warn(fmt::format("{} has {} constraints, which exert no force here, while reference forces usually include those of "
-                                 "the constrained bonds; fit a System that was made without constraints", molecule_->name, constraints));
+      context_->warn(fmt::format(
+          "{} has {} constraints, which exert no force here, while reference forces usually include those of "
+          "the constrained bonds; fit a System that was made without constraints",
+          molecule_->name, constraints));
     }
     if (median(frames, [](const Frame& frame) { return frame.model.squares; }) == 0) return;
     const double correlation = median(frames, &Frame::correlation);
     const double factor = median(frames, &Frame::factor);
-    if (factor == 0) return context_->warn(place_ + ": most frames have forces that are all 0; if those are placeholders, remove their column");
+    if (factor == 0)
+      return context_->warn(place_ +
+                            ": most frames have forces that are all 0; if those are placeholders, remove their column");
     if (correlation < -weak_correlation) {
       const bool is_negated = context_->options.format.force_unit < 0;
-      context_->refuse(fmt::format("{}: the forces have the opposite sign to those of {}, with a correlation of {:.2f}, so they are probably {} {}",
-                                   place_, molecule_->name, correlation, is_negated ? "not gradients; leave out" : "gradients; use", context_->option("gradients")));
+      context_->refuse(
+          fmt::format("{}: the forces have the opposite sign to those of {}, with a correlation of {:.2f}, so they are "
+                      "probably {} {}",
+                      place_, molecule_->name, correlation, is_negated ? "not gradients; leave out" : "gradients; use",
+                      context_->option("gradients")));
     }
     if (judge_factor("forces", Quantity::force, context_->options.format.force_unit, factor, correlation)) return;
     if (std::abs(correlation) < weak_correlation && constraints == 0) {
-      context_->warn(fmt::format("{}: the forces have little to do with those of {}, with a correlation of {:.2f}; that is to be expected only near minima, or from a poor start",
-                                 place_, molecule_->name, correlation));
+      context_->warn(
+          fmt::format("{}: the forces have little to do with those of {}, with a correlation of {:.2f}; that is to be "
+                      "expected only near minima, or from a poor start",
+                      place_, molecule_->name, correlation));
     }
     if (frames.size() < least_frames) return;
     const double usual_error = median(frames, &Frame::error);
     const double usual_size = median(frames, &Frame::size);
     for (Frame* frame : frames) {
       if (frame->error() > std::max(outlier_factor * usual_error, usual_size))
-        frame->fault = fmt::format("the error of the forces is {:.4g} kJ/mol/nm, where {:.4g} is usual", frame->error(), usual_error);
+        frame->fault = fmt::format("the error of the forces is {:.4g} kJ/mol/nm, where {:.4g} is usual", frame->error(),
+                                   usual_error);
       else if (correlation > clear_correlation && frame->correlation() < -clear_correlation)
         frame->fault = "the forces have the opposite sign to the System's";
       else if (frame->correlation() > clear_correlation && is_doubtful(frame->factor() / factor))
@@ -143,12 +159,19 @@ class Checker {
     const bool all_alike = range(&Frame::reference_energy) == 0 && range(&Frame::model_energy) > 1e-3;
     const auto zeros = std::ranges::count(frames, 0.0, &Frame::reference_energy);
     // One 0 may well be the lowest of relative energies.
-    const bool has_zeros = zeros > 0 && zeros < std::ssize(frames) &&
-                           (zeros > 2 || std::abs(median(frames, &Frame::reference_energy)) > 100 * (1 + range(&Frame::model_energy)));
+    const bool has_zeros =
+        zeros > 0 && zeros < std::ssize(frames) &&
+        (zeros > 2 || std::abs(median(frames, &Frame::reference_energy)) > 100 * (1 + range(&Frame::model_energy)));
     if (!all_alike && !has_zeros) return;
     if (context_->options.energy_weight > 0) {
-      context_->warn(all_alike ? fmt::format("{}: every frame has the same energy, which must be a placeholder; the energies are set aside", place_)
-                               : fmt::format("{}: {} of the frames have an energy of exactly 0, which must be a placeholder; those energies are set aside", place_, zeros));
+      context_->warn(
+          all_alike
+              ? fmt::format(
+                    "{}: every frame has the same energy, which must be a placeholder; the energies are set aside",
+                    place_)
+              : fmt::format("{}: {} of the frames have an energy of exactly 0, which must be a placeholder; those "
+                            "energies are set aside",
+                            place_, zeros));
     }
     for (Frame& frame : frames_) {
       if (all_alike || frame.info->energy == 0) frame.info->has_energy = false;
@@ -163,7 +186,9 @@ class Checker {
     const double model_middle = median(frames, &Frame::model_energy);
     const auto reference = [&](const Frame& frame) { return frame.info->energy - reference_middle; };
     const auto model = [&](const Frame& frame) { return frame.model.energy - model_middle; };
-    const auto spread = [&](const auto& measure) { return median(frames, [&](const Frame& frame) { return std::abs(measure(frame)); }); };
+    const auto spread = [&](const auto& measure) {
+      return median(frames, [&](const Frame& frame) { return std::abs(measure(frame)); });
+    };
     const double reference_spread = spread(reference);
     const double model_spread = spread(model);
     if (reference_spread == 0 || model_spread < 1e-3) return;
@@ -177,12 +202,15 @@ class Checker {
     }
     const double correlation = sums[0] / std::sqrt(sums[1] * sums[2]);
     // The energies of a scan may well be unlike those of a force field that has yet to be fitted to it.
-    const bool are_thermal = std::ranges::any_of(frames, [](const Frame* frame) { return frame->info->components > 0; });
+    const bool are_thermal =
+        std::ranges::any_of(frames, [](const Frame* frame) { return frame->info->components > 0; });
     if (judge_factor("differences between the energies", Quantity::energy, context_->options.format.energy_unit,
                      reference_spread / model_spread, are_thermal || correlation > 0.9 ? correlation : 0))
       return;
     if (correlation < -clear_correlation && frames.size() > 2 * least_frames)
-      context_->warn(fmt::format("{}: the energies fall where those of {} rise, with a correlation of {:.2f}; look at their sign", place_, molecule_->name, correlation));
+      context_->warn(
+          fmt::format("{}: the energies fall where those of {} rise, with a correlation of {:.2f}; look at their sign",
+                      place_, molecule_->name, correlation));
     const double limit = 4 * outlier_factor * std::max({reference_spread, model_spread, 1.0});
     for (Frame* frame : frames) {
       const double error = reference(*frame) - model(*frame);
@@ -200,18 +228,22 @@ class Checker {
     const auto is_broken = [](const Frame* frame) { return frame->info->stretch.is_broken(); };
     constexpr std::size_t most_named = 20;
     std::vector<Index> numbers;
-    for (const Frame* frame : std::span(outliers).first(std::min(outliers.size(), most_named))) numbers.push_back(frame->info->number);
+    for (const Frame* frame : std::span(outliers).first(std::min(outliers.size(), most_named)))
+      numbers.push_back(frame->info->number);
     const auto broken = std::ranges::find_if(outliers, is_broken);
     const Frame& first = **(broken == outliers.end() ? outliers.begin() : broken);
-    std::string text = fmt::format("{}: in frame {}, {}", place_of(*molecule_, *first.info), first.info->number, first.fault);
+    std::string text =
+        fmt::format("{}: in frame {}, {}", place_of(*molecule_, *first.info), first.info->number, first.fault);
     if (outliers.size() > 1)
-      text += fmt::format(". In all, {} frames are outliers: {}{}", outliers.size(), fmt::join(numbers, ","), outliers.size() > most_named ? " and more" : "");
+      text += fmt::format(". In all, {} frames are outliers: {}{}", outliers.size(), fmt::join(numbers, ","),
+                          outliers.size() > most_named ? " and more" : "");
     const char* const them = outliers.size() > 1 ? "them" : "it";
     if (context_->options.drop_outliers) {
       for (Frame* frame : outliers) frame->info->role = Role::left_out;
       return context_->warn(fmt::format("{}; the fit leaves {} out", text, them));
     }
-    text += fmt::format("; {} or {} leaves {} out", context_->option("drop_outliers"), context_->option("skipped_frames"), them);
+    text += fmt::format("; {} or {} leaves {} out", context_->option("drop_outliers"),
+                        context_->option("skipped_frames"), them);
     broken == outliers.end() ? context_->warn(text) : context_->refuse(text);
   }
 
@@ -224,7 +256,8 @@ class Checker {
 }  // namespace
 
 void check_frames(Context& context, Frames& frames, const Comparison& comparison) {
-  for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) Checker(context, frames, comparison, molecule).run();
+  for (Index molecule = 0; molecule < context.molecule_count(); ++molecule)
+    Checker(context, frames, comparison, molecule).run();
   std::erase_if(frames.own, [&](const Sample& sample) { return frames.all[sample.frame].role == Role::left_out; });
 }
 

@@ -31,13 +31,19 @@ class SetErrors {
  public:
   // With no comparison, the model has no forces and one energy for each molecule.
   SetErrors(const Context& context, const Frames& frames, Role role, const Comparison* comparison)
-      : by_molecule(context.molecules.size()), offsets(context.molecules.size()), frames_(&frames), comparison_(comparison), scales_(context, frames, role) {
+      : by_molecule(context.molecules.size()),
+        offsets(context.molecules.size()),
+        frames_(&frames),
+        comparison_(comparison),
+        scales_(context, frames, role) {
     for (Index k = 0; k < std::ssize(frames.all); ++k) {
       const FrameInfo& frame = frames.all[k];
-      if (frame.role == role && counts_energy(frame)) offsets[frame.molecule] += frame.weight / scales_.energy_weights[frame.molecule] * raw_error(k);
+      if (frame.role == role && counts_energy(frame))
+        offsets[frame.molecule] += frame.weight / scales_.energy_weights[frame.molecule] * raw_error(k);
     }
     for (Index molecule = 0; molecule < context.molecule_count() && comparison != nullptr; ++molecule) {
-      if (const auto given = context.molecules[molecule].energy_offset) offsets[molecule] = scales_.mean_energies[molecule] - *given;
+      if (const auto given = context.molecules[molecule].energy_offset)
+        offsets[molecule] = scales_.mean_energies[molecule] - *given;
     }
     for (Index k = 0; k < std::ssize(frames.all); ++k) {
       if (frames.all[k].role != role) continue;
@@ -55,7 +61,8 @@ class SetErrors {
   }
 
   [[nodiscard]] std::optional<double> energy_offset(Index molecule) const {
-    return scales_.energy_weights[molecule] > 0 ? std::optional(scales_.mean_energies[molecule] - offsets[molecule]) : std::nullopt;
+    return scales_.energy_weights[molecule] > 0 ? std::optional(scales_.mean_energies[molecule] - offsets[molecule])
+                                                : std::nullopt;
   }
 
   Squares total;
@@ -63,11 +70,14 @@ class SetErrors {
   std::vector<double> offsets;  // What is taken from the raw errors.
 
  private:
-  [[nodiscard]] bool counts_energy(const FrameInfo& frame) const { return frame.has_energy && scales_.energy_weights[frame.molecule] > 0; }
+  [[nodiscard]] bool counts_energy(const FrameInfo& frame) const {
+    return frame.has_energy && scales_.energy_weights[frame.molecule] > 0;
+  }
 
   [[nodiscard]] double raw_error(Index k) const {
     const FrameInfo& frame = frames_->all[k];
-    return (comparison_ == nullptr ? 0 : comparison_->frames[k].energy) - (frame.energy - scales_.mean_energies[frame.molecule]);
+    return (comparison_ == nullptr ? 0 : comparison_->frames[k].energy) -
+           (frame.energy - scales_.mean_energies[frame.molecule]);
   }
   [[nodiscard]] double energy_error(Index k) const { return raw_error(k) - offsets[frames_->all[k].molecule]; }
 
@@ -90,9 +100,11 @@ class SetErrors {
 
 }  // namespace
 
-Comparison compare(const Context& context, const Queue& queue, const Frames& frames, std::span<const molecular::System* const> systems) {
+Comparison compare(const Context& context, const Queue& queue, const Frames& frames,
+                   std::span<const molecular::System* const> systems) {
   const Index count = std::ssize(frames.all);
-  Comparison comparison{.frames = std::vector<Comparison::Frame>(count), .components = std::vector<Comparison::Component>(sampled_components)};
+  Comparison comparison{.frames = std::vector<Comparison::Frame>(count),
+                        .components = std::vector<Comparison::Component>(sampled_components)};
   std::vector<const Sample*> samples;
   for (const Sample& sample : frames.own) samples.push_back(&sample);
   context.run_local([&] {
@@ -108,9 +120,11 @@ Comparison compare(const Context& context, const Queue& queue, const Frames& fra
       // The frames take the places of the sample in turn, and each fills them with consecutive components.
       const Index first = sample.frame * sampled_components / count;
       const Index components = 3 * std::ssize(sample.forces);
-      for (Index taken = 0; taken < std::min((sample.frame + 1) * sampled_components / count - first, components); ++taken) {
+      for (Index taken = 0; taken < std::min((sample.frame + 1) * sampled_components / count - first, components);
+           ++taken) {
         const Index at = (static_cast<Index>(mixed(0, sample.frame) >> 2) + taken) % components;
-        comparison.components[first + taken] = {sample.frame, sample.forces[at / 3][at % 3], forces[at / 3][at % 3], true};
+        comparison.components[first + taken] = {sample.frame, sample.forces[at / 3][at % 3], forces[at / 3][at % 3],
+                                                true};
       }
     });
   });
@@ -143,11 +157,13 @@ LossScales::LossScales(const Context& context, const Frames& frames, Role role)
   if (of_energies[1] > 0) energies = context.options.energy_weight / std::max(of_energies[0], of_energies[1]);
 }
 
-void report_errors(const Context& context, const Frames& frames, const Comparison& before, const Comparison& after, Result& result) {
+void report_errors(const Context& context, const Frames& frames, const Comparison& before, const Comparison& after,
+                   Result& result) {
   result.molecules.clear();
   for (const Molecule& molecule : context.molecules) result.molecules.push_back({molecule.name, molecule.frames_path});
   result.frames.clear();
-  for (const FrameInfo& frame : frames.all) result.frames.push_back({frame.molecule, frame.number, frame.line, frame.role});
+  for (const FrameInfo& frame : frames.all)
+    result.frames.push_back({frame.molecule, frame.number, frame.line, frame.role});
   for (const Role role : {Role::held_out, Role::training}) {
     const SetErrors first(context, frames, role, &before);
     const SetErrors last(context, frames, role, &after);
@@ -158,7 +174,8 @@ void report_errors(const Context& context, const Frames& frames, const Compariso
     (role == Role::training ? result.training : result.held_out) = accuracy(first.total, last.total, none.total);
     for (Index m = 0; m < context.molecule_count(); ++m) {
       MoleculeResult& own = result.molecules[m];
-      (role == Role::training ? own.training : own.held_out) = accuracy(first.by_molecule[m], last.by_molecule[m], none.by_molecule[m]);
+      (role == Role::training ? own.training : own.held_out) =
+          accuracy(first.by_molecule[m], last.by_molecule[m], none.by_molecule[m]);
       if (const auto offset = last.energy_offset(m)) own.energy_offset = offset;
     }
     for (Index k = 0; k < std::ssize(frames.all); ++k) {

@@ -27,7 +27,8 @@ struct Comparison {
 };
 
 // `systems` has one for each molecule.
-Comparison compare(const Context& context, const Queue& queue, const Frames& frames, std::span<const molecular::System* const> systems);
+Comparison compare(const Context& context, const Queue& queue, const Frames& frames,
+                   std::span<const molecular::System* const> systems);
 
 // What turns sums of weighted squared errors over one set of frames into a loss.
 struct LossScales {
@@ -42,6 +43,7 @@ struct LossScales {
 };
 
 // Fills in the accuracies, the molecules, the frames and the samples of forces.
-void report_errors(const Context& context, const Frames& frames, const Comparison& before, const Comparison& after, Result& result);
+void report_errors(const Context& context, const Frames& frames, const Comparison& before, const Comparison& after,
+                   Result& result);
 
 }  // namespace adjoin::fit::detail

@@ -22,9 +22,10 @@ void require_same_files(const Context& context, std::span<const ReadFrames> read
   for (Index k = 0; k < std::ssize(seen); ++k) {
     const Vec<double, 2> first = seen[k - k % ranks];
     if (seen[k] == first) continue;
-    throw io::FileError(fmt::format("{}: the ranks see different files: rank 0 has read {} frames, and rank {} has read {} {}",
-                                    place_of(context.molecules[k / ranks]), first[0], k % ranks, seen[k][0],
-                                    seen[k][0] == first[0] ? "others" : "frames"));
+    throw io::FileError(
+        fmt::format("{}: the ranks see different files: rank 0 has read {} frames, and rank {} has read {} {}",
+                    place_of(context.molecules[k / ranks]), first[0], k % ranks, seen[k][0],
+                    seen[k][0] == first[0] ? "others" : "frames"));
   }
 }
 
@@ -32,8 +33,10 @@ void require_same_files(const Context& context, std::span<const ReadFrames> read
 std::vector<bool> choose(const Options& options, Index count, std::uint64_t stream) {
   std::vector<Index> order(count);
   std::iota(order.rbegin(), order.rend(), 0);
-  if (const auto seed = options.seed) std::ranges::sort(order, {}, [&](Index k) { return mixed(mixed(*seed, stream), k); });
-  const Index wanted = std::max<Index>(std::llround(static_cast<double>(count) * options.holdout), options.holdout > 0 ? 1 : 0);
+  if (const auto seed = options.seed)
+    std::ranges::sort(order, {}, [&](Index k) { return mixed(mixed(*seed, stream), k); });
+  const Index wanted =
+      std::max<Index>(std::llround(static_cast<double>(count) * options.holdout), options.holdout > 0 ? 1 : 0);
   std::vector<bool> chosen(count);
   for (Index k = 0; k < std::min(wanted, count - 1); ++k) chosen[order[k]] = true;
   return chosen;
@@ -48,7 +51,8 @@ void hold_out_molecules(const Context& context, Frames& frames) {
   systems.erase(std::unique(systems.begin(), systems.end()), systems.end());
   const std::vector<bool> chosen = choose(context.options, std::ssize(systems), 0);
   for (FrameInfo& frame : frames.all) {
-    if (frame.role != Role::left_out && chosen[std::ranges::lower_bound(systems, context.first_with_name[frame.molecule]) - systems.begin()])
+    if (frame.role != Role::left_out &&
+        chosen[std::ranges::lower_bound(systems, context.first_with_name[frame.molecule]) - systems.begin()])
       frame.role = Role::held_out;
   }
 }
@@ -65,7 +69,8 @@ Frames read_all_frames(Context& context) {
       const bool is_owner = molecule % ranks == rank;
       const std::size_t messages = context.messages.size();
       if (is_owner || !by_molecule)
-        read[molecule] = read_frames_of(context, molecule, [&](Index k) { return by_molecule || (k + molecule) % ranks == rank; });
+        read[molecule] =
+            read_frames_of(context, molecule, [&](Index k) { return by_molecule || (k + molecule) % ranks == rank; });
       if (!is_owner) context.messages.resize(messages);
     }
   });
@@ -81,7 +86,8 @@ Frames read_all_frames(Context& context) {
   frames.all.resize(frames.starts.back());
   for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) {
     if (molecule % ranks == rank) std::ranges::copy(read[molecule].all, frames.of(molecule).begin());
-    for (Sample& sample : read[molecule].own) frames.own.emplace_back(std::move(sample)).frame += frames.starts[molecule];
+    for (Sample& sample : read[molecule].own)
+      frames.own.emplace_back(std::move(sample)).frame += frames.starts[molecule];
   }
   context.share(frames.all);
   return frames;
@@ -105,22 +111,27 @@ void hold_out(const Context& context, Frames& frames) {
     }
   }
   if (!has_data) {
-    throw io::FileError(fmt::format("{}: nothing is left to fit: no training frame has forces, and no molecule has two energies that count",
-                                    place_of(context.molecules[0])));
+    throw io::FileError(fmt::format(
+        "{}: nothing is left to fit: no training frame has forces, and no molecule has two energies that count",
+        place_of(context.molecules[0])));
   }
 }
 
-std::string place_of(const Molecule& molecule) { return molecule.frames_path.empty() ? molecule.name : molecule.frames_path; }
+std::string place_of(const Molecule& molecule) {
+  return molecule.frames_path.empty() ? molecule.name : molecule.frames_path;
+}
 
 std::string place_of(const Molecule& molecule, const FrameInfo& frame) {
-  return frame.line == 0 ? fmt::format("{}, frame {}", place_of(molecule), frame.number) : fmt::format("{}:{}", place_of(molecule), frame.line);
+  return frame.line == 0 ? fmt::format("{}, frame {}", place_of(molecule), frame.number)
+                         : fmt::format("{}:{}", place_of(molecule), frame.line);
 }
 
 std::string describe(const molecular::System& system, const Stretch& stretch) {
   if (!system.bonds) return "";
   const auto [i, j] = system.bonds->atoms[stretch.bond].components;
   const double length = system.bonds->terms[stretch.bond].length;
-  return fmt::format("the bond of atoms {} and {} is {:.3g} nm long, where the System has {:.3g}", i, j, stretch.ratio * length, length);
+  return fmt::format("the bond of atoms {} and {} is {:.3g} nm long, where the System has {:.3g}", i, j,
+                     stretch.ratio * length, length);
 }
 
 }  // namespace adjoin::fit::detail

@@ -4,11 +4,13 @@
 // (comparison.hpp), through `Batches` on the device.
 #pragma once
 
+#include <adjoin/ad/scalars/geometry.hpp>
 #include <adjoin/fit/common/context.hpp>
 
 namespace adjoin::fit::detail {
 
-// The stiff bond of a frame whose length is furthest from its own, and the ratio of the two. That is 0 if there is none.
+// The stiff bond of a frame whose length is furthest from its own, and the ratio of the two. That is 0 if there is
+// none.
 struct Stretch {
   Index bond = 0;
   double ratio = 0;

@@ -21,7 +21,8 @@ class GroupReader {
       const std::string file = path.filename();
       // A System may be named by any ending of its path, with or without its extensions.
       for (std::string name = path; !name.empty(); name.erase(0, std::min(name.find('/'), name.size()) + 1)) {
-        for (std::size_t end = name.size(); end != std::string::npos && end + file.size() > name.size(); end = name.rfind('.', end - 1))
+        for (std::size_t end = name.size(); end != std::string::npos && end + file.size() > name.size();
+             end = name.rfind('.', end - 1))
           molecules_by_name_[name.substr(0, end)].push_back(molecule);
       }
     }
@@ -44,7 +45,8 @@ class GroupReader {
       words = words.subspan(words[0].ends_with(':') ? 1 : 2);
     }
     if (words.empty()) lines_.fail("the group has a name and nothing more");
-    const bool names_system = words.size() > 1 && words[1].find_first_not_of("0123456789-+") != std::string::npos && !column_named(words[0]);
+    const bool names_system =
+        words.size() > 1 && words[1].find_first_not_of("0123456789-+") != std::string::npos && !column_named(words[0]);
     const std::vector<Index> molecules = molecules_named(names_system ? words[0] : "");
     words = words.subspan(names_system ? 1 : 0);
 
@@ -56,8 +58,10 @@ class GroupReader {
     std::vector<Index> terms;
     for (const std::string& word : words.subspan(1)) read_terms(molecules[0], *own.find(*column), word, terms);
 
-    const std::size_t number = name.empty() ? groups_.size() : numbers_.try_emplace(lower_case(name), groups_.size()).first->second;
-    if (number == groups_.size()) groups_.push_back({.name = name.empty() ? fmt::format("line {}", lines_.number()) : name});
+    const std::size_t number =
+        name.empty() ? groups_.size() : numbers_.try_emplace(lower_case(name), groups_.size()).first->second;
+    if (number == groups_.size())
+      groups_.push_back({.name = name.empty() ? fmt::format("line {}", lines_.number()) : name});
     for (const Index molecule : molecules) groups_[number].members.push_back({molecule, *column, terms});
   }
 
@@ -102,8 +106,10 @@ class GroupReader {
     for (Index term = *first; term <= *last; ++term) {
       if (const auto why = parameters_[molecule].why_not_adjustable(column.name, term))
         lines_.fail(fmt::format("{} of term {} cannot be fitted: it {}", column.name, term, *why));
-      if (const auto [earlier, is_new] = line_of_.try_emplace({molecule, column.first + term}, lines_.number()); !is_new)
-        lines_.fail(fmt::format("term {} of {} is in the group of line {} already", term, column.name, earlier->second));
+      if (const auto [earlier, is_new] = line_of_.try_emplace({molecule, column.first + term}, lines_.number());
+          !is_new)
+        lines_.fail(
+            fmt::format("term {} of {} is in the group of line {} already", term, column.name, earlier->second));
       terms.push_back(term);
     }
   }
@@ -114,7 +120,7 @@ class GroupReader {
   io::detail::Lines lines_;
   std::map<std::string, std::vector<Index>> molecules_by_name_;
   std::vector<Group> groups_;
-  std::map<std::string, std::size_t> numbers_;               // Of the named groups.
+  std::map<std::string, std::size_t> numbers_;              // Of the named groups.
   std::map<std::pair<Index, Index>, std::size_t> line_of_;  // By molecule and flat parameter.
 };
 

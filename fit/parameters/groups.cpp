@@ -15,8 +15,9 @@ using Cause = SelectionError::Cause;
 
 void require_known(std::span<const Parameters> parameters, const std::string& name) {
   if (std::ranges::any_of(parameters, [&](const Parameters& own) { return own.find(name) != nullptr; })) return;
-  throw SelectionError(Cause::unknown_parameter, fmt::format("there is no parameter \"{}\"; {}", io::detail::printable(name),
-                                                             parameter_choices(parameters)));
+  throw SelectionError(
+      Cause::unknown_parameter,
+      fmt::format("there is no parameter \"{}\"; {}", io::detail::printable(name), parameter_choices(parameters)));
 }
 
 bool has_column(const Group& group, std::string_view name) {
@@ -24,7 +25,8 @@ bool has_column(const Group& group, std::string_view name) {
 }
 
 // Groups all the terms of a parameter, in the order of their values.
-void add_all(std::vector<Group>& groups, const Context& context, std::span<const Parameters> parameters, const std::string& name) {
+void add_all(std::vector<Group>& groups, const Context& context, std::span<const Parameters> parameters,
+             const std::string& name) {
   const bool has_one_system = std::ranges::max(context.first_with_name) == 0;
   const Tying tying = context.options.tying.value_or(has_one_system ? Tying::by_value : Tying::by_type);
   std::map<TermType, Group> ties;
@@ -40,13 +42,15 @@ void add_all(std::vector<Group>& groups, const Context& context, std::span<const
       }
       TermType key = types[term];
       if (tying == Tying::by_value) key = {.values = {key.values[0]}};
-      if (tying == Tying::none) key = {.values = {static_cast<double>(context.first_with_name[molecule]), static_cast<double>(term)}};
+      if (tying == Tying::none)
+        key = {.values = {static_cast<double>(context.first_with_name[molecule]), static_cast<double>(term)}};
       Group& group = ties.try_emplace(std::move(key), Group{.name = types[term].elements}).first->second;
       if (group.members.empty() || group.members.back().molecule != molecule) group.members.push_back({molecule, name});
       group.members.back().numbers.push_back(term);
     }
   }
-  if (ties.empty()) throw SelectionError(Cause::no_adjustable_term, fmt::format("no {} can be fitted: each {}", name, why_not));
+  if (ties.empty())
+    throw SelectionError(Cause::no_adjustable_term, fmt::format("no {} can be fitted: each {}", name, why_not));
   for (auto& [type, group] : ties) groups.push_back(std::move(group));
 }
 
@@ -95,7 +99,8 @@ std::span<const double> Parameters::values_of(std::string_view name) const {
 }
 
 std::optional<std::string_view> Parameters::why_not_adjustable(std::string_view name, Index term) const {
-  if (name == "NonbondedForce.Particle.eps" && values_of(name)[term] == 0) return "is 0, where the mixing rule has no derivative";
+  if (name == "NonbondedForce.Particle.eps" && values_of(name)[term] == 0)
+    return "is 0, where the mixing rule has no derivative";
   if (name.starts_with("NonbondedForce.Exception.") && values_of("NonbondedForce.Exception.q")[term] == 0 &&
       values_of("NonbondedForce.Exception.eps")[term] == 0)
     return "belongs to an excluded pair";
@@ -123,7 +128,9 @@ std::vector<Group> choose_groups(const Context& context, std::span<const Paramet
       add_all(groups, context, parameters, name);
   }
   if (groups.empty())
-    throw SelectionError(Cause::nothing_selected, fmt::format("name the parameters to fit with {}; {}", context.option("parameters"), parameter_choices(parameters)));
+    throw SelectionError(Cause::nothing_selected,
+                         fmt::format("name the parameters to fit with {}; {}", context.option("parameters"),
+                                     parameter_choices(parameters)));
   for (const auto& [name, width] : options.prior_widths) require_known(parameters, name);
   for (const auto& [name, bounds] : options.bounds) require_known(parameters, name);
 

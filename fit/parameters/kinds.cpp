@@ -40,7 +40,8 @@ constexpr std::array widths{Width{"HarmonicBondForce.Bond.d", 0.005},
 
 std::vector<double> largest_starts(std::span<const Group> groups) {
   std::map<std::string_view, double> by_column;
-  for (const Group& group : groups) by_column[group.column()] = std::max(by_column[group.column()], std::abs(group.start));
+  for (const Group& group : groups)
+    by_column[group.column()] = std::max(by_column[group.column()], std::abs(group.start));
   std::vector<double> largest;
   for (const Group& group : groups) largest.push_back(by_column[group.column()]);
   return largest;

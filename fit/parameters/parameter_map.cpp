@@ -49,7 +49,9 @@ class FollowerFinder {
           const Index particles = parameters_->find("NonbondedForce.Particle." + attribute)->first + first_atom;
           const auto [i, j] = force->exceptions.atoms[k].components;
           return Follower{parameters_->find("NonbondedForce.Exception." + attribute)->first + first_exception + k,
-                          rule, {particles + i, particles + j}, scale};
+                          rule,
+                          {particles + i, particles + j},
+                          scale};
         };
         const auto& first = force->particles[force->exceptions.atoms[k][0]];
         const auto& second = force->particles[force->exceptions.atoms[k][1]];
@@ -77,7 +79,9 @@ class FollowerFinder {
     if (std::ranges::all_of(charges, [](double charge) { return charge == 0; })) return;
     const Index first = parameters_->find("NonbondedForce.Particle.q")->first;
     for (const Column& column : parameters_->columns) {
-      if (column.name.find("GB") == std::string::npos || !std::ranges::equal(parameters_->values_of(column.name), charges)) continue;
+      if (column.name.find("GB") == std::string::npos ||
+          !std::ranges::equal(parameters_->values_of(column.name), charges))
+        continue;
       for (Index atom = 0; atom < column.count; ++atom) add({column.first + atom, Rule::linear, {first + atom}, 1});
     }
   }
@@ -87,7 +91,8 @@ class FollowerFinder {
 
   void add(Follower follower) {
     const auto is_fitted = [&](Index place) { return group_of_[place] >= 0; };
-    if (!is_fitted(follower.parameter) && std::ranges::any_of(follower.sources, is_fitted)) map_->followers.push_back(std::move(follower));
+    if (!is_fitted(follower.parameter) && std::ranges::any_of(follower.sources, is_fitted))
+      map_->followers.push_back(std::move(follower));
   }
 
   const System* system_;
@@ -105,12 +110,14 @@ void ParameterMap::apply(const std::function<double(Index)>& value_of_group, std
     // Rounding must not change a follower whose sources have stayed.
     if (std::ranges::all_of(sources, [&](Index source) { return parameters[source] == initial[source]; })) continue;
     double combined = rule == Rule::linear ? 0 : 1;
-    for (const Index source : sources) combined = rule == Rule::linear ? combined + parameters[source] : combined * parameters[source];
+    for (const Index source : sources)
+      combined = rule == Rule::linear ? combined + parameters[source] : combined * parameters[source];
     parameters[parameter] = offset + scale * (rule == Rule::root_of_product ? std::sqrt(combined) : combined);
   }
 }
 
-void ParameterMap::pull_back(std::span<const double> parameters, std::span<const double> gradient, std::span<double> by_slots) const {
+void ParameterMap::pull_back(std::span<const double> parameters, std::span<const double> gradient,
+                             std::span<double> by_slots) const {
   std::vector<double> through_followers(followers.empty() ? 0 : parameters.size());
   for (const auto& [parameter, rule, sources, scale, offset] : followers) {
     for (std::size_t k = 0; k < sources.size(); ++k) {
@@ -131,7 +138,9 @@ std::vector<Index> ParameterMap::group_of_each() const {
 }
 
 bool ParameterMap::may_change(const Column& column) const {
-  const auto is_inside = [&](const auto& entry) { return entry.parameter >= column.first && entry.parameter < column.first + column.count; };
+  const auto is_inside = [&](const auto& entry) {
+    return entry.parameter >= column.first && entry.parameter < column.first + column.count;
+  };
   return std::ranges::any_of(members, is_inside) || std::ranges::any_of(followers, is_inside);
 }
 
@@ -151,12 +160,14 @@ std::vector<std::vector<Index>> summed_weights(const System& system) {
       if (std::abs(sum - proper_sum) < 1e-5) sets.push_back(set);
     };
     if (site.kind == Kind::two_particle_average || site.kind == Kind::three_particle_average) add(0, 1, 1);
-    for (std::size_t axis = 0; axis < 3 && site.kind == Kind::local_coordinates; ++axis) add(3 + axis, 3, axis == 0 ? 1 : 0);
+    for (std::size_t axis = 0; axis < 3 && site.kind == Kind::local_coordinates; ++axis)
+      add(3 + axis, 3, axis == 0 ? 1 : 0);
   }
   return sets;
 }
 
-std::vector<ParameterMap> make_maps(const Context& context, std::span<const Parameters> parameters, std::span<const Group> groups) {
+std::vector<ParameterMap> make_maps(const Context& context, std::span<const Parameters> parameters,
+                                    std::span<const Group> groups) {
   std::vector<ParameterMap> maps(parameters.size());
   for (Index g = 0; g < std::ssize(groups); ++g) {
     for (const auto& [molecule, column, numbers] : groups[g].members) {
@@ -183,11 +194,14 @@ SplitSystem split(const System& system, const ParameterMap& map) {
   // The weights of virtual sites, which the System itself owns, may change any term, and so may a global parameter.
   const auto varies = [&](std::string_view owner) {
     return std::ranges::any_of(columns, [&](const Column& column) {
-      return (column.name.starts_with(owner) || column.name.starts_with("System.") || column.name.starts_with("Global.")) &&
+      return (column.name.starts_with(owner) || column.name.starts_with("System.") ||
+              column.name.starts_with("Global.")) &&
              map.may_change(column);
     });
   };
-  const auto assign = [&](std::string_view owner, auto kind) { (varies(owner) ? parts.fixed : parts.varying).*kind = {}; };
+  const auto assign = [&](std::string_view owner, auto kind) {
+    (varies(owner) ? parts.fixed : parts.varying).*kind = {};
+  };
   assign("HarmonicBondForce.", &System::bonds);
   assign("HarmonicAngleForce.", &System::angles);
   assign("PeriodicTorsionForce.", &System::torsions);

@@ -34,7 +34,8 @@ struct ParameterMap {
   void apply(const std::function<double(Index)>& value_of_group, std::span<double> parameters) const;
 
   // Adds to the gradient of each slot. `parameters` is what `apply` gave.
-  void pull_back(std::span<const double> parameters, std::span<const double> gradient, std::span<double> by_slots) const;
+  void pull_back(std::span<const double> parameters, std::span<const double> gradient,
+                 std::span<double> by_slots) const;
 
   // For each parameter its group, or -1.
   [[nodiscard]] std::vector<Index> group_of_each() const;
@@ -43,7 +44,8 @@ struct ParameterMap {
 };
 
 // One for each molecule.
-std::vector<ParameterMap> make_maps(const Context& context, std::span<const Parameters> parameters, std::span<const Group> groups);
+std::vector<ParameterMap> make_maps(const Context& context, std::span<const Parameters> parameters,
+                                    std::span<const Group> groups);
 
 // The sets of a virtual site's weights whose sum must stay 1, or 0 for an axis, as places in the flat parameters. A set
 // that starts with another sum is not among them.

@@ -1,5 +1,5 @@
-// The sums are linear equations C x = b in the groups' values. The nearest solution is x + Cᵀ (C Cᵀ)⁻¹ (b - C x). A value
-// that this takes beyond a bound is pinned there, and the rest are moved again.
+// The sums are linear equations C x = b in the groups' values. The nearest solution is x + Cᵀ (C Cᵀ)⁻¹ (b - C x). A
+// value that this takes beyond a bound is pinned there, and the rest are moved again.
 #include <fmt/core.h>
 
 #include <Eigen/SparseCholesky>
@@ -35,7 +35,8 @@ class Equations {
   std::map<std::pair<Counts, double>, double> rows;
 };
 
-void add_charges(Equations& equations, Context& context, Index molecule, const Parameters& parameters, const ParameterMap& map) {
+void add_charges(Equations& equations, Context& context, Index molecule, const Parameters& parameters,
+                 const ParameterMap& map) {
   const molecular::Column* const column = parameters.find("NonbondedForce.Particle.q");
   if (column == nullptr || !map.may_change(*column) || context.options.free_charges) return;
   const std::vector<Index> group_of = map.group_of_each();
@@ -49,8 +50,9 @@ void add_charges(Equations& equations, Context& context, Index molecule, const P
     double charge = 0;
     for (const Index place : own) charge += map.initial[place];
     if (std::abs(charge - std::round(charge)) < 0.01 || std::exchange(has_warned, true)) continue;
-    context.warn(fmt::format("{}: the molecule of atom {} has a charge of {:.4f}, which the fit keeps; {} lets it change",
-                             context.molecules[molecule].name, root % atoms, charge, context.option("free_charges")));
+    context.warn(
+        fmt::format("{}: the molecule of atom {} has a charge of {:.4f}, which the fit keeps; {} lets it change",
+                    context.molecules[molecule].name, root % atoms, charge, context.option("free_charges")));
   }
 }
 
@@ -76,13 +78,15 @@ struct Sums::State {
   }
 };
 
-Sums::Sums(Context& context, std::span<const Parameters> parameters, std::span<const ParameterMap> maps, std::span<const Group> groups) {
+Sums::Sums(Context& context, std::span<const Parameters> parameters, std::span<const ParameterMap> maps,
+           std::span<const Group> groups) {
   Equations equations;
   for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) {
     add_charges(equations, context, molecule, parameters[molecule], maps[molecule]);
     const std::vector<Index> group_of = maps[molecule].group_of_each();
     for (const std::vector<Index>& weights : summed_weights(context.molecules[molecule].system)) {
-      if (std::ranges::all_of(weights, [&](Index place) { return group_of[place] >= 0; })) equations.add(weights, maps[molecule], group_of);
+      if (std::ranges::all_of(weights, [&](Index place) { return group_of[place] >= 0; }))
+        equations.add(weights, maps[molecule], group_of);
     }
   }
   if (equations.rows.empty()) return;
@@ -104,9 +108,11 @@ Sums::Sums(Context& context, std::span<const Parameters> parameters, std::span<c
     values.push_back(group.value);
   }
   if (!restore(values)) {
-    throw SelectionError(SelectionError::Cause::no_adjustable_term,
-                         fmt::format("no values of the groups, within their bounds, keep the charge of each molecule and the sum "
-                                     "of each virtual site's weights; {} lets the charges change", context.option("free_charges")));
+    throw SelectionError(
+        SelectionError::Cause::no_adjustable_term,
+        fmt::format("no values of the groups, within their bounds, keep the charge of each molecule and the sum "
+                    "of each virtual site's weights; {} lets the charges change",
+                    context.option("free_charges")));
   }
   // What rounding has left of a contradiction would otherwise be chased in every step.
   state.targets = state.all * Eigen::VectorXd::Map(values.data(), std::ssize(values));

@@ -9,7 +9,8 @@ namespace adjoin::fit::detail {
 class Sums {
  public:
   // Warns of a charge that is not whole. Throws `SelectionError` if no values of the groups keep all the sums.
-  Sums(Context& context, std::span<const Parameters> parameters, std::span<const ParameterMap> maps, std::span<const Group> groups);
+  Sums(Context& context, std::span<const Parameters> parameters, std::span<const ParameterMap> maps,
+       std::span<const Group> groups);
 
   // Moves the values to the nearest ones that keep the sums, within their bounds. Returns whether there are any.
   bool restore(std::span<double> values);

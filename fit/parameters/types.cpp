@@ -55,7 +55,8 @@ class Typer {
     return either_way ? std::min(texts[0], texts[1]) : texts[0];
   }
 
-  // Lennard-Jones is a term of its own, since most force fields give it by type while each molecule has its own charges.
+  // Lennard-Jones is a term of its own, since most force fields give it by type while each molecule has its own
+  // charges.
   [[nodiscard]] bool belongs(const Column& other) const {
     const bool is_lennard_jones = name_.starts_with("NonbondedForce.") && !name_.ends_with(".q");
     return element_of(other.name) == element_of(name_) && !(is_lennard_jones && other.name.ends_with(".q"));
@@ -67,7 +68,8 @@ class Typer {
     // An entry of a table has no atoms. It is shared where the whole table is the same.
     std::uint64_t table = 0;
     const bool is_table = name_.ends_with(".Value.v") || name_.starts_with("CMAP");
-    for (Index k = 0; k < own->count && is_table; ++k) table = mixed(table, std::bit_cast<std::uint64_t>(values_[own->first + k]));
+    for (Index k = 0; k < own->count && is_table; ++k)
+      table = mixed(table, std::bit_cast<std::uint64_t>(values_[own->first + k]));
     for (Index term = 0; term < own->count; ++term) {
       TermType& type = types_.emplace_back(TermType{.values = {values_[own->first + term]}, .formula = formula});
       if (is_table) {
@@ -99,8 +101,11 @@ class Typer {
     for (std::size_t k = 0; k < places.size(); ++k) {
       const molecular::VirtualSite& site = system_->virtual_sites[k];
       for (std::size_t w = 0; w < site.weights.size(); ++w) {
-        if (places[k][w] != first + std::ssize(types_) || !name_.ends_with('.' + molecular::detail::attribute_of(site.kind, w))) continue;
-        TermType& type = types_.emplace_back(TermType{.values = {site.weights[w]}, .elements = joined(site.parents, false)});
+        if (places[k][w] != first + std::ssize(types_) ||
+            !name_.ends_with('.' + molecular::detail::attribute_of(site.kind, w)))
+          continue;
+        TermType& type =
+            types_.emplace_back(TermType{.values = {site.weights[w]}, .elements = joined(site.parents, false)});
         type.values.insert(type.values.end(), site.weights.begin(), site.weights.end());
       }
     }

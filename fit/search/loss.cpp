@@ -8,7 +8,8 @@ namespace adjoin::fit::detail {
 Loss::Loss(const Context& context, const Queue& queue, const Frames& frames, std::span<const ParameterMap> maps)
     : context_(&context), frames_(&frames), scales_(context, frames, Role::training), parameters_(maps.size()) {
   std::vector<SplitSystem> parts;
-  for (std::size_t molecule = 0; molecule < maps.size(); ++molecule) parts.push_back(split(context.molecules[molecule].system, maps[molecule]));
+  for (std::size_t molecule = 0; molecule < maps.size(); ++molecule)
+    parts.push_back(split(context.molecules[molecule].system, maps[molecule]));
   std::vector<const molecular::System*> fixed;
   std::vector<const molecular::System*> varying;
   for (SplitSystem& part : parts) {
@@ -23,14 +24,18 @@ Loss::Loss(const Context& context, const Queue& queue, const Frames& frames, std
     std::vector<std::vector<Vec3<double>>> fixed_forces;
     Batches(queue, context, frames, fixed, samples_).predict([&](Index sample, double energy, Batches::Vectors forces) {
       const Index molecule = info(sample).molecule;
-      target_energies_.push_back(info(sample).energy - context.molecules[molecule].energy_offset.value_or(scales_.mean_energies[molecule]) - energy);
+      target_energies_.push_back(info(sample).energy -
+                                 context.molecules[molecule].energy_offset.value_or(scales_.mean_energies[molecule]) -
+                                 energy);
       fixed_forces.emplace_back(forces.begin(), forces.end());
     });
-    batches_.emplace(queue, context, frames, varying, samples_).set_targets([&](Index sample, Batches::Vectors targets, std::span<double> weights) {
-      const std::vector<Vec3<double>>& reference = samples_[sample]->forces;
-      for (std::size_t atom = 0; atom < reference.size(); ++atom) targets[atom] = reference[atom] - fixed_forces[sample][atom];
-      fill_weights(sample, weights);
-    });
+    batches_.emplace(queue, context, frames, varying, samples_)
+        .set_targets([&](Index sample, Batches::Vectors targets, std::span<double> weights) {
+          const std::vector<Vec3<double>>& reference = samples_[sample]->forces;
+          for (std::size_t atom = 0; atom < reference.size(); ++atom)
+            targets[atom] = reference[atom] - fixed_forces[sample][atom];
+          fill_weights(sample, weights);
+        });
   });
 }
 
@@ -40,7 +45,8 @@ double Loss::energy_weight(Index sample) const {
 
 void Loss::fill_weights(Index sample, std::span<double> weights) const {
   std::ranges::fill(weights, info(sample).components > 0 ? scales_.forces * info(sample).weight : 0);
-  for (const molecular::VirtualSite& site : context_->molecules[info(sample).molecule].system.virtual_sites) weights[site.atom] = 0;
+  for (const molecular::VirtualSite& site : context_->molecules[info(sample).molecule].system.virtual_sites)
+    weights[site.atom] = 0;
 }
 
 void Loss::set_values(std::span<const double> values) {
@@ -99,7 +105,8 @@ void Loss::add_outer_product(Matrix& matrix, Index molecule, double weight, std:
   for (std::size_t i = 0; i < slopes.size(); ++i) {
     const double scaled = weight * slopes[i];
     if (matrix.columns == 1) matrix.values[groups[i]] += scaled * slopes[i];
-    for (std::size_t j = 0; matrix.columns > 1 && j <= i; ++j) matrix.values[groups[i] * matrix.columns + groups[j]] += scaled * slopes[j];
+    for (std::size_t j = 0; matrix.columns > 1 && j <= i; ++j)
+      matrix.values[groups[i] * matrix.columns + groups[j]] += scaled * slopes[j];
   }
 }
 
@@ -118,7 +125,8 @@ void Loss::add_force_curvature(Matrix& matrix, Index probes) {
     };
     context_->run_local([&] {
       batches_.value().frame_gradients(fill, [&](Index sample, std::span<const double> gradient) {
-        add_outer_product(matrix, info(sample).molecule, 2 / static_cast<double>(probes), by_slots(info(sample).molecule, gradient));
+        add_outer_product(matrix, info(sample).molecule, 2 / static_cast<double>(probes),
+                          by_slots(info(sample).molecule, gradient));
       });
     });
   }
@@ -161,7 +169,8 @@ Matrix Loss::curvature(std::span<const double> values) {
   constexpr Index diagonal_samples = 128;
   constexpr Index max_diagonal_probes = 16;
   const Index count = std::ssize(values);
-  const Index frames = std::ranges::count_if(frames_->all, [](const FrameInfo& frame) { return frame.role == Role::training && frame.components > 0; });
+  const Index frames = std::ranges::count_if(
+      frames_->all, [](const FrameInfo& frame) { return frame.role == Role::training && frame.components > 0; });
   // A molecule's frames give samples only for its own groups. Where it shares those with many others, fewer will do.
   Index slots = 0;
   for (const ParameterMap& map : maps_) slots += std::ssize(map.groups);
@@ -173,7 +182,8 @@ Matrix Loss::curvature(std::span<const double> values) {
   Matrix matrix{.rows = count, .columns = is_full ? count : 1, .values = {}};
   matrix.values.resize(matrix.rows * matrix.columns);
   context_->run_local([&] { set_values(values); });
-  add_force_curvature(matrix, std::max(std::min(probes_for(diagonal_samples), max_diagonal_probes), is_full ? full_probes : 0));
+  add_force_curvature(matrix,
+                      std::max(std::min(probes_for(diagonal_samples), max_diagonal_probes), is_full ? full_probes : 0));
   if (scales_.energies > 0) add_energy_curvature(matrix);
   context_->ranks.sum(matrix.values);
   for (Index i = 0; is_full && i < count; ++i) {

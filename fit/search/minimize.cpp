@@ -69,7 +69,7 @@ void run_lbfgs(const Preconditioner& preconditioner, const Function& function) {
   Run run{.function = &function, .optimizer = {nlopt_create(NLOPT_LD_LBFGS, variables.size()), &nlopt_destroy}};
   nlopt_opt optimizer = run.optimizer.get();
   if (optimizer == nullptr) throw std::bad_alloc();
-  nlopt_set_min_function(optimizer, call, &run);
+  nlopt_set_min_objective(optimizer, call, &run);
   nlopt_set_lower_bounds(optimizer, preconditioner.lower.data());
   nlopt_set_upper_bounds(optimizer, preconditioner.upper.data());
   nlopt_set_vector_storage(optimizer, history_length);

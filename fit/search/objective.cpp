@@ -14,20 +14,23 @@ Index diagonal_of(const Matrix& matrix, Index group) { return group * (matrix.co
 
 }  // namespace
 
-Objective::Objective(const Context& context, const Frames& frames, Loss& loss, Sums& sums, std::span<const Group> groups)
+Objective::Objective(const Context& context, const Frames& frames, Loss& loss, Sums& sums,
+                     std::span<const Group> groups)
     : loss_(&loss), sums_(&sums), groups_(groups), prior_weight_(context.options.prior_weight) {
   std::vector<bool> is_fitted(context.molecules.size());
   for (const FrameInfo& frame : frames.all) {
     if (frame.role == Role::training) is_fitted[context.first_with_name[frame.molecule]] = true;
   }
   for (std::size_t molecule = 0; molecule < is_fitted.size(); ++molecule) {
-    if (is_fitted[molecule]) observations_ += observations_per_atom * static_cast<double>(context.molecules[molecule].system.atom_count());
+    if (is_fitted[molecule])
+      observations_ += observations_per_atom * static_cast<double>(context.molecules[molecule].system.atom_count());
   }
 }
 
 double Objective::prior_factor(std::span<const double> values) const {
   double sum = 0;
-  for (std::size_t g = 0; g < values.size() && prior_weight_ > 0; ++g) sum += power<2>((values[g] - groups_[g].start) / groups_[g].width);
+  for (std::size_t g = 0; g < values.size() && prior_weight_ > 0; ++g)
+    sum += power<2>((values[g] - groups_[g].start) / groups_[g].width);
   return 1 + prior_weight_ * sum / observations_;
 }
 
@@ -36,7 +39,8 @@ double Objective::value_and_gradient(std::span<double> values, std::span<double>
   const double loss = loss_->value_and_gradient(values, gradient);
   const double factor = prior_factor(values);
   for (std::size_t g = 0; g < values.size() && prior_weight_ > 0; ++g)
-    gradient[g] = factor * gradient[g] + 2 * loss * prior_weight_ / observations_ * (values[g] - groups_[g].start) / power<2>(groups_[g].width);
+    gradient[g] = factor * gradient[g] + 2 * loss * prior_weight_ / observations_ * (values[g] - groups_[g].start) /
+                                             power<2>(groups_[g].width);
   sums_->project(gradient);
   return loss * factor;
 }
@@ -62,16 +66,18 @@ Matrix Objective::curvature(std::span<const double> values, double value) {
   const double factor = prior_factor(values);
   for (double& entry : matrix.values) entry *= factor;
   for (Index g = 0; g < matrix.rows; ++g)
-    matrix.values[diagonal_of(matrix, g)] += 2 * value / factor * prior_weight_ / observations_ / power<2>(groups_[g].width);
+    matrix.values[diagonal_of(matrix, g)] +=
+        2 * value / factor * prior_weight_ / observations_ / power<2>(groups_[g].width);
   return matrix;
 }
 
-// The covariance of the values is the inverse of n H / (2 L). It is taken in units of the widths, with a prior ten times
-// as wide so that it exists. The floor on L stands for the digits that a file of frames has.
+// The covariance of the values is the inverse of n H / (2 L). It is taken in units of the widths, with a prior ten
+// times as wide so that it exists. The floor on L stands for the digits that a file of frames has.
 std::vector<bool> Objective::hardly_determined(double loss) const {
   const Index count = last_curvature_.rows;
   Eigen::VectorXd scales(count);
-  for (Index g = 0; g < count; ++g) scales[g] = groups_[g].width * std::sqrt(observations_ / (2 * std::max(loss, 1e-10)));
+  for (Index g = 0; g < count; ++g)
+    scales[g] = groups_[g].width * std::sqrt(observations_ / (2 * std::max(loss, 1e-10)));
   const auto curvature = Eigen::MatrixXd::Map(last_curvature_.values.data(), count, last_curvature_.columns);
   constexpr double wide_prior = 0.01;
   Eigen::VectorXd variances;

@@ -16,7 +16,7 @@ class BadInput(FitTest):
         lines = FRAMES[1].splitlines(keepends=True)
         for frame, cause in (
             (frames_of(WATER)[0], r"frames\.xyz:15: the frame has \d+ atoms, and .*system\.xml has 12"),
-            (FRAMES[1].replace("forces", "momenta"), "frames.xyz:15: the frame has no forces"),
+            (re.sub("forces|energy", "momenta", FRAMES[1]), "frames.xyz:15: the frame has no forces"),
             (lines[:9], "frames.xyz:23: .*truncated"),
             ([*lines[:-1], lines[2]], "frames.xyz:15: .*on top of one another"),
             (re.sub(r"\S+$", "1e200", FRAMES[1]), "frames.xyz:15: .*too large"),
@@ -71,7 +71,7 @@ class BadInput(FitTest):
         command = self.command(SYSTEM, FRAMES, [], "--groups", groups, "--max-evaluations", "1")
         command[5] = command[2]
         finished = subprocess.run(command, capture_output=True, text=True)
-        self.assertRegex(finished.stderr, "is left as it was\n.*error of the forces rose")
+        self.assertRegex(finished.stderr, "error of the forces rose.*\n.*is left as it was")
         self.assertEqual(command[2].read_text(), SYSTEM)
         name = "NonbondedForce.Particle.q"
         finished = self.run_fit(changed(SYSTEM, name, lambda *_: 0), FRAMES, [name], "--untied")

@@ -12,7 +12,19 @@ from xml.etree import ElementTree
 sys.path.append(str(Path(__file__).parents[1] / "app"))
 from program import PROGRAM, ProgramTest
 
-__all__ = ["BONDED", "CHAIN", "WATER", "FitTest", "changed", "frames_of", "nudged", "perturbed", "unittest", "values"]
+__all__ = [
+    "BONDED",
+    "CHAIN",
+    "WATER",
+    "FitTest",
+    "changed",
+    "elements",
+    "frames_of",
+    "nudged",
+    "perturbed",
+    "unittest",
+    "values",
+]
 
 SAMPLES = json.loads(gzip.decompress(Path(__file__).with_name("samples.json.gz").read_bytes()))
 CHAIN, WATER = SAMPLES["chain"], SAMPLES["water"]
@@ -66,6 +78,9 @@ class FitTest(ProgramTest):
         frames_path = self.write("frames.xyz", "".join(frames))
         return [*self.launcher, PROGRAM, "fit", path, frames_path, "-o", self.output, *selection, *options]
 
+    def run_program(self, *arguments):
+        return subprocess.run([*self.launcher, PROGRAM, *arguments], capture_output=True, text=True)
+
     def run_fit(self, *arguments):
         return subprocess.run(self.command(*arguments), capture_output=True, text=True)
 
@@ -94,7 +109,9 @@ class FitTest(ProgramTest):
         system, frames = perturbed(CHAIN["system"], BONDED), frames_of(CHAIN)
         # On a fast device the fit may end before the signal comes, and is then given more to do.
         for copies in (300, 1500, 7500):
-            command = self.command(system, frames * copies, names, "--untied", "--progress", "--json")
+            command = self.command(
+                system, frames * copies, names, "--untied", "--fixed-exceptions", "--progress", "--json"
+            )
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
                 seen, losses = "", []
                 for line in process.stderr:

@@ -1,9 +1,11 @@
 """`adjoin fit` under MPI. After the program, the arguments are a launcher that lacks only the number of ranks."""
 
+import json
 import signal
 import sys
 
 from fitting import BONDED, CHAIN, FitTest, frames_of, nudged, perturbed, unittest
+from peptides import FOLDER, VALENCE
 
 LAUNCHER = sys.argv[1:]
 FRAMES = frames_of(CHAIN)
@@ -25,6 +27,23 @@ class Ranks(FitTest):
                 for key, tolerance in (("force_rmse_before", 1e-13), ("force_rmse_after", 1e-9)):
                     self.assertAlmostEqual(report[key], alone[key], delta=tolerance * alone[key])
                 self.assert_fitted(expected, names, 1e-8)
+
+    def test_molecules_are_dealt_out(self):
+        reports = []
+        for self.launcher in ((), (*LAUNCHER, "2"), (*LAUNCHER, "3")):
+            output = self.write("empty", "").with_name("out")
+            options = ("--fit", ",".join(VALENCE), "--priors", "--seed", "1", "--json", "-o", output)
+            reports.append(json.loads(self.run_program("fit", "--list", FOLDER / "list.txt", *options).stdout))
+        for report in reports[1:]:
+            for ours, alone in zip(report["molecules"], reports[0]["molecules"], strict=True):
+                self.assertEqual(ours["held_out_frames"], alone["held_out_frames"])
+                self.assertAlmostEqual(ours["force_rmse_after"] / alone["force_rmse_after"], 1, places=7)
+
+    def test_ranks_that_see_different_files(self):
+        command = self.command(CHAIN["system"], FRAMES, BONDED)
+        shorter = [*command[:3], self.write("frames.xyz", "".join(FRAMES[:9])), *command[4:]]
+        self.launcher = (*LAUNCHER, "1", *command, ":", LAUNCHER[-1], "1")
+        self.assert_refused(self.run_program(*shorter[1:]), "rank 0 has read 20 frames, and rank 1 has read 9")
 
     def test_an_error_ends_all_ranks_with_one_message(self):
         self.launcher = (*LAUNCHER, "3")

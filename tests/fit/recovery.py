@@ -47,7 +47,7 @@ class Recovery(FitTest):
             (WATER, ["System.ThreeParticleAverageSite.w2"]),
         ):
             with self.subTest(names=names):
-                report = self.fit(perturbed(sample["system"], names), frames_of(sample), names)
+                report = self.fit(perturbed(sample["system"], names), frames_of(sample), names, "--free-charges")
                 self.assertEqual(report["status"], "converged")
                 self.assertLess(report["force_rmse_after"], min(1e-3, report["force_rmse_before"] / 1000))
                 self.assert_fitted(sample["system"], names, 1e-3)

@@ -35,9 +35,11 @@ struct Batch<Real>::State {
   void differentiate(Queue& queue, const char* name, const detail::GradientRequest<Real>& request) {
     const BatchIndices sizes = starts.back();
     const auto [by_energies, by_forces] = request.slopes;
-    require_size(name, "the gradient", request.gradient.size(), request.by_frame ? sizes.frame_parameter : sizes.parameter);
+    require_size(name, "the gradient", request.gradient.size(),
+                 request.by_frame ? sizes.frame_parameter : sizes.parameter);
     require_size(name, "the array of positions", request.positions.size(), sizes.atom);
-    if (by_energies.size() > 0) require_size(name, "the array of slopes in the energies", by_energies.size(), sizes.frame);
+    if (by_energies.size() > 0)
+      require_size(name, "the array of slopes in the energies", by_energies.size(), sizes.frame);
     if (by_forces.size() > 0) require_size(name, "the array of slopes in the forces", by_forces.size(), sizes.atom);
     clear(queue, request.gradient);
     pool.add_gradient(queue, parameters, request);
@@ -56,8 +58,8 @@ Batch<Real>::Batch(Queue& queue, std::span<const BatchEntry> entries) : state_(s
     const BatchIndices start = state.starts.back();
     const std::vector<double> values = parameters_of(system);
     all.insert(all.end(), values.begin(), values.end());
-    state.starts.push_back({start.frame + entry.frames, start.atom + entry.frames * system.atom_count(), std::ssize(all),
-                            start.frame_parameter + entry.frames * std::ssize(values)});
+    state.starts.push_back({start.frame + entry.frames, start.atom + entry.frames * system.atom_count(),
+                            std::ssize(all), start.frame_parameter + entry.frames * std::ssize(values)});
     state.pooled.push_back(detail::fits_pool(queue, system));
     if (entry.frames == 0) continue;
     if (state.pooled.back())
@@ -106,7 +108,8 @@ void Batch<Real>::set_parameters(Queue& queue, Span<const Real> values) {
 }
 
 template <Precision Real>
-void Batch<Real>::evaluate(Queue& queue, Span<double> energies, Span<Vec3<Real>> forces, Span<const Vec3<Real>> positions) {
+void Batch<Real>::evaluate(Queue& queue, Span<double> energies, Span<Vec3<Real>> forces,
+                           Span<const Vec3<Real>> positions) {
   constexpr const char* name = "adjoin::molecular::Batch::evaluate";
   require_size(name, "the array of energies", energies.size(), sizes().frame);
   require_size(name, "the array of forces", forces.size(), sizes().atom);

@@ -26,7 +26,9 @@ struct AtomsOnGrids {
   Span<const Vec3<Real>> positions;
 
   ADJOIN_INLINE Index frame_of(const auto& item) const { return first_frame + item.indices()[0]; }
-  ADJOIN_INLINE Index row_of(const auto& item) const { return start.atom + frame_of(item) * atom_count + item.indices()[1]; }
+  ADJOIN_INLINE Index row_of(const auto& item) const {
+    return start.atom + frame_of(item) * atom_count + item.indices()[1];
+  }
 
   // Calls `visit(index, weight)` for each grid point around the atom.
   template <class Visit>
@@ -149,7 +151,8 @@ struct GatherGradient : PotentialsOnGrids<Real, Sources> {
 Index frames_in_transform(const PoolMesh& mesh) {
   constexpr Index most_points = Index{1} << (on_gpu ? 23 : 17);
   const Index points = Index{mesh.settings.grid[0]} * mesh.settings.grid[1] * mesh.settings.grid[2];
-  return adjoin::detail::ceil_div(mesh.frames, adjoin::detail::ceil_div(mesh.frames, std::max<Index>(most_points / points, 1)));
+  return adjoin::detail::ceil_div(mesh.frames,
+                                  adjoin::detail::ceil_div(mesh.frames, std::max<Index>(most_points / points, 1)));
 }
 
 }  // namespace
@@ -162,7 +165,8 @@ FrameMeshes<Real>::FrameMeshes(Queue& queue, const PoolTables<Real>& tables, con
       frames_at_once_(frames_in_transform(mesh)),
       fft_(queue, settings_.grid, static_cast<int>(frames_at_once_), false) {
   std::vector<Box> reciprocals;
-  for (Index frame = 0; frame < mesh.frames; ++frame) reciprocals.push_back(reciprocal_of(tables.boxes[system_.first_box + frame]));
+  for (Index frame = 0; frame < mesh.frames; ++frame)
+    reciprocals.push_back(reciprocal_of(tables.boxes[system_.first_box + frame]));
   reciprocals_ = to_device(queue, reciprocals);
 }
 
@@ -174,8 +178,10 @@ void FrameMeshes<Real>::for_potentials(Queue& queue, Span<const Real> parameters
   const Influence influence{{}, 0, settings_.alpha, settings_.grid, moduli_, false};
   for (Index first = 0; first < reciprocals_.size(); first += frames_at_once_) {
     const Index frames = std::min(frames_at_once_, reciprocals_.size() - first);
-    const AtomsOnGrids<Real> atoms{system_.start, system_.atom_count, first, settings_.grid, reciprocals_.data(),
-                                   parameters.data() + system_.start.parameter + system_.particles.first, positions};
+    const AtomsOnGrids<Real> atoms{
+        system_.start,  system_.atom_count,  first,
+        settings_.grid, reciprocals_.data(), parameters.data() + system_.start.parameter + system_.particles.first,
+        positions};
     const Indices<2> range{frames, system_.atom_count};
     clear(queue, fft_.grids());
     launch(queue, SpreadFrames<Real, Sources>{atoms, sources}, range, privatized(fft_.grids()));
@@ -183,7 +189,9 @@ void FrameMeshes<Real>::for_potentials(Queue& queue, Span<const Real> parameters
     launch(queue, ConvolveFrames{influence}, Indices<2>{frames, influence.count()}, fft_.spectra(),
            read_only(reciprocals_.span().rows(first, frames)));
     fft_.backward(queue);
-    gather(PotentialsOnGrids<Real, Sources>{atoms, sources, fft_.grids().data(), static_cast<Real>(influence.own_potential())}, range);
+    gather(PotentialsOnGrids<Real, Sources>{atoms, sources, fft_.grids().data(),
+                                            static_cast<Real>(influence.own_potential())},
+           range);
   }
 }
 
@@ -198,10 +206,12 @@ void FrameMeshes<Real>::add(Queue& queue, Span<const Real> parameters, Span<doub
 template <class Real>
 void FrameMeshes<Real>::add_gradient(Queue& queue, Span<const Real> parameters, const GradientRequest<Real>& request) {
   const auto gather = [&]<class Sources>(const PotentialsOnGrids<Real, Sources>& potentials, const Indices<2>& range) {
-    launch(queue, GatherGradient<Real, Sources>{potentials, request, system_.parameter_count, system_.particles.first}, range, request.gradient);
+    launch(queue, GatherGradient<Real, Sources>{potentials, request, system_.parameter_count, system_.particles.first},
+           range, request.gradient);
   };
   for_potentials(queue, parameters, request.positions, WeightedCharges<Real>{request}, gather);
-  if (request.slopes.by_forces.size() > 0) for_potentials(queue, parameters, request.positions, Charges<Real>{}, gather);
+  if (request.slopes.by_forces.size() > 0)
+    for_potentials(queue, parameters, request.positions, Charges<Real>{}, gather);
 }
 
 template class FrameMeshes<float>;

@@ -30,7 +30,7 @@ struct PoolSystem {
 
   bool has_pairs = false;
   bool pairs_wrap = false;  // Whether they take the nearest images.
-  Columns particles{};  // Among the system's parameters.
+  Columns particles{};      // Among the system's parameters.
   LennardJonesCoulomb<Real> potential{};
   TailWeights tail{};    // In a box of volume 1, or zeros.
   Index first_mask = 0;  // Bit i n + j from there on says whether atoms i and j have an exception.
@@ -75,8 +75,8 @@ class FrameMeshes {
 
  private:
   template <class Sources, class Gather>
-  void for_potentials(Queue& queue, Span<const Real> parameters, Span<const Vec3<Real>> positions, const Sources& sources,
-                      const Gather& gather);
+  void for_potentials(Queue& queue, Span<const Real> parameters, Span<const Vec3<Real>> positions,
+                      const Sources& sources, const Gather& gather);
 
   PoolSystem<Real> system_;
   PmeSettings settings_;

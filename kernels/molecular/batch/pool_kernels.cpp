@@ -21,19 +21,21 @@ struct PooledSystem {
   ADJOIN_INLINE Images<Real> images_in(int frame) const {
     return boxes == nullptr ? Images<Real>() : Images<Real>(boxes[frame]);
   }
-  ADJOIN_INLINE Particle<Real> particle(int atom) const { return TermsIn<Particle<Real>>{parameters, system.particles}[atom]; }
+  ADJOIN_INLINE Particle<Real> particle(int atom) const {
+    return TermsIn<Particle<Real>>{parameters, system.particles}[atom];
+  }
   ADJOIN_INLINE bool has_tail() const { return system.tail.sixth != 0; }
 
   // Calls `visit(term, arity)` with the term's parameters, and its number of atoms as a constant.
   template <class Visit>
   ADJOIN_INLINE void with_term(const PoolTerm& term, const Visit& visit) const {
-    const auto read = [&]<class Term>(Term /*kind*/) ADJOIN_LAMBDA {
-      return TermsIn<Term>{parameters, {term.first, term.stride}}[0];
-    };
+    const auto read = [&]<class Term>(Term /*kind*/)
+                          ADJOIN_LAMBDA { return TermsIn<Term>{parameters, {term.first, term.stride}}[0]; };
     if (term.kind == bond_cell) return visit(read(HarmonicBond<Real>{}), std::integral_constant<int, 2>{});
     if (term.kind == nonbonded_cell) return visit(read(PairException<Real>{}), std::integral_constant<int, 2>{});
     if (term.kind == angle_cell) return visit(read(HarmonicAngle<Real>{}), std::integral_constant<int, 3>{});
-    if (term.kind == rb_torsion_cell) return visit(read(RyckaertBellemansTorsion<Real>{}), std::integral_constant<int, 4>{});
+    if (term.kind == rb_torsion_cell)
+      return visit(read(RyckaertBellemansTorsion<Real>{}), std::integral_constant<int, 4>{});
     auto torsion = read(PeriodicTorsion<Real>{});
     torsion.periodicity = term.row.number;
     visit(torsion, std::integral_constant<int, 4>{});
@@ -58,7 +60,8 @@ struct PooledSystem {
     return -Real(coulomb_constant) * erf_over_distance(system.potential.alpha, r2);
   }
 
-  // Whether a pair interacts, in which case its displacement becomes the shortest. A distance that is NaN counts, so that it is not lost.
+  // Whether a pair interacts, in which case its displacement becomes the shortest. A distance that is NaN counts, so
+  // that it is not lost.
   template <class T>
   ADJOIN_INLINE bool interacts(int i, int j, const Images<Real>& images, Vec3<T>& apart) const {
     const int bit = i * system.atom_count + j;
@@ -89,7 +92,9 @@ struct PoolView : InSubgroups {
 
   ADJOIN_INLINE PooledSystem<Real> system_of(const PoolJob& job) const {
     const PoolSystem<Real> system = systems[job.system];
-    return {system, terms + system.first_term, masks + system.first_mask,
+    return {system,
+            terms + system.first_term,
+            masks + system.first_mask,
             system.first_box < 0 ? nullptr : boxes + system.first_box,
             {parameters.data() + system.start.parameter, system.parameter_count}};
   }
@@ -123,11 +128,12 @@ struct PoolForces : PoolView<Real> {
     return energy;
   }
 
-  ADJOIN_INLINE static Real add_term(const PooledSystem<Real>& own, int frame, const PoolTerm& row, const auto& position,
-                                     const auto& forces) {
+  ADJOIN_INLINE static Real add_term(const PooledSystem<Real>& own, int frame, const PoolTerm& row,
+                                     const auto& position, const auto& forces) {
     Real energy = 0;
     const auto add = [&](auto arity, const auto& of_points) ADJOIN_LAMBDA {
-      const auto [value, gradient] = value_and_gradient<capacity>(of_points, own.template points_of<arity()>(row.row, frame, position));
+      const auto [value, gradient] =
+          value_and_gradient<capacity>(of_points, own.template points_of<arity()>(row.row, frame, position));
       energy += value;
       const auto& slopes = gradient;
       unrolled<arity()>([&](int k) ADJOIN_LAMBDA { forces.add(row.row.atoms[k], -slopes[k]); });
@@ -142,8 +148,8 @@ struct PoolForces : PoolView<Real> {
       const Real charges = own.particle(row.row.atoms[0]).charge * own.particle(row.row.atoms[1]).charge;
       const auto points = own.template points_of<2>(row.row, frame, position);
       const Vec3<Real> apart = points[0] - points[1];
-      const auto [value, slope] =
-          value_and_derivative([&](const auto& r2) ADJOIN_LAMBDA { return charges * own.unscreened(r2); }, norm2(apart));
+      const auto [value, slope] = value_and_derivative(
+          [&](const auto& r2) ADJOIN_LAMBDA { return charges * own.unscreened(r2); }, norm2(apart));
       energy += value;
       forces.add(row.row.atoms[0], -2 * slope * apart);
       forces.add(row.row.atoms[1], 2 * slope * apart);
@@ -151,7 +157,8 @@ struct PoolForces : PoolView<Real> {
     return energy;
   }
 
-  ADJOIN_KERNEL void operator()(Workgroup auto group, auto energies, auto forces, auto positions, auto sums, auto sites) const {
+  ADJOIN_KERNEL void operator()(Workgroup auto group, auto energies, auto forces, auto positions, auto sums,
+                                auto sites) const {
     const PoolJob job = this->jobs[group.group_index()];
     const PooledSystem<Real> own = this->system_of(job);
     const int count = own.system.atom_count;
@@ -212,8 +219,8 @@ struct PoolGradient : PoolView<Real> {
     for_each_column(columns, i, sum, [&](Index place, Real slope) ADJOIN_LAMBDA { gradient.add(row + place, slope); });
   }
 
-  ADJOIN_INLINE void add_term(const PooledSystem<Real>& own, const PoolJob& job, const PoolTerm& row, const auto& gradient,
-                              Index first) const {
+  ADJOIN_INLINE void add_term(const PooledSystem<Real>& own, const PoolJob& job, const PoolTerm& row,
+                              const auto& gradient, Index first) const {
     Real by_charges = 0;
     own.with_term(row, [&]<class Term>(const Term& term, auto arity) ADJOIN_LAMBDA {
       Term sum{};
@@ -229,11 +236,13 @@ struct PoolGradient : PoolView<Real> {
       deliver(gradient, first, {row.first, row.stride}, 0, sum);
     });
     for (int k = 0; k < 2 && own.is_screened(row); ++k)
-      gradient.add(first + own.system.particles.first + row.row.atoms[k], by_charges * own.particle(row.row.atoms[1 - k]).charge);
+      gradient.add(first + own.system.particles.first + row.row.atoms[k],
+                   by_charges * own.particle(row.row.atoms[1 - k]).charge);
   }
 
   // Each of a site's reals depends on only one of the particle's, so one tangent of all ones gives all three slopes.
-  ADJOIN_INLINE Particle<Real> by_particle(const PooledSystem<Real>& own, const PoolJob& job, int i, const auto& sites) const {
+  ADJOIN_INLINE Particle<Real> by_particle(const PooledSystem<Real>& own, const PoolJob& job, int i,
+                                           const auto& sites) const {
     Particle<Real> by_site{};
     for (int frame = job.first_frame; frame < job.end_frame; ++frame) {
       const Real by_energy = request.by_energy(own.system.start.frame + frame);
@@ -260,7 +269,8 @@ struct PoolGradient : PoolView<Real> {
     const PooledSystem<Real> own = this->system_of(job);
     const int count = own.system.has_pairs ? own.system.atom_count : 0;
     const Index first = request.row_of(own.system.start, own.system.parameter_count, job.first_frame);
-    group.each_of(count, [&](int atom) ADJOIN_LAMBDA { sites.store(atom, own.system.potential.site(own.particle(atom))); });
+    group.each_of(count,
+                  [&](int atom) ADJOIN_LAMBDA { sites.store(atom, own.system.potential.site(own.particle(atom))); });
     group.each([&](auto item) ADJOIN_LAMBDA {
       for (int atom = item.lane(); atom < count; atom += tile_size)
         deliver(gradient, first, own.system.particles, atom, by_particle(own, job, atom, sites));

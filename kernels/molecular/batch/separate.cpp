@@ -64,7 +64,8 @@ Separate<Real>::Separate(Queue& queue, const BatchEntry& entry, const BatchIndic
 template <class Real>
 void Separate<Real>::each_run(const std::function<void(Index, Index)>& visit) const {
   const Index size = field_.frame_count();
-  for (Index first = 0; first < std::ssize(boxes_); first += size) visit(std::min(first, std::ssize(boxes_) - size), first);
+  for (Index first = 0; first < std::ssize(boxes_); first += size)
+    visit(std::min(first, std::ssize(boxes_) - size), first);
 }
 
 template <class Real>
@@ -73,10 +74,13 @@ void Separate<Real>::take_parameters(Queue& queue, Span<const Real> parameters) 
 }
 
 template <class Real>
-void Separate<Real>::evaluate(Queue& queue, Span<double> energies, Span<Vec3<Real>> forces, Span<const Vec3<Real>> positions) {
+void Separate<Real>::evaluate(Queue& queue, Span<double> energies, Span<Vec3<Real>> forces,
+                              Span<const Vec3<Real>> positions) {
   each_run([&](Index first, Index /*first_new*/) {
-    field_.evaluate(queue, {.energies = energies_, .forces = atoms_from(first, forces)}, atoms_from(first, positions), boxes_[first]);
-    launch(queue, StoreTotals{}, energies_.size(), energies.rows(start_.frame + first, energies_.size()), read_only(energies_));
+    field_.evaluate(queue, {.energies = energies_, .forces = atoms_from(first, forces)}, atoms_from(first, positions),
+                    boxes_[first]);
+    launch(queue, StoreTotals{}, energies_.size(), energies.rows(start_.frame + first, energies_.size()),
+           read_only(energies_));
   });
 }
 
@@ -90,8 +94,8 @@ void Separate<Real>::add_gradient(Queue& queue, const GradientRequest<Real>& req
   each_run([&](Index first, Index first_new) {
     const auto x = atoms_from(first, request.positions);
     if (by_forces.size() > 0) {
-      field_.differentiate(queue, {.parameter_gradients = gradients}, {.parameter_gradients = changes}, x, boxes_[first],
-                           {.positions = atoms_from(first, by_forces)});
+      field_.differentiate(queue, {.parameter_gradients = gradients}, {.parameter_gradients = changes}, x,
+                           boxes_[first], {.positions = atoms_from(first, by_forces)});
     } else {
       field_.evaluate(queue, {.parameter_gradients = gradients}, x, boxes_[first]);
     }
