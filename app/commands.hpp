@@ -33,8 +33,7 @@ struct FitOptions {
   std::string energy_unit;
   std::string force_unit;
   bool gradients = false;
-  bool priors = false;
-  std::optional<double> prior_weight;
+  bool priors = true;
   std::vector<std::string> prior_widths;
   std::vector<std::string> bounds;
   fit::Options fit;

@@ -31,7 +31,6 @@ std::pair<std::string, std::string> split_at(const std::string& text, char separ
 
 std::string flag_of(std::string_view name) {
   if (name == "parameters") return "--fit";
-  if (name == "prior_weight") return "--priors";
   if (name == "skipped_frames") return "--skip-frames";
   std::string flag = "--" + std::string(name);
   std::ranges::replace(flag, '_', '-');
@@ -101,7 +100,7 @@ fit::Options settings_of(const FitOptions& options) {
            "an energy over a length, such as hartree/bohr or kcal/mol/angstrom");
   if (options.gradients) settings.format.force_unit *= -1;
 
-  settings.prior_weight = options.prior_weight.value_or(options.priors || !options.prior_widths.empty() ? 1 : 0);
+  if (!options.priors) settings.prior_weight = 0;
   for (const std::string& setting : options.prior_widths) {
     const auto [name, width] = split_at(setting, '=');
     if (name.empty() || !(parse_real(width) > 0))

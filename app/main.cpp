@@ -48,7 +48,7 @@ std::string sample_fit() {
   std::string path = "'";
   for (const char c : bundled("peptides/list.txt").string()) path += c == '\'' ? "'\\''" : std::string(1, c);
   return "  adjoin fit --list " + path +
-         "' -o fitted --fit HarmonicBondForce.Bond.k,HarmonicAngleForce.Angle.k --priors --report fit.html\n";
+         "' -o fitted --fit HarmonicBondForce.Bond.k,HarmonicBondForce.Bond.d --report fit.html\n";
 }
 
 std::string footer(const std::string& examples) {
@@ -166,11 +166,12 @@ void add_parameter_options(CLI::App& command, FitOptions& options) {
   command.add_flag_callback(
              "--untied", [&] { settings.tying = fit::Tying::none; }, "Fit each term by itself")
       ->excludes(tie);
-  command.add_flag("--priors", options.priors, "Hold each value near its start, unless the frames call for more");
-  command.add_option("--prior-weight", options.prior_weight, "The strength of the priors, of which 1 is the usual")
+  command.add_flag("--priors,!--no-priors", options.priors,
+                   "Hold each value near its start, unless the frames call for more; on by default");
+  command.add_option("--prior-weight", settings.prior_weight, "The strength of the priors, of which 1 is the usual")
       ->check(weight());
   add_repeated(command, "--prior-width", options.prior_widths, "PARAMETER=WIDTH",
-               "How far a parameter may plausibly move; implies --priors");
+               "How far a parameter may plausibly move");
   add_repeated(command, "--bounds", options.bounds, "PARAMETER=LOW:HIGH", "Keep a parameter between these values");
   command.add_flag("--free-charges", settings.free_charges, "Let the net charge of a molecule change");
   command.add_flag("--fixed-exceptions", settings.fixed_exceptions,
@@ -224,7 +225,7 @@ void add_frame_options(CLI::App& command, FitOptions& options) {
 CLI::App* add_fit(CLI::App& app, FitOptions& options) {
   CLI::App* const fit = app.add_subcommand("fit", "Fit parameters of OpenMM Systems to forces and energies");
   fit->footer(footer(sample_fit() +
-                     "  adjoin fit system.xml frames.xyz -o fitted.xml --fit NonbondedForce.Particle.q --priors\n"
+                     "  adjoin fit system.xml frames.xyz -o fitted.xml --fit NonbondedForce.Particle.q\n"
                      "  mpirun -n 4 adjoin fit a.xml a.xyz b.xml b.xyz.gz -o fitted --groups groups.txt --json\n"));
   fit->add_option("FILES", options.files, "Each SYSTEM as XML, and then its FRAMES as extended XYZ; plain or gzipped")
       ->check(file_name());

@@ -108,10 +108,9 @@ class Chart {
           R"(<path class="grid" d="M{0} {1:.1f}h{2}"/><text x="{3}" y="{1:.1f}" dy="4" text-anchor="end">{4}</text>)",
           left, y_of(tick), side, left - 4, y_.is_logarithm ? fmt::format("{:.3g}", std::pow(10, tick)) : number(tick));
     }
-    text += fmt::format(
-        R"svg(<text x="{0}" y="340" text-anchor="middle">{2}</text>)svg"
-        R"svg(<text transform="translate(12 {1}) rotate(-90)" text-anchor="middle">{3}</text>)svg",
-        left + side / 2, top + side / 2, x_.title, y_.title);
+    text += fmt::format(R"svg(<text x="{0}" y="340" text-anchor="middle">{2}</text>)svg"
+                        R"svg(<text transform="translate(12 {1}) rotate(-90)" text-anchor="middle">{3}</text>)svg",
+                        left + side / 2, top + side / 2, x_.title, y_.title);
     return text + '\n' + marks + "</svg>\n";
   }
 

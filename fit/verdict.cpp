@@ -37,9 +37,7 @@ void warn_of(Context& context, const Result& result, const char* what,
   const Group& worst = *std::ranges::max(found, {}, [](const Group* group) { return widths_moved(*group); });
   context.warn(fmt::format("{} {} {}: {}{}", found.size(), found.size() > 1 ? "values" : "value", what,
                            describe(context, worst),
-                           context.options.prior_weight > 0
-                               ? ""
-                               : fmt::format("; {} holds values near their starts", context.option("prior_weight"))));
+                           context.options.prior_weight > 0 ? "" : "; priors would hold values near their starts"));
 }
 
 void warn_of_no_effect(Context& context, const Result& result, const std::vector<bool>& has_effect) {

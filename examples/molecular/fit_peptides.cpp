@@ -11,7 +11,7 @@ int main(int argc, char** argv) try {
     molecules.push_back(
         {.name = name, .system = io::read_system(folder + name + ".xml.gz"), .frames_path = folder + name + ".xyz.gz"});
 
-  fit::Fit fit(molecules, {.parameters = {"HarmonicBondForce.Bond.k", "HarmonicBondForce.Bond.d"}, .prior_weight = 1});
+  fit::Fit fit(molecules, {.parameters = {"HarmonicBondForce.Bond.k", "HarmonicBondForce.Bond.d"}});
   const fit::Result& result = fit.run();
   const molecular::System glycine = fit.fitted_system(1);
 

@@ -21,10 +21,10 @@ std::vector<std::string> fields_of(const io::detail::Lines& lines, std::string_v
     // People align columns with several tabs, while a spreadsheet leaves a field empty only after the paths.
     while (separator[0] == '\t' && fields.size() > 1 && (fields[0].empty() || fields[1].empty()))
       fields.erase(fields.begin() + (fields[0].empty() ? 0 : 1));
-    if (fields.size() > 1) return fields;
+    if (fields.size() != 1) return fields;
   }
   const auto by_commas = detail::split_fields(lines, line, ",");
-  return by_commas.size() > 1 ? by_commas : detail::split_fields(lines, line, " \t");
+  return by_commas.size() != 1 ? by_commas : detail::split_fields(lines, line, " \t");
 }
 
 // If the line names its columns, gives the number of each among `column_names`.

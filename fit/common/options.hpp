@@ -51,7 +51,7 @@ struct Options {
   double energy_weight = 0.1;  ///< That of the forces is 1.
   int max_evaluations = 2000;
 
-  double prior_weight = 0;                                     ///< 0 for no priors, and 1 for the usual strength.
+  double prior_weight = 1;                                     ///< 0 for no priors.
   std::vector<std::pair<std::string, double>> prior_widths{};  ///< By parameter, in place of the usual ones.
   std::vector<std::pair<std::string, Interval>> bounds{};      ///< Likewise.
   bool free_charges = false;                                   ///< Lets the net charge of a molecule change.

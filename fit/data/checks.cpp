@@ -78,10 +78,15 @@ class Checker {
   }
 
   template <class Measure>
-  static double median(std::span<Frame* const> frames, const Measure& measure) {
+  static double quantile(std::span<Frame* const> frames, const Measure& measure, double share) {
     std::vector<double> values;
     for (const Frame* frame : frames) values.push_back(std::invoke(measure, *frame));
-    return median_of(values);
+    return quantile_of(values, share);
+  }
+
+  template <class Measure>
+  static double median(std::span<Frame* const> frames, const Measure& measure) {
+    return quantile(frames, measure, 0.5);
   }
 
   // Tells of a common factor, and returns whether there is one.
@@ -187,7 +192,7 @@ class Checker {
     const auto reference = [&](const Frame& frame) { return frame.info->energy - reference_middle; };
     const auto model = [&](const Frame& frame) { return frame.model.energy - model_middle; };
     const auto spread = [&](const auto& measure) {
-      return median(frames, [&](const Frame& frame) { return std::abs(measure(frame)); });
+      return quantile(frames, [&](const Frame& frame) { return std::abs(measure(frame)); }, 0.7);
     };
     const double reference_spread = spread(reference);
     const double model_spread = spread(model);
@@ -204,14 +209,15 @@ class Checker {
     // The energies of a scan may well be unlike those of a force field that has yet to be fitted to it.
     const bool are_thermal =
         std::ranges::any_of(frames, [](const Frame* frame) { return frame->info->components > 0; });
+    const bool is_telling = frames.size() >= 2 * least_frames && (are_thermal || correlation > 0.9);
     if (judge_factor("differences between the energies", Quantity::energy, context_->options.format.energy_unit,
-                     reference_spread / model_spread, are_thermal || correlation > 0.9 ? correlation : 0))
+                     reference_spread / model_spread, is_telling ? correlation : 0))
       return;
     if (correlation < -clear_correlation && frames.size() > 2 * least_frames)
       context_->warn(
           fmt::format("{}: the energies fall where those of {} rise, with a correlation of {:.2f}; look at their sign",
                       place_, molecule_->name, correlation));
-    const double limit = 4 * outlier_factor * std::max({reference_spread, model_spread, 1.0});
+    const double limit = 3 * outlier_factor * std::max({reference_spread, model_spread, 1.0});
     for (Frame* frame : frames) {
       const double error = reference(*frame) - model(*frame);
       if (std::abs(error) > std::max(limit, std::min(std::abs(reference(*frame)), std::abs(model(*frame)))))

@@ -255,7 +255,7 @@ class FrameReader {
       ratios.push_back(ratio);
     }
     if (ratios.empty()) return;
-    const double scale = median_of(ratios);
+    const double scale = quantile_of(ratios);
     const auto is_near = [&](double ratio) { return std::abs(ratio / scale - 1) < 0.3; };
     scales_.push_back(4 * std::ranges::count_if(ratios, is_near) > 3 * std::ssize(ratios) ? scale : 1);
   }
@@ -264,7 +264,7 @@ class FrameReader {
   void judge_bonds() {
     const auto is_broken = [](const FrameInfo& frame) { return frame.stretch.is_broken(); };
     if (2 * std::ranges::count_if(read_.all, is_broken) <= std::ssize(scales_)) return;
-    const double scale = median_of(scales_);
+    const double scale = quantile_of(scales_);
     const auto unit = unit_near(Quantity::length, 1 / (context_->options.format.lengths_per_nm * scale), 1.25);
     if (unit && Stretch{.ratio = scale}.is_broken()) {
       context_->refuse(fmt::format(
@@ -315,8 +315,8 @@ ReadFrames read_frames_of(Context& context, Index molecule, const std::function<
   return reader.finish();
 }
 
-double median_of(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
+double quantile_of(std::vector<double> values, double share) {
+  const auto middle = values.begin() + static_cast<Index>(share * static_cast<double>(values.size()));
   std::ranges::nth_element(values, middle);
   return *middle;
 }

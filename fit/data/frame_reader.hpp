@@ -13,7 +13,7 @@ struct ReadFrames {
 // `keeps(k)` says whether this rank holds the k-th frame.
 ReadFrames read_frames_of(Context& context, Index molecule, const std::function<bool(Index)>& keeps);
 
-// The middle one of values that are not empty.
-double median_of(std::vector<double> values);
+// The value below which that share of them lie. They must not be empty.
+double quantile_of(std::vector<double> values, double share = 0.5);
 
 }  // namespace adjoin::fit::detail

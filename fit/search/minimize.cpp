@@ -79,65 +79,108 @@ void run_lbfgs(const Preconditioner& preconditioner, const Function& function) {
   if (run.failure) std::rethrow_exception(run.failure);
 }
 
-}  // namespace
+struct Point {
+  std::vector<double> values;
+  double loss = std::numeric_limits<double>::infinity();
+};
 
-bool minimize(Objective& objective, int max_evaluations, Result& result, const std::function<void()>& after_each) {
-  std::vector<Group>& groups = result.groups;
-  struct {
-    std::vector<double> values;
-    double loss = std::numeric_limits<double>::infinity();
-    int evaluations = 0;
-  } search;
-  for (const Group& group : groups) search.values.push_back(group.value);
-  std::vector<double> gradient(groups.size());
-  const auto evaluate = [&](std::vector<double> values) -> std::optional<double> {
-    const double value = objective.value_and_gradient(values, gradient);
-    const bool is_finite = std::isfinite(std::accumulate(gradient.begin(), gradient.end(), value));
-    if (is_finite && value < (1 + resolution) * search.loss) {
-      result.has_improved = result.has_improved || (search.evaluations > 0 && value < search.loss);
-      for (std::size_t g = 0; g < groups.size(); ++g) groups[g].value = values[g];
-      search.values = std::move(values);
-      search.loss = std::min(search.loss, value);
+// A descent from one point. One that is a trial leaves out the priors, does not change the result's values, and goes on
+// only while each short round halves the loss.
+class Descent {
+ public:
+  Descent(Objective& objective, int max_evaluations, Result& result, const std::function<void()>& after_each)
+      : objective_(&objective), max_evaluations_(max_evaluations), result_(&result), after_each_(&after_each) {}
+
+  // Returns whether it converged.
+  bool run(std::vector<double> start, bool is_trial) {
+    is_trial_ = is_trial;
+    objective_->use_priors(!is_trial);
+    best = {};
+    if (!evaluate(std::move(start)))
+      throw ArgumentError(
+          "at the starting values the loss has no finite gradient; look for atoms on top of one another");
+    double damping = is_trial ? 1 / damping_divisor : 1;
+    double step_scale = 1;
+    while (best.loss > negligible_loss) {
+      if (is_exhausted()) return false;
+      const double before = best.loss;
+      const Matrix curvature = objective_->curvature(best.values, before);
+      const int length = curvature.columns > 1 || is_trial ? full_round_length : diagonal_round_length;
+      const int last = std::min(evaluations() + length, max_evaluations_);
+      if (!run_round({result_->groups, best.values, curvature, step_scale * step_scale * before, damping}, last)) {
+        step_scale /= step_divisor;
+        continue;
+      }
+      const double required_gain = is_trial ? 0.5 : (evaluations() == last ? min_gain_if_cut_short : min_gain);
+      if (!is_exhausted() && best.loss > (1 - required_gain) * before) break;
+      damping = std::max(damping / damping_divisor, min_damping);
     }
-    ++search.evaluations;
-    result.losses.push_back(value);
-    after_each();
-    return is_finite ? std::optional(value) : std::nullopt;
-  };
-  if (!evaluate(search.values))
-    throw ArgumentError("at the starting values the loss has no finite gradient; look for atoms on top of one another");
+    return true;
+  }
 
-  double damping = 1;
-  double step_scale = 1;
-  while (search.loss > negligible_loss) {
-    if (search.evaluations >= max_evaluations) return false;
-    const double before = search.loss;
-    const Matrix curvature = objective.curvature(search.values, before);
-    const Preconditioner preconditioner(groups, search.values, curvature, step_scale * step_scale * before, damping);
-    const int length = curvature.columns > 1 ? full_round_length : diagonal_round_length;
-    const int last = search.evaluations + std::min(length, max_evaluations - search.evaluations);
+  [[nodiscard]] bool is_exhausted() const { return evaluations() >= max_evaluations_; }
+
+  Point best;
+
+ private:
+  [[nodiscard]] int evaluations() const { return static_cast<int>(result_->losses.size()); }
+
+  std::optional<double> evaluate(std::vector<double> values) {
+    gradient_.resize(values.size());
+    const double value = objective_->value_and_gradient(values, gradient_);
+    const bool is_finite = std::isfinite(std::accumulate(gradient_.begin(), gradient_.end(), value));
+    result_->losses.push_back(is_trial_ ? value * objective_->prior_factor(values) : value);
+    if (is_finite && value < (1 + resolution) * best.loss) {
+      result_->has_improved = result_->has_improved || (!is_trial_ && value < result_->losses[0]);
+      for (std::size_t g = 0; g < values.size() && !is_trial_; ++g) result_->groups[g].value = values[g];
+      best = {std::move(values), std::min(best.loss, value)};
+    }
+    (*after_each_)();
+    return is_finite ? std::optional(value) : std::nullopt;
+  }
+
+  // Returns false if a step reached a point where the loss is not finite. L-BFGS sees the loss as a fraction of its
+  // value at the start of the round.
+  bool run_round(const Preconditioner& preconditioner, int last) {
+    const double before = best.loss;
     bool overshot = false;
-    // L-BFGS sees the loss as a fraction of its value at the start of the round.
     run_lbfgs(preconditioner,
               [&](std::span<const double> variables, std::span<double> scaled_gradient) -> std::optional<double> {
-                if (search.evaluations == last || search.loss <= negligible_loss) return std::nullopt;
+                if (evaluations() == last || best.loss <= negligible_loss) return std::nullopt;
                 const std::vector<double> values = preconditioner.values(variables);
                 const std::optional<double> value = evaluate(values);
                 overshot = !value;
                 if (!value) return std::nullopt;
-                const std::vector<double> all = preconditioner.gradient(values, gradient);
+                const std::vector<double> all = preconditioner.gradient(values, gradient_);
                 for (std::size_t k = 0; k < scaled_gradient.size(); ++k) scaled_gradient[k] = all[k] / before;
                 return *value / before;
               });
-    if (overshot) {
-      step_scale /= step_divisor;
-      continue;
-    }
-    const double required_gain = search.evaluations == last ? min_gain_if_cut_short : min_gain;
-    if (search.evaluations < max_evaluations && search.loss > (1 - required_gain) * before) break;
-    damping = std::max(damping / damping_divisor, min_damping);
+    return !overshot;
   }
-  return true;
+
+  Objective* objective_;
+  int max_evaluations_;
+  Result* result_;
+  const std::function<void()>* after_each_;
+  bool is_trial_ = false;
+  std::vector<double> gradient_;
+};
+
+}  // namespace
+
+// If the start is very far from values that match the frames, the priors make a second minimum near the start. A trial
+// without them gets out of that, and is taken up if it ends lower even with them.
+bool minimize(Objective& objective, int max_evaluations, Result& result, const std::function<void()>& after_each) {
+  std::vector<double> start;
+  for (const Group& group : result.groups) start.push_back(group.value);
+  Descent descent(objective, max_evaluations, result, after_each);
+  if (!descent.run(start, false)) return false;
+  const Point first = descent.best;
+  constexpr double exact_loss = 1e-10;
+  if (objective.prior_factor(first.values) == 1 || first.loss < exact_loss || descent.is_exhausted()) return true;
+  descent.run(first.values, true);
+  if (!(descent.best.loss * objective.prior_factor(descent.best.values) < (1 - min_gain) * first.loss)) return true;
+  return !descent.is_exhausted() && descent.run(descent.best.values, false);
 }
 
 }  // namespace adjoin::fit::detail

@@ -37,8 +37,8 @@ double Objective::prior_factor(std::span<const double> values) const {
 double Objective::value_and_gradient(std::span<double> values, std::span<double> gradient) {
   if (!sums_->restore(values)) return std::numeric_limits<double>::quiet_NaN();
   const double loss = loss_->value_and_gradient(values, gradient);
-  const double factor = prior_factor(values);
-  for (std::size_t g = 0; g < values.size() && prior_weight_ > 0; ++g)
+  const double factor = uses_priors_ ? prior_factor(values) : 1;
+  for (std::size_t g = 0; g < values.size() && uses_priors_; ++g)
     gradient[g] = factor * gradient[g] + 2 * loss * prior_weight_ / observations_ * (values[g] - groups_[g].start) /
                                              power<2>(groups_[g].width);
   sums_->project(gradient);
@@ -63,6 +63,7 @@ Matrix Objective::curvature(std::span<const double> values, double value) {
   for (Index g = 0; g < matrix.rows; ++g) has_effect_[g] = has_effect_[g] || matrix.values[diagonal_of(matrix, g)] > 0;
   restrict_to_sums(matrix);
   last_curvature_ = matrix;
+  if (!uses_priors_) return matrix;
   const double factor = prior_factor(values);
   for (double& entry : matrix.values) entry *= factor;
   for (Index g = 0; g < matrix.rows; ++g)

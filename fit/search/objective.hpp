@@ -14,6 +14,10 @@ class Objective {
  public:
   Objective(const Context& context, const Frames& frames, Loss& loss, Sums& sums, std::span<const Group> groups);
 
+  // Without them the objective is the loss. `prior_factor` is the same either way.
+  void use_priors(bool used) { uses_priors_ = used && prior_weight_ > 0; }
+  [[nodiscard]] double prior_factor(std::span<const double> values) const;
+
   // First moves the values to where they keep the sums. It returns NaN if that fails.
   double value_and_gradient(std::span<double> values, std::span<double> gradient);
 
@@ -25,7 +29,6 @@ class Objective {
   [[nodiscard]] std::vector<bool> hardly_determined(double loss) const;
 
  private:
-  [[nodiscard]] double prior_factor(std::span<const double> values) const;
   void restrict_to_sums(Matrix& matrix) const;
 
   Loss* loss_;
@@ -33,6 +36,7 @@ class Objective {
   std::span<const Group> groups_;
   double observations_ = 0;
   double prior_weight_;
+  bool uses_priors_ = false;
   Matrix last_curvature_{};       // Of the loss alone.
   std::vector<bool> has_effect_;  // On the loss, in any round.
 };

@@ -6,10 +6,10 @@ import resource
 import subprocess
 
 from fitting import BONDED, WATER, FitTest, frames_of, perturbed, unittest
-from peptides import AMIDE, GLYCINE, in_units, with_energy, with_key, with_rows, without_forces
+from peptides import AMIDE, GLYCINE, VALENCE, in_units, with_energy, with_key, with_rows, without_forces
 
 SYSTEM, FRAMES = GLYCINE["system"], frames_of(GLYCINE)
-NAMES = BONDED[:2]
+NAMES = VALENCE[:2]
 EV, HARTREE, BOHR = 96.48533212, 27.211386246, 0.52917721090  # In kJ/mol, in eV and in Å.
 
 
@@ -127,9 +127,9 @@ class Checks(FitTest):
                 lambda rows: [[s, *turned(*r[:3]), *turned(*r[3:])] for k, (s, *r) in enumerate(rows) if k % 4 < 3],
             )
 
-        report = self.fit(perturbed(WATER["system"], NAMES), map(general, frames_of(WATER)), NAMES)
+        report = self.fit(perturbed(WATER["system"], BONDED[:2]), map(general, frames_of(WATER)), BONDED[:2])
         self.assertIn("rotated", report["notes"][0])
-        self.assert_fitted(WATER["system"], NAMES, 1e-5)
+        self.assert_fitted(WATER["system"], BONDED[:2], 1e-5)
 
     def test_constraints(self):
         system = SYSTEM.replace("<Constraints/>", '<Constraints><Constraint d=".109" p1="0" p2="1"/></Constraints>')

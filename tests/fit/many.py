@@ -50,7 +50,7 @@ class Many(FitTest):
         return values((self.folder / "out" / name).read_text(), parameter)
 
     def test_types_are_shared(self):
-        report = self.joint(*self.pairs, "--holdout-by", "molecule", "--priors", names=VALENCE)
+        report = self.joint(*self.pairs, "--holdout-by", "molecule", names=VALENCE)
         amide, glycine = report["molecules"]
         self.assertEqual(
             (amide["frames"], glycine["frames"]), ({"training": 30, "held_out": 0}, {"training": 0, "held_out": 30})

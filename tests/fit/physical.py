@@ -33,12 +33,12 @@ def with_followers(system, charges=0.8, epsilons=0.5):
 
 class Physical(FitTest):
     def test_priors(self):
-        free = self.fit(SYSTEM, FRAMES, [*VALENCE, TORSION])
+        free = self.fit(SYSTEM, FRAMES, [*VALENCE, TORSION], "--no-priors")
         self.assertGreater(largest_change(free, ANGLE), math.radians(15))
-        self.assertIn("--priors", free["warnings"][0])
+        self.assertIn("priors would hold", free["warnings"][0])
         self.assertTrue(any(group["hardly_determined"] for group in free["parameters"][ANGLE]))
         self.assertFalse(any(group["hardly_determined"] for group in free["parameters"][VALENCE[1]]))
-        held = self.fit(SYSTEM, FRAMES, [*VALENCE, TORSION], "--priors")
+        held = self.fit(SYSTEM, FRAMES, [*VALENCE, TORSION])
         self.assertLess(largest_change(held, ANGLE), math.radians(15))
         self.assertLess(largest_change(held, TORSION), 10)
         self.assertLess(held["force_rmse_after"], 0.8 * held["force_rmse_before"])
@@ -46,8 +46,11 @@ class Physical(FitTest):
         self.assertLess(largest_change(narrow, ANGLE), 1e-4)
 
     def test_priors_yield_to_exact_frames(self):
-        self.fit(perturbed(CHAIN["system"], BONDED), frames_of(CHAIN), BONDED, "--priors")
-        self.assert_fitted(CHAIN["system"], BONDED, 1e-5)
+        for factor in (0.9, 0.1, 0):
+            self.fit(
+                changed(CHAIN["system"], BONDED[0], lambda _, k, f=factor: f * k), frames_of(CHAIN), BONDED, "--untied"
+            )
+            self.assert_fitted(CHAIN["system"], BONDED, 1e-5)
 
     def test_bounds(self):
         name = BONDED[0]

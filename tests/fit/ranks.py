@@ -32,7 +32,7 @@ class Ranks(FitTest):
         reports = []
         for self.launcher in ((), (*LAUNCHER, "2"), (*LAUNCHER, "3")):
             output = self.write("empty", "").with_name("out")
-            options = ("--fit", ",".join(VALENCE), "--priors", "--seed", "1", "--json", "-o", output)
+            options = ("--fit", ",".join(VALENCE), "--seed", "1", "--json", "-o", output)
             reports.append(json.loads(self.run_program("fit", "--list", FOLDER / "list.txt", *options).stdout))
         for report in reports[1:]:
             for ours, alone in zip(report["molecules"], reports[0]["molecules"], strict=True):
