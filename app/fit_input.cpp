@@ -56,15 +56,17 @@ void skip_frames(std::vector<fit::Molecule>& molecules, const std::string& setti
     std::error_code absent;
     return name.empty() ? molecules.size() == 1 : fs::equivalent(name, molecule.frames_path, absent);
   };
-  const auto molecule = std::ranges::find_if(molecules, is_meant);
-  if (molecule == molecules.end()) refuse("--skip-frames", setting, form);
+  if (std::ranges::none_of(molecules, is_meant)) refuse("--skip-frames", setting, form);
   for (std::string rest = list; !rest.empty(); rest = split_at(rest, ',').first) {
     const auto [from, to] = split_at(split_at(rest, ',').second, '-');
     const auto last = parse_integer(to);
     const auto first = split_at(rest, ',').second == to ? last : parse_integer(from);
     constexpr int most_frames = 100'000'000;
     if (!first || !last || *first < 0 || *last < *first || *last > most_frames) refuse("--skip-frames", setting, form);
-    for (Index frame = *first; frame <= *last; ++frame) molecule->skipped_frames.push_back(frame);
+    for (fit::Molecule& molecule : molecules) {
+      if (!is_meant(molecule)) continue;
+      for (Index frame = *first; frame <= *last; ++frame) molecule.skipped_frames.push_back(frame);
+    }
   }
 }
 

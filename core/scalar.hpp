@@ -44,12 +44,14 @@ struct ElementTag {};
 
 // In a type that can be an element with derivatives, this makes `y[i] = v` work, where `y[i]` is a const temporary. See
 // ad/launch/assignment.hpp. A value in braces is taken for a `Default`.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ADJOIN_DETAIL_ASSIGNS_ELEMENT(Default)                                                 \
   template <class AdjoinValue = Default, int = 0>                                              \
   ADJOIN_INLINE auto operator=(const AdjoinValue& adjoin_value)                                \
       const&&->decltype(assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value)) { \
     return assign_element(::adjoin::detail::ElementTag{}, *this, adjoin_value);                \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <class To, class From>
 ADJOIN_INLINE constexpr To bit_cast(const From& from) {

@@ -61,7 +61,7 @@ struct Fit::State {
   Sums sums{context, parameters, maps, result.groups};
   bool has_run = false;
 
-  std::optional<Queue> queue{};
+  std::unique_ptr<Queue> queue{};
   Frames frames{};
   Comparison before{};
   std::optional<Loss> loss{};
@@ -101,7 +101,7 @@ struct Fit::State {
       systems.push_back(fitted_system(molecule));
     std::vector<const molecular::System*> pointers;
     for (const molecular::System& system : systems) pointers.push_back(&system);
-    report_errors(context, frames, before, compare(context, queue.value(), frames, pointers), result);
+    report_errors(context, frames, before, compare(context, *queue, frames, pointers), result);
   }
 
   // The first rank's clock decides. Checkpoints take at most a tenth of the time.
@@ -122,7 +122,8 @@ struct Fit::State {
     frames = read_all_frames(context);
 
     if (callbacks.on_stage) callbacks.on_stage(Stage::evaluating_frames);
-    const Queue& own_queue = queue.emplace(context.ranks.make_queue());
+    queue = std::make_unique<Queue>(context.ranks.make_queue());
+    const Queue& own_queue = *queue;
     result.device = own_queue.info().name;
     std::vector<const molecular::System*> systems;
     for (const Molecule& molecule : context.molecules) systems.push_back(&molecule.system);
@@ -162,8 +163,9 @@ const Result& Fit::run(const Callbacks& callbacks) {
   // The final errors are measured even for a fit that was stopped.
   state.context.stop_code = {};
   if (result.losses.empty() || !state.objective) return result;
+  const Objective& objective = *state.objective;
   state.measure_errors();
-  judge(state.context, *state.objective, result);
+  judge(state.context, objective, result);
   state.pass_on_messages(callbacks);
   return result;
 }

@@ -10,6 +10,9 @@
 namespace adjoin::fit::detail {
 namespace {
 
+// Frames that are matched this well came from such a force field, whose values are then right wherever they lie.
+constexpr double exact_loss = 1e-6;
+
 // A round lowers a force constant by at most a fixed factor, so one that is bound for 0 ends only near it.
 bool is_on(const Group& group, double bound) {
   return std::isfinite(bound) &&
@@ -50,6 +53,36 @@ void warn_of_no_effect(Context& context, const Result& result, const std::vector
   }
 }
 
+void warn_if_pinned(Context& context, const Result& result, const std::vector<bool>& has_effect) {
+  bool is_pinned = false;
+  for (std::size_t g = 0; g < has_effect.size(); ++g) {
+    const Group& group = result.groups[g];
+    if (!has_effect[g] || group.column() != "NonbondedForce.Particle.q") continue;
+    if (std::abs(group.value - group.start) > 1e-9) return;
+    is_pinned = true;
+  }
+  if (!is_pinned || context.options.free_charges || result.status != Status::converged ||
+      result.training.after.loss < exact_loss)
+    return;
+  context.warn(fmt::format(
+      "no charge has moved, since the molecules' net charges leave these groups no freedom; use other groups, or {}",
+      context.option("free_charges")));
+}
+
+// CHARMM, GROMACS and SMIRNOFF files may keep their 1-4 pairs there.
+void warn_of_custom_pairs(Context& context, const Result& result) {
+  const auto fits = [&](std::string_view part) {
+    return std::ranges::any_of(result.groups,
+                               [&](const Group& group) { return group.column().find(part) != std::string::npos; });
+  };
+  if (!fits("NonbondedForce.Particle.") || fits("CustomBondForce.") || context.options.fixed_exceptions) return;
+  for (const Molecule& molecule : context.molecules) {
+    if (std::ranges::count(molecule.system.forces, "CustomBondForce", &molecular::AnyForce::name) == 0) continue;
+    return context.warn(molecule.name +
+                        " has a CustomBondForce; if that holds its 1-4 pairs, they have not followed their particles");
+  }
+}
+
 void warn_if_worse(Context& context, const Result& result) {
   if (!result.is_worse()) return;
   const bool in_training = !(result.training.after.loss <= result.training.before.loss);
@@ -74,10 +107,10 @@ void judge(Context& context, const Objective& objective, Result& result) {
     group.is_hardly_determined = g < uncertain.size() && uncertain[g];
   }
   warn_of_no_effect(context, result, objective.has_effect());
+  warn_if_pinned(context, result, objective.has_effect());
+  warn_of_custom_pairs(context, result);
   warn_of(context, result, "ended on a bound",
           [](const Group& group) { return group.is_on_bound && group.value != group.start; });
-  // Frames that are matched this well came from such a force field, whose values are then right wherever they lie.
-  constexpr double exact_loss = 1e-6;
   constexpr double far = 5;
   warn_of(context, result, "moved implausibly far", [&](const Group& group) {
     return result.training.after.loss > exact_loss && !group.is_on_bound && widths_moved(group) > far;

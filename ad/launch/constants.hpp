@@ -30,6 +30,7 @@ std::span<const std::byte> opaque_bytes([[maybe_unused]] const Value& value) {
 // after it has been asked about assignment.
 template <class Value>
 bool clear_padding([[maybe_unused]] Value& value) {
+  // NOLINTNEXTLINE(bugprone-branch-clone): they are the same only for a compiler that never can.
   if constexpr (std::is_copy_assignable_v<Value> ? std::is_trivially_copyable_v<Value> : __is_trivially_copyable(Value))
     return ADJOIN_DETAIL_CLEAR_PADDING(std::addressof(value));
   else

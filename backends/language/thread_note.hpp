@@ -21,8 +21,8 @@ class ShortNote {
     char local = 0;
     const auto near = reinterpret_cast<std::uintptr_t>(&local);
     const auto distance = static_cast<std::int32_t>((word_ & ~0xffU) - (static_cast<std::uint32_t>(near) << 8)) >> 8;
-    return reinterpret_cast<void*>(near +
-                                   static_cast<std::uintptr_t>(Index{distance}));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(near + static_cast<std::uintptr_t>(Index{distance}));
   }
 
  private:

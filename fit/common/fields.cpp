@@ -15,7 +15,8 @@ std::vector<std::string> split_fields(const io::detail::Lines& lines, std::strin
         field += line[at++];
       else
         quoted = !quoted;
-    } else if (!quoted && c == '#' && (field.empty() || field.ends_with(' ') || field.ends_with('\t'))) {
+    } else if (!quoted && c == '#' &&
+               (at == 0 || line[at - 1] == ' ' || io::detail::trimmed(line.substr(at + 1, 1)).empty())) {
       break;
     } else if (!quoted && separators.find(c) != std::string_view::npos) {
       fields.emplace_back();

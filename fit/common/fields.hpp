@@ -5,8 +5,9 @@
 
 namespace adjoin::fit::detail {
 
-// The fields between any of the separators, without the white space and the double quotes around them. A # at the start
-// of a field, or after a space, begins a comment. Empty fields are kept, unless a space is among the separators.
+// The fields between any of the separators, without the white space and the double quotes around them. A # begins a
+// comment if it starts the line or has a space beside it, which a spreadsheet's #DIV/0! has not. Empty fields are kept,
+// unless a space is among the separators.
 std::vector<std::string> split_fields(const io::detail::Lines& lines, std::string_view line,
                                       std::string_view separators);
 

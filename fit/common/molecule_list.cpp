@@ -14,17 +14,24 @@ using io::detail::printable;
 
 constexpr std::array<std::string_view, 4> column_names{"system", "frames", "weight", "offset"};
 
-// Paths may have spaces in a table that has other separators, so the first of these that splits the line is taken.
-std::vector<std::string> fields_of(const io::detail::Lines& lines, std::string_view line) {
-  for (const char* separator : {";", "\t"}) {
-    auto fields = detail::split_fields(lines, line, separator);
-    // People align columns with several tabs, while a spreadsheet leaves a field empty only after the paths.
-    while (separator[0] == '\t' && fields.size() > 1 && (fields[0].empty() || fields[1].empty()))
-      fields.erase(fields.begin() + (fields[0].empty() ? 0 : 1));
-    if (fields.size() != 1) return fields;
+// Paths may have spaces in a table that has other separators. So the line is split in the first way that gives the
+// names of two files, or else in the first that splits it at all.
+std::vector<std::string> fields_of(const io::detail::Lines& lines, std::string_view line, bool has_header) {
+  const auto is_file = [&](const std::string& field) {
+    std::error_code absent;
+    return std::filesystem::is_regular_file(lines.path().parent_path() / field, absent);
+  };
+  std::vector<std::string> first;
+  for (const std::string_view separators : {";", "\t", ",", " \t"}) {
+    auto fields = detail::split_fields(lines, line, separators);
+    // People align columns with several tabs, while a spreadsheet has a header, and a field for each of its columns.
+    if (separators == "\t" &&
+        (!has_header || fields.size() > column_names.size() || std::ranges::count(fields, "") > 1))
+      std::erase(fields, "");
+    if (fields.empty() || (fields.size() > 1 && std::ranges::count_if(fields, is_file) > 1)) return fields;
+    if (first.size() < 2) first = fields;
   }
-  const auto by_commas = detail::split_fields(lines, line, ",");
-  return by_commas.size() != 1 ? by_commas : detail::split_fields(lines, line, " \t");
+  return first;
 }
 
 // If the line names its columns, gives the number of each among `column_names`.
@@ -60,10 +67,15 @@ std::vector<Molecule> read_molecules(const std::filesystem::path& list) {
   io::detail::Input input(list);
   io::detail::Lines lines(input);
   std::vector<std::size_t> order{0, 1, 2, 3};
+  bool has_header = false;
   std::vector<Molecule> molecules;
   while (const auto line = lines.next()) {
-    const std::vector<std::string> fields = fields_of(lines, *line);
-    if (fields.empty() || read_header(lines, fields, order)) continue;
+    const std::vector<std::string> fields = fields_of(lines, *line, has_header);
+    if (fields.empty()) continue;
+    if (read_header(lines, fields, order)) {
+      has_header = true;
+      continue;
+    }
     if (fields.size() > order.size())
       lines.fail(fmt::format("the line has {} fields, and the list has {} columns", fields.size(), order.size()));
     std::array<std::string, column_names.size()> row;

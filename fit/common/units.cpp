@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 namespace adjoin::fit {
 namespace {
@@ -52,25 +53,24 @@ std::optional<double> force_unit(std::string_view name) {
   return energy && per_nm ? std::optional(*energy * *per_nm) : std::nullopt;
 }
 
-// Only the common ones are guessed, since the evidence cannot tell apart two that differ by less than a factor of two.
-std::optional<std::string> detail::unit_near(Quantity quantity, double size, double factor) {
-  std::optional<std::string> nearest;
+std::vector<std::string> detail::units_near(Quantity quantity, double size, double factor) {
+  std::multimap<double, std::string> near;
   const auto consider = [&](const char* name, std::optional<double> unit) {
-    const double apart = std::max(unit.value_or(0) / size, size / unit.value_or(0));
-    if (!(apart < factor)) return;
-    factor = apart;
-    nearest = name;
+    if (const double apart = std::max(unit.value_or(0) / size, size / unit.value_or(0)); apart < factor)
+      near.emplace(apart, name);
   };
   if (quantity == Quantity::length) {
     for (const char* name : {"angstrom", "nm", "bohr", "pm"}) consider(name, 1 / lengths_per_nm(name).value_or(0));
   } else if (quantity == Quantity::energy) {
     for (const char* name : {"eV", "kJ/mol", "kcal/mol", "hartree"}) consider(name, energy_unit(name));
   } else {
-    for (const char* name :
-         {"eV/angstrom", "eV/nm", "kcal/mol/angstrom", "kJ/mol/angstrom", "kJ/mol/nm", "hartree/bohr"})
+    for (const char* name : {"eV/angstrom", "eV/nm", "kcal/mol/angstrom", "kJ/mol/angstrom", "kJ/mol/nm",
+                             "hartree/bohr", "hartree/angstrom"})
       consider(name, force_unit(name));
   }
-  return nearest;
+  std::vector<std::string> names;
+  for (const auto& [apart, name] : near) names.push_back(name);
+  return names;
 }
 
 }  // namespace adjoin::fit

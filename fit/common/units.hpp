@@ -1,14 +1,14 @@
 // Guesses the unit in which a file was really written.
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 namespace adjoin::fit::detail {
 
 enum class Quantity { length, energy, force };
 
-// The name of the common unit that is nearest to this size, in OpenMM's units, if one is within the given factor.
-std::optional<std::string> unit_near(Quantity quantity, double size, double factor);
+// The names of the common units that are within the given factor of this size in OpenMM's units, the nearest first.
+std::vector<std::string> units_near(Quantity quantity, double size, double factor);
 
 }  // namespace adjoin::fit::detail

@@ -131,8 +131,7 @@ double Batches::evaluate(std::span<double> energies) {
     part.batch.evaluate(queue_, on_device, part.vectors, part.positions);
     launch(queue_, ForceErrors{}, part.vectors.size(), sum_into(sum_), part.vectors, read_only(part.targets),
            read_only(part.weights));
-    const std::vector<double> own = to_host(queue_, on_device);
-    std::copy(own.begin(), own.end(), energies.begin() + part.entries[0].first_sample);
+    std::ranges::copy(to_host(queue_, on_device), energies.begin() + part.entries[0].first_sample);
   }
   return to_host(queue_, sum_)[0];
 }

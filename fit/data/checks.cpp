@@ -46,6 +46,7 @@ class Checker {
         frame.fault = describe(molecule_->system, frame.info->stretch);
       }
     }
+    check_bonds();
     check_forces();
     set_aside_placeholders();
     if (context_->options.energy_weight > 0) check_energies();
@@ -63,6 +64,8 @@ class Checker {
     }
     [[nodiscard]] double factor() const { return std::sqrt(info->force_squares / (model.squares + 1e-300)); }
     [[nodiscard]] double error() const { return std::sqrt(model.error_squares / info->components); }
+    [[nodiscard]] double worst_error() const { return std::sqrt(model.worst_square); }
+    [[nodiscard]] double strain() const { return info->stretch.ratio == 0 ? 0 : std::abs(info->stretch.ratio - 1); }
     [[nodiscard]] double size() const { return std::sqrt(info->force_squares / info->components); }
     [[nodiscard]] double reference_energy() const { return info->energy; }
     [[nodiscard]] double model_energy() const { return model.energy; }
@@ -94,16 +97,39 @@ class Checker {
     if (!is_doubtful(factor)) return false;
     const std::string found =
         fmt::format("{}: the {} are {:.3g} times those of {}", place_, what, factor, molecule_->name);
-    const auto unit = unit_near(quantity, std::abs(unit_read) / factor, unit_margin);
-    if (!unit) {
-      context_->warn(found + "; look at their unit, and at the System");
-      return true;
+    const std::vector<std::string> units = units_near(quantity, std::abs(unit_read) / factor, unit_margin);
+    if (units.empty() || !(std::abs(correlation) > clear_correlation)) {
+      context_->warn(found +
+                     "; unless the frames lie near a minimum, look at their unit, at whether they come from one "
+                     "method, and at the System");
+    } else {
+      context_->refuse(fmt::format("{}, so unless the System is that far off, they are in {}; {} {} converts them",
+                                   found, fmt::join(units, ", or else "),
+                                   context_->option(quantity == Quantity::force ? "force_unit" : "energy_unit"),
+                                   units[0]));
     }
-    const std::string text =
-        fmt::format("{}, so they are probably in {}; {} {} converts them", found, *unit,
-                    context_->option(quantity == Quantity::force ? "force_unit" : "energy_unit"), *unit);
-    std::abs(correlation) > clear_correlation ? context_->refuse(text) : context_->warn(text);
     return true;
+  }
+
+  // A bond need not be broken to outweigh all its other frames.
+  void check_bonds() {
+    const std::vector<Frame*> frames = sound_frames([](const FrameInfo& /*frame*/) { return true; });
+    if (frames.size() < least_frames) return;
+    const double limit = std::max(0.2, 3 * median(frames, &Frame::strain));
+    for (Frame* frame : frames) {
+      if (frame->strain() > limit) frame->fault = describe(molecule_->system, frame->info->stretch);
+    }
+  }
+
+  void check_offset(std::span<Frame* const> frames) {
+    constexpr double margin = 500;
+    const std::optional<double> given = molecule_->energy_offset;
+    if (!given || frames.empty()) return;
+    const double best = median(frames, [](const Frame& frame) { return frame.info->energy - frame.model.energy; });
+    if (std::abs(best - *given) > margin)
+      context_->refuse(
+          fmt::format("{}: the energy offset is given as {} kJ/mol, and the frames have one of about {:.0f}", place_,
+                      *given, best));
   }
 
   void check_forces() {
@@ -137,7 +163,14 @@ class Checker {
                       "expected only near minima, or from a poor start",
                       place_, molecule_->name, correlation));
     }
+    if (const double frozen =
+            median(frames, [](const Frame& frame) { return static_cast<double>(frame.model.frozen_atoms); });
+        frozen > 0)
+      context_->warn(fmt::format(
+          "{}: {} atoms have a force of exactly 0, as if they had been held fixed, and the fit takes that as true",
+          place_, frozen));
     if (frames.size() < least_frames) return;
+    const double usual_worst = median(frames, &Frame::worst_error);
     const double usual_error = median(frames, &Frame::error);
     const double usual_size = median(frames, &Frame::size);
     for (Frame* frame : frames) {
@@ -150,6 +183,10 @@ class Checker {
         frame->fault = fmt::format("the forces are {:.3g} times the System's, as if in another unit", frame->factor());
       else if (frame->size() == 0 && frame->error() > usual_size / outlier_factor)
         frame->fault = "the forces are all 0";
+      else if (frame->worst_error() > outlier_factor * std::max(usual_worst, usual_size / 2))
+        frame->fault =
+            fmt::format("the force on atom {} is off by {:.4g} kJ/mol/nm, where the worst is usually off by {:.4g}",
+                        frame->model.worst_atom, frame->worst_error(), usual_worst);
     }
   }
 
@@ -186,16 +223,20 @@ class Checker {
 
   void check_energies() {
     const std::vector<Frame*> frames = sound_frames([](const FrameInfo& frame) { return frame.has_energy; });
+    check_offset(frames);
     if (frames.size() < least_frames) return;
     const double reference_middle = median(frames, &Frame::reference_energy);
     const double model_middle = median(frames, &Frame::model_energy);
     const auto reference = [&](const Frame& frame) { return frame.info->energy - reference_middle; };
     const auto model = [&](const Frame& frame) { return frame.model.energy - model_middle; };
-    const auto spread = [&](const auto& measure) {
-      return quantile(frames, [&](const Frame& frame) { return std::abs(measure(frame)); }, 0.7);
+    const auto spread = [&](const auto& measure, double share) {
+      return quantile(frames, [&](const Frame& frame) { return std::abs(measure(frame)); }, share);
     };
-    const double reference_spread = spread(reference);
-    const double model_spread = spread(model);
+    // Many outliers would widen the first measure, and many duplicates would narrow the second.
+    const double model_spread = spread(model, 0.7);
+    const bool is_widened =
+        is_doubtful(spread(reference, 0.7) / model_spread) && !is_doubtful(spread(reference, 0.5) / spread(model, 0.5));
+    const double reference_spread = spread(reference, is_widened ? 0.5 : 0.7);
     if (reference_spread == 0 || model_spread < 1e-3) return;
 
     // Each energy counts with at most three times the spread.
@@ -216,6 +257,11 @@ class Checker {
     if (correlation < -clear_correlation && frames.size() > 2 * least_frames)
       context_->warn(
           fmt::format("{}: the energies fall where those of {} rise, with a correlation of {:.2f}; look at their sign",
+                      place_, molecule_->name, correlation));
+    if (std::abs(correlation) < weak_correlation && are_thermal && !is_widened && frames.size() > 5 * least_frames)
+      context_->warn(
+          fmt::format("{}: the energies have little to do with those of {}, with a correlation of {:.2f}; each may "
+                      "belong to another frame",
                       place_, molecule_->name, correlation));
     const double limit = 3 * outlier_factor * std::max({reference_spread, model_spread, 1.0});
     for (Frame* frame : frames) {

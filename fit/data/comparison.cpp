@@ -115,7 +115,11 @@ Comparison compare(const Context& context, const Queue& queue, const Frames& fra
       for (std::size_t atom = 0; atom < sample.forces.size(); ++atom) {
         sums.squares += norm2(forces[atom]);
         sums.products += dot(forces[atom], sample.forces[atom]);
-        sums.error_squares += norm2(forces[atom] - sample.forces[atom]);
+        const double square = norm2(forces[atom] - sample.forces[atom]);
+        sums.error_squares += square;
+        if (square > sums.worst_square)
+          std::tie(sums.worst_square, sums.worst_atom) = std::pair{square, static_cast<Index>(atom)};
+        if (norm2(sample.forces[atom]) == 0 && square > 1) ++sums.frozen_atoms;
       }
       // The frames take the places of the sample in turn, and each fills them with consecutive components.
       const Index first = sample.frame * sampled_components / count;

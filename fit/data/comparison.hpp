@@ -13,6 +13,9 @@ struct Comparison {
     double squares = 0;        // F²
     double products = 0;       // F R
     double error_squares = 0;  // (F - R)²
+    double worst_square = 0;   // The largest (F - R)² of one atom.
+    Index worst_atom = 0;
+    Index frozen_atoms = 0;  // Those with an R of exactly 0, and an F that is not small.
   };
 
   struct Component {

@@ -59,7 +59,11 @@ class FrameReader {
   void add(io::Frame frame, const std::function<bool(Index)>& keeps) {
     context_->poll();
     info_ = {.molecule = info_.molecule, .number = info_.number + 1, .line = frame.line};
-    if (std::ranges::count(molecule_->skipped_frames, info_.number) > 0) return;
+    if (std::ranges::count(molecule_->skipped_frames, info_.number) > 0) {
+      info_.role = Role::left_out;
+      return read_.all.push_back(info_);
+    }
+    has_unused_lattice_ = has_unused_lattice_ || (frame.box && cutoffs_.empty());
     if (std::ssize(frame.positions) != system_->atom_count() && frame.positions.size() == 1 &&
         lower_case(frame.value_of("config_type").value_or("isolated")).starts_with("isolated")) {
       ++isolated_;
@@ -265,18 +269,20 @@ class FrameReader {
     const auto is_broken = [](const FrameInfo& frame) { return frame.stretch.is_broken(); };
     if (2 * std::ranges::count_if(read_.all, is_broken) <= std::ssize(scales_)) return;
     const double scale = quantile_of(scales_);
-    const auto unit = unit_near(Quantity::length, 1 / (context_->options.format.lengths_per_nm * scale), 1.25);
-    if (unit && Stretch{.ratio = scale}.is_broken()) {
+    const auto units = units_near(Quantity::length, 1 / (context_->options.format.lengths_per_nm * scale), 1.25);
+    if (!units.empty() && Stretch{.ratio = scale}.is_broken()) {
       context_->refuse(fmt::format(
           "{}: the bonds are {:.3g} times as long as in {}, so the positions are probably in {}; {} {} converts them, "
           "and {} and {} the results",
-          place_of(*molecule_), scale, molecule_->name, *unit, context_->option("length_unit"), *unit,
+          place_of(*molecule_), scale, molecule_->name, units[0], context_->option("length_unit"), units[0],
           context_->option("energy_unit"), context_->option("force_unit")));
     } else {
       const FrameInfo& first = *std::ranges::find_if(read_.all, is_broken);
       context_->refuse(fmt::format(
-          "{}: in frame {}, {}. Most frames have such a bond, so their atoms are probably in another order than in {}",
-          place_of(*molecule_, first), first.number, describe(*system_, first.stretch), molecule_->name));
+          "{}: in frame {}, {}. Most frames have such a bond, so their atoms are probably in another order than in "
+          "{}{}",
+          place_of(*molecule_, first), first.number, describe(*system_, first.stretch), molecule_->name,
+          has_unused_lattice_ ? ", or are wrapped into their Lattice although that System is not periodic" : ""));
     }
     for (FrameInfo& frame : read_.all) frame.stretch = {};
   }
@@ -301,6 +307,7 @@ class FrameReader {
   Index isolated_ = 0;
   bool has_refused_species_ = false;
   bool has_rotated_ = false;
+  bool has_unused_lattice_ = false;
   bool has_weights_ = false;
 };
 

@@ -42,13 +42,15 @@ std::vector<bool> choose(const Options& options, Index count, std::uint64_t stre
   return chosen;
 }
 
-void hold_out_molecules(const Context& context, Frames& frames) {
+void hold_out_molecules(Context& context, Frames& frames) {
   std::vector<Index> systems;
   for (const FrameInfo& frame : frames.all) {
     if (frame.role != Role::left_out) systems.push_back(context.first_with_name[frame.molecule]);
   }
   std::ranges::sort(systems);
-  systems.erase(std::unique(systems.begin(), systems.end()), systems.end());
+  systems.erase(std::ranges::unique(systems).begin(), systems.end());
+  if (systems.size() == 1 && context.options.holdout > 0)
+    context.warn("there is only one System, so no molecule is held out");
   const std::vector<bool> chosen = choose(context.options, std::ssize(systems), 0);
   for (FrameInfo& frame : frames.all) {
     if (frame.role != Role::left_out &&
@@ -93,7 +95,7 @@ Frames read_all_frames(Context& context) {
   return frames;
 }
 
-void hold_out(const Context& context, Frames& frames) {
+void hold_out(Context& context, Frames& frames) {
   if (context.options.holdout_by == HoldOut::molecules) hold_out_molecules(context, frames);
   bool has_data = false;
   for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) {

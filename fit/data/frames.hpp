@@ -54,7 +54,7 @@ struct Frames {
 Frames read_all_frames(Context& context);
 
 // Gives the frames that are not left out their roles. Throws `io::FileError` if nothing is left to fit.
-void hold_out(const Context& context, Frames& frames);
+void hold_out(Context& context, Frames& frames);
 
 // These start a message: with the file of a molecule's frames, and with the place of one frame in it.
 std::string place_of(const Molecule& molecule);

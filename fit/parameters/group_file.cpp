@@ -30,20 +30,19 @@ class GroupReader {
 
   std::vector<Group> read() {
     while (const auto line = lines_.next()) {
-      const std::vector<std::string> words = split_fields(lines_, line->substr(0, line->find('#')), " \t,;");
-      if (!words.empty()) read_line(words);
+      const std::string_view text = line->substr(0, line->find('#'));
+      const std::size_t colon = text.find(':');
+      const bool is_named = colon != std::string_view::npos;
+      const std::vector<std::string> name = split_fields(lines_, text.substr(0, is_named ? colon : 0), "");
+      const std::vector<std::string> words = split_fields(lines_, text.substr(is_named ? colon + 1 : 0), " \t,;");
+      if (is_named || !words.empty()) read_line(name.empty() ? "" : name[0], words);
     }
     if (groups_.empty()) io::detail::fail_in(input_.path(), "the file has no groups");
     return std::move(groups_);
   }
 
  private:
-  void read_line(std::span<const std::string> words) {
-    std::string name;
-    if (words.size() > 1 && (words[0].ends_with(':') || words[1] == ":")) {
-      name = words[0].substr(0, words[0].size() - (words[0].ends_with(':') ? 1 : 0));
-      words = words.subspan(words[0].ends_with(':') ? 1 : 2);
-    }
+  void read_line(const std::string& name, std::span<const std::string> words) {
     if (words.empty()) lines_.fail("the group has a name and nothing more");
     const bool names_system =
         words.size() > 1 && words[1].find_first_not_of("0123456789-+") != std::string::npos && !column_named(words[0]);

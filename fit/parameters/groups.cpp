@@ -73,6 +73,12 @@ void set_limits(Group& group, const Options& options, double largest) {
   for (const auto& [name, width] : options.prior_widths) group.width = has_column(group, name) ? width : group.width;
   for (const auto& [name, bounds] : options.bounds) {
     if (!has_column(group, name)) continue;
+    const auto is_impossible = [usual = usual_bounds(name, 0)](double bound) {
+      return bound > usual.upper * (1 + 1e-3);
+    };
+    if (is_impossible(bounds.lower) || (std::isfinite(bounds.upper) && is_impossible(bounds.upper)))
+      throw SelectionError(Cause::no_adjustable_term,
+                           fmt::format("the bounds of {} lie beyond π; they are in radians", name));
     if (std::isfinite(bounds.lower)) group.bounds.lower = bounds.lower;
     if (std::isfinite(bounds.upper)) group.bounds.upper = bounds.upper;
     if (!(group.bounds.lower <= group.bounds.upper))
@@ -131,8 +137,13 @@ std::vector<Group> choose_groups(const Context& context, std::span<const Paramet
     throw SelectionError(Cause::nothing_selected,
                          fmt::format("name the parameters to fit with {}; {}", context.option("parameters"),
                                      parameter_choices(parameters)));
-  for (const auto& [name, width] : options.prior_widths) require_known(parameters, name);
-  for (const auto& [name, bounds] : options.bounds) require_known(parameters, name);
+  const auto require_fitted = [&](const std::string& name, const char* what) {
+    require_known(parameters, name);
+    if (std::ranges::none_of(groups, [&](const Group& group) { return has_column(group, name); }))
+      throw SelectionError(Cause::no_adjustable_term, fmt::format("{} is given {}, and is not fitted", name, what));
+  };
+  for (const auto& [name, width] : options.prior_widths) require_fitted(name, "a width");
+  for (const auto& [name, bounds] : options.bounds) require_fitted(name, "bounds");
 
   for (Group& group : groups) find_start(group, parameters);
   const std::vector<double> largest = largest_starts(groups);

@@ -29,13 +29,13 @@ Loss::Loss(const Context& context, const Queue& queue, const Frames& frames, std
                                  energy);
       fixed_forces.emplace_back(forces.begin(), forces.end());
     });
-    batches_.emplace(queue, context, frames, varying, samples_)
-        .set_targets([&](Index sample, Batches::Vectors targets, std::span<double> weights) {
-          const std::vector<Vec3<double>>& reference = samples_[sample]->forces;
-          for (std::size_t atom = 0; atom < reference.size(); ++atom)
-            targets[atom] = reference[atom] - fixed_forces[sample][atom];
-          fill_weights(sample, weights);
-        });
+    batches_ = std::make_unique<Batches>(queue, context, frames, varying, samples_);
+    batches_->set_targets([&](Index sample, Batches::Vectors targets, std::span<double> weights) {
+      const std::vector<Vec3<double>>& reference = samples_[sample]->forces;
+      for (std::size_t atom = 0; atom < reference.size(); ++atom)
+        targets[atom] = reference[atom] - fixed_forces[sample][atom];
+      fill_weights(sample, weights);
+    });
   });
 }
 
@@ -50,7 +50,7 @@ void Loss::fill_weights(Index sample, std::span<double> weights) const {
 }
 
 void Loss::set_values(std::span<const double> values) {
-  batches_.value().set_parameters([&](Index molecule, std::span<double> parameters) {
+  batches_->set_parameters([&](Index molecule, std::span<double> parameters) {
     maps_[molecule].apply([&](Index group) { return values[group]; }, parameters);
     parameters_[molecule].assign(parameters.begin(), parameters.end());
   });
@@ -64,7 +64,7 @@ std::vector<double> Loss::by_slots(Index molecule, std::span<const double> gradi
 
 // An offset that is found is the one at which the loss is least, so the gradient needs no term for it.
 double Loss::value_and_gradient(std::span<const double> values, std::span<double> gradient) {
-  Batches& batches = batches_.value();
+  Batches& batches = *batches_;
   const Index count = std::ssize(samples_);
   std::vector<double> errors(count);
   double loss = 0;
@@ -124,7 +124,7 @@ void Loss::add_force_curvature(Matrix& matrix, Index probes) {
       }
     };
     context_->run_local([&] {
-      batches_.value().frame_gradients(fill, [&](Index sample, std::span<const double> gradient) {
+      batches_->frame_gradients(fill, [&](Index sample, std::span<const double> gradient) {
         add_outer_product(matrix, info(sample).molecule, 2 / static_cast<double>(probes),
                           by_slots(info(sample).molecule, gradient));
       });
@@ -143,13 +143,13 @@ void Loss::add_energy_curvature(Matrix& matrix) {
       shares[k] = energy_weight(k) / scales_.energy_weights[info(k).molecule];
   }
   context_->run_local([&] {
-    batches_.value().gradient(shares, false, [&](Index molecule, std::span<const double> gradient) {
+    batches_->gradient(shares, false, [&](Index molecule, std::span<const double> gradient) {
       maps_[molecule].pull_back(parameters_[molecule], gradient, std::span(means).subspan(starts[molecule]));
     });
   });
   context_->ranks.sum(means);
   context_->run_local([&] {
-    batches_.value().frame_gradients({}, [&](Index sample, std::span<const double> gradient) {
+    batches_->frame_gradients({}, [&](Index sample, std::span<const double> gradient) {
       const Index molecule = info(sample).molecule;
       std::vector<double> slopes = by_slots(molecule, gradient);
       for (std::size_t slot = 0; slot < slopes.size(); ++slot) {

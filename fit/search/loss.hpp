@@ -46,7 +46,7 @@ class Loss {
   std::vector<ParameterMap> maps_;               // To the parts of the Systems that vary.
   std::vector<std::vector<double>> parameters_;  // By molecule, as they were last set.
   std::vector<double> target_energies_;          // Less the fixed part, and less the given offset or the mean.
-  std::optional<Batches> batches_;
+  std::unique_ptr<Batches> batches_;
 };
 
 }  // namespace adjoin::fit::detail

@@ -18,6 +18,13 @@ def exchanged(rows, i, j):
     return rows
 
 
+def stretched(rows):
+    """The last hydrogen's bond, to 1.3 times its length."""
+    carbon, hydrogen = rows[15], rows[18]
+    hydrogen[1:4] = [c + 1.3 * (h - c) for c, h in zip(carbon[1:4], hydrogen[1:4], strict=True)]
+    return rows
+
+
 class Checks(FitTest):
     def assert_like(self, frames, clean, *options, tolerance=1e-6):
         expected = self.fit(SYSTEM, clean, NAMES)
@@ -52,7 +59,11 @@ class Checks(FitTest):
         for factors, cause, options in (
             ({"force": EV / 4.184}, "--force-unit kcal/mol/angstrom", ["--force-unit", "KCAL/mol/Å"]),
             ({"force": 10 * EV}, "--force-unit kJ/mol/nm", ["--force-unit", "kJ/mol/nm"]),
-            ({"force": BOHR / HARTREE}, "--force-unit hartree/bohr", ["--force-unit", "Ha/Bohr"]),
+            (
+                {"force": BOHR / HARTREE},
+                "hartree/bohr, or else hartree/angstrom; --force-unit hartree/bohr",
+                ["--force-unit", "Ha/Bohr"],
+            ),
             ({"force": -1}, "opposite sign .* --gradients", ["--gradients"]),
             ({"length": 0.1}, "--length-unit nm", ["--length-unit", "nm"]),
             ({"energy": EV / 4.184}, "--energy-unit kcal/mol", ["--energy-unit", "kcal/mol"]),
@@ -78,6 +89,8 @@ class Checks(FitTest):
         self.assertEqual(self.assert_like(pulled, rest, "--skip-frames", "7")["warnings"], [])
         self.assert_refused(self.run_fit(SYSTEM, FRAMES, NAMES, "--skip-frames", "3,29-30"), "no frame 30")
         for frame, cause in (
+            (with_rows(FRAMES[7], stretched), "bond of atoms .* 18"),
+            (with_rows(FRAMES[7], lambda rows: [*rows[:-1], [*rows[-1][:6], 13]]), "force on atom 18"),
             (in_units(FRAMES[7], force=23), "error of the forces"),
             (in_units(FRAMES[7], force=-1), "forces"),
             (in_units(FRAMES[7], force=0.02), "another unit"),
@@ -97,6 +110,18 @@ class Checks(FitTest):
             self.assertIn("set aside", report["warnings"][0])
         some = [with_energy(frame, lambda _: 0.0) for frame in FRAMES[:2]] + FRAMES[2:]
         self.assertIn("2 of the frames", self.assert_like(some, bare(FRAMES[:2]) + FRAMES[2:])["warnings"][0])
+
+    def test_doubts(self):
+        energies = [float(re.search(r"energy=(\S+)", frame)[1]) for frame in FRAMES]
+        for frames, cause in (
+            ([with_energy(frame, lambda _, k=k: energies[k - 2]) for k, frame in enumerate(FRAMES)], "another frame"),
+            ([with_rows(frame, lambda rows: [[*rows[0][:4], 0, 0, 0], *rows[1:]]) for frame in FRAMES], "held fixed"),
+            (
+                [in_units(frame, energy=1 / HARTREE if k < 9 else 1) for k, frame in enumerate(FRAMES)],
+                "9 frames are outliers",
+            ),
+        ):
+            self.assertIn(cause, self.fit(SYSTEM, frames, NAMES, "--max-evaluations", "1")["warnings"][0])
 
     def test_keys(self):
         named = [frame.replace("forces:", "REF_forces:").replace("energy=", "REF_energy=") for frame in FRAMES]

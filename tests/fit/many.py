@@ -95,14 +95,18 @@ class Many(FitTest):
             '# peptides\namide.xml  amide.xyz 0.5 # half\n\n"a glycine.xml" "a glycine.xyz"',
             "\ufeffSystem,Frames,Weight\r\namide.xml,amide.xyz,.5\r\na glycine.xml,a glycine.xyz,\r\n,,\r\n",
             "WEIGHT;frames;system\r0,5;amide.xyz;amide.xml\r1;a glycine.xyz;a glycine.xml\r",
-            "amide.xml\t\tamide.xyz\t5e-1\na glycine.xml\t./a glycine.xyz\n",
+            "amide.xml amide.xyz 0,5\na glycine.xml\ta glycine.xyz",
+            "amide.xml\t\tamide.xyz\t\t5e-1\na glycine.xml\t./a glycine.xyz\n",
         ):
             (self.folder / "list.csv").write_bytes(text.encode())
             self.joint("--list", self.folder / "list.csv")
             for got, wanted in zip(self.fitted("amide.xml"), expected, strict=True):
                 self.assertAlmostEqual(got / wanted, 1, places=7)
-        (self.folder / "list.csv").write_text("amide.xml amide.xyz 1 -1e5")
-        self.assertEqual(self.joint("--list", self.folder / "list.csv")["molecules"][0]["energy_offset"], -1e5)
+        (self.folder / "list.csv").write_text("amide.xml amide.xyz 1 -44600")
+        self.assertEqual(self.joint("--list", self.folder / "list.csv")["molecules"][0]["energy_offset"], -44600)
+        (self.folder / "list.csv").write_text("amide.xml amide.xyz 1 0")
+        finished = self.run_program("fit", "--list", self.folder / "list.csv", "--fit", BOND_K, "-o", self.folder)
+        self.assertIn("offset is given as 0 kJ/mol", finished.stderr)
 
     def test_bad_lists(self):
         for text, cause in (
@@ -110,6 +114,7 @@ class Many(FitTest):
             ("amide.xml none.xyz", "no file none.xyz"),
             ("amide.xml amide.xyz heavy", "heavy"),
             ("amide.xml;amide.xyz;1,000", "ambiguous"),
+            ("amide.xml,amide.xyz,#DIV/0!", "DIV"),
             ("system frames colour", "colour"),
         ):
             (self.folder / "list").write_text(f"\n{text}\n")

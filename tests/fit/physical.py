@@ -61,6 +61,8 @@ class Physical(FitTest):
         self.assertEqual(max(values(self.output.read_text(), name)), 2.8e5)
         self.assertRegex(report["warnings"][0], "1 value ended on a bound: .*from 210000 to 280000")
         self.assert_refused(self.run_fit(SYSTEM, FRAMES, [name], "--bounds", f"{name}=2:1"), "LOW:HIGH", status=2)
+        self.assert_refused(self.run_fit(SYSTEM, FRAMES, [ANGLE], "--bounds", f"{ANGLE}=100:130"), "radians", status=2)
+        self.assert_refused(self.run_fit(SYSTEM, FRAMES, [name], "--bounds", f"{ANGLE}=1:2"), "not fitted", status=2)
 
     def test_charges_keep_their_sum_and_exceptions_follow(self):
         for options in ([], ["--untied"], ["--bounds", f"{CHARGE}=-0.5:0.5"]):
@@ -93,6 +95,10 @@ class Physical(FitTest):
         charges = values(self.output.read_text(), CHARGE)
         for first in range(0, len(charges), 4):
             self.assertAlmostEqual(sum(charges[first : first + 4]), 0.1 if first == 0 else 0, places=10)
+
+    def test_charges_with_no_freedom(self):
+        report = self.fit(SYSTEM, FRAMES, [], "--groups", self.write("groups.txt", f"methyl H:{CHARGE} 1-3"))
+        self.assertIn("no charge has moved", report["warnings"][0])
 
     def test_weights_keep_their_sum(self):
         names = [f"System.ThreeParticleAverageSite.w{k}" for k in (1, 2, 3)]

@@ -18,7 +18,7 @@ System plain_system(NonbondedMethod method, unsigned seed, int atoms) {
   system.cmap.reset();
   system.virtual_sites.clear();
   system.bonds = {{{0, 1}, {1, 30}}, {{0.4, 100}, {0.5, 150}}, {false, detail::is_periodic(method)}};
-  Nonbonded& nonbonded = system.nonbonded.value();
+  Nonbonded& nonbonded = *detail::all_nonbonded(system).at(0);
   nonbonded.particles.resize(atoms);
   nonbonded.exceptions.atoms.push_back({4, 5});
   nonbonded.exceptions.terms.push_back({0, 0.3, 0});

@@ -40,7 +40,7 @@ bool needs_lists(const System& system) {
   constexpr Index max_all_pairs_atoms = 2048;
   const auto has_cutoff = [](const Reach& reach) { return reach.cutoff > 0; };
   const std::vector<Reach> reaches = reaches_of(system);
-  return system.atom_count() > max_all_pairs_atoms && std::any_of(reaches.begin(), reaches.end(), has_cutoff);
+  return system.atom_count() > max_all_pairs_atoms && std::ranges::any_of(reaches, has_cutoff);
 }
 
 // Divides the frames evenly into runs that are large enough to fill a GPU, or small enough to stay in a CPU's cache.

@@ -211,7 +211,7 @@ class ModelBuilder {
     }
   }
 
-  void add_mesh(int force, bool of_dispersion, const PmeSettings& settings) {
+  void add_mesh(int force, bool of_dispersion, const PmeSettings& settings) const {
     model->meshes.push_back({force, of_dispersion, settings, to_device(*queue, spline_moduli(settings.grid))});
   }
 

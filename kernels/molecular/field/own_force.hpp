@@ -132,7 +132,7 @@ struct TermForce {
   void list_parameters(ParameterList& parameters) { parameters.add(class_name + ".Term", attributes, list.terms); }
 
   void check(const System& system) const {
-    adjoin::require_size(class_name.c_str(), "the list of attributes", std::ssize(attributes),
+    adjoin::require_size(class_name, "the list of attributes", std::ssize(attributes),
                          adjoin::detail::scalars_in<Term<double>, double>());
     detail::check_term_atoms(class_name + " term", list, system.atom_count());
   }

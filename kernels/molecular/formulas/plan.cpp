@@ -22,7 +22,8 @@ class Planner {
 
   Plan run() {
     for (Stage& stage : formulas_->stages) add_forward(stage);
-    for (auto stage = formulas_->stages.rbegin(); stage != formulas_->stages.rend(); ++stage) add_adjoint(*stage);
+    std::ranges::for_each(formulas_->stages.rbegin(), formulas_->stages.rend(),
+                          [&](Stage& stage) { add_adjoint(stage); });
     for (const auto& [when, tasks] : tasks_) add_rounds(when.first == Phase::derive, tasks);
     Routine& end = plan_.routines.emplace_back();
     end.first_instruction = static_cast<int>(plan_.instructions.size());
