@@ -1,6 +1,7 @@
 // Runs a force field over the frames of one entry, and moves its results into the batch's arrays.
 #include <adjoin/kernel.hpp>
 #include <adjoin/kernels/molecular/batch/separate.hpp>
+#include <algorithm>
 
 namespace adjoin::molecular::detail {
 namespace {
