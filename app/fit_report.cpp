@@ -83,9 +83,8 @@ void print_molecules(const Result& result) {
   std::vector<const fit::MoleculeResult*> molecules;
   for (const fit::MoleculeResult& molecule : result.molecules) molecules.push_back(&molecule);
   if (molecules.size() > rows_shown) {
-    std::ranges::stable_sort(molecules, std::greater(), [&](const auto* molecule) {
-      return std::fmax(set_of(molecule).after.forces.value_or(0), 0);
-    });
+    std::ranges::sort(molecules, std::greater(),
+                      [&](const auto* molecule) { return std::fmax(set_of(molecule).after.forces.value_or(0), 0); });
     molecules.resize(rows_shown);
     fmt::print("\nThe {} worst of {} molecules:", rows_shown, result.molecules.size());
   }

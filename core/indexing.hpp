@@ -143,7 +143,7 @@ template <class T>
 class Snapshot {
   using Word = std::conditional_t<sizeof(T) % 8 == 0 && alignof(T) >= 8, std::uint64_t,
                                   std::conditional_t<sizeof(T) % 4 == 0, std::uint32_t, std::uint8_t>>;
-  static constexpr int count = sizeof(T) / sizeof(Word);
+  static constexpr int count = sizeof(T) / sizeof(Word);  // NOLINT(bugprone-sizeof-expression): T may be a word.
 
  public:
   ADJOIN_INLINE T& take(T& element) {

@@ -202,7 +202,7 @@ std::string worst_frames(const Result& result) {
                         static_cast<double>((frame->role == Role::training ? result.training : result.held_out).frames);
     return std::isnan(loss) ? Interval().upper : loss;
   };
-  std::ranges::stable_sort(frames, std::greater(), badness);
+  std::ranges::sort(frames, std::greater(), badness);
   frames.resize(std::min<std::size_t>(frames.size(), 10));
   Table table(2, {"File", "Set", "Frame", "Line", "Forces before", "after", "Energy before", "after"});
   for (const FrameResult* frame : frames) {

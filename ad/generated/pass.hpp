@@ -160,8 +160,8 @@ struct Binding<PassOf<Adjoint>> {
 
 template <class Adjoint>
 struct SweepItems {
-  // A group that waits at a barrier needs another beside it, so it must not take all the registers.
-  static constexpr int least_launch_bound = Adjoint::Form::phased ? 512 : 0;
+  // A group that waits at a barrier needs another beside it, so a large one must not take all the registers.
+  static constexpr int least_launch_bound = Adjoint::Form::phased && Adjoint::Form::fixed_size > 128 ? 512 : 0;
   static constexpr int groups_in_turn = Adjoint::groups_in_turn;
 
   template <class ItemOrGroup, class State>

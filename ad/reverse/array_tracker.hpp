@@ -355,6 +355,27 @@ struct Tracker<Shadowed<R, Primal, Shadow>, Tape> {
     }
   }
 
+  // On a GPU the later store may be in the log of another thread of the group. A write that it replaces is given a
+  // phase that is never seeded. Whether other threads see that in time does not matter, since the later store hides it
+  // too.
+  template <class Form>
+  ADJOIN_INLINE void drop_writes_replaced_by_others() {
+    if constexpr (on_gpu && active && writable && Shadow::is_readable && std::is_const_v<typename Shadow::Element>) {
+      const int last_phase = Lanes<Form>::greatest(write_count > 0 ? writes[write_count - 1].phase : 0);
+      if (-Lanes<Form>::greatest(-first_write_phase) >= last_phase) return;
+      const int own = Lanes<Form>::own_thread();
+      for (int thread = 0; thread < Lanes<Form>::thread_count(); ++thread) {
+        const int count = Lanes<Form>::greatest(thread == own ? write_count : 0);
+        for (int j = 0; j < count; ++j) {
+          const LoggedWrite other = writes.of_thread(detail::thread_in_worker() - own + thread, j);
+          for (int k = 0; other.replaces && k < write_count && writes[k].phase < other.phase; ++k) {
+            if (writes[k].at == other.at) writes[k].phase = -1;
+          }
+        }
+      }
+    }
+  }
+
   // A read-only seed is not zeroed by the later store, so the log must tell.
   ADJOIN_INLINE bool is_replaced(int k) const {
     bool replaced = false;

@@ -159,11 +159,8 @@ class CompactTape {
       }
     };
     // A GPU's lanes go through the same positions together, since those lie side by side in memory.
-    for (int top = detail::greatest_of_active_lanes(end); top > first; top -= batch) {
-      if constexpr (on_gpu) fetch_batch(adjoin::min(top, end));
-      for (int at = top - 1; at >= adjoin::max(top - batch, first); --at) {
-        if (at < end) pass_back(all[at], at);
-      }
+    for (int at = detail::greatest_of_active_lanes(end) - 1; at >= first; --at) {
+      if (at < end) pass_back(all[at], at);
     }
   }
 
@@ -210,21 +207,6 @@ class CompactTape {
   // tapes, but lie in the entries, from the far end back. Such a tape needs twice its length.
   ADJOIN_INLINE static std::uint32_t& stamp_at(const Storage& in, int node) {
     return Interleaved<TapeEntry<T>>{in.entries}[in.capacity - 1 - node].operand;
-  }
-
-  // Each step of the sweep waits for the one before. So a GPU first brings all that a batch of them needs into its
-  // cache, with loads that are under way together. Node 0 takes their sum, which keeps the compiler from dropping them.
-  static constexpr int batch = on_gpu ? 16 : first_leaf;
-
-  ADJOIN_INLINE static void fetch_batch(int end) {
-    const Interleaved<T> adjoints = adjoints_from(0);
-    T sum{};
-    adjoin::unrolled<batch>([&](int k) ADJOIN_LAMBDA {
-      const int at = adjoin::max(end - 1 - k, 0);
-      const auto operand = static_cast<int>(entries()[at].operand & ~ends_operation);
-      sum = sum + adjoints[at] + adjoints[operand > 0 && operand < at ? operand : at];
-    });
-    adjoints[0] = sum;
   }
 
   ADJOIN_INLINE static bool is_zero([[maybe_unused]] const T& adjoint) {

@@ -199,6 +199,11 @@ struct ReverseGroup : NamedAfter<Kernel> {
     }
   }
 
+  template <class Form, class Tracker>
+  ADJOIN_INLINE static void drop_replaced_writes([[maybe_unused]] Tracker& tracker) {
+    if constexpr (requires { tracker.first_write_phase; }) tracker.template drop_writes_replaced_by_others<Form>();
+  }
+
   template <class Form, class... Trackers>
   ADJOIN_INLINE void run(const Group<Form>& group, const ReverseControl& control, Tracking<Tape>& recording,
                          Trackers&... trackers) const {
@@ -221,6 +226,7 @@ struct ReverseGroup : NamedAfter<Kernel> {
       Lanes<Form>::barrier();
     } else {
       Lanes<Form>::barrier();
+      (drop_replaced_writes<Form>(trackers), ...);
       (trackers.clear_shadows(Lanes<Form>::own_thread(), Lanes<Form>::thread_count()), ...);
       for (int phase = recording.phase; phase >= 0; --phase) {
         (trackers.template seed<0>({}, phase), ...);

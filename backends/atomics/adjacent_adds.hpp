@@ -113,8 +113,10 @@ ADJOIN_INLINE void add_by_halves(const Vec<T, N>& terms, int first, const Add& a
     adjoin::unrolled<half>([&](int k) ADJOIN_LAMBDA {
       const T even = terms[2 * k];
       const T odd = 2 * k + 1 < N ? terms[(2 * k + 1) % N] : T{};
-      kept[k] = (upper ? odd : even) + gpu::shuffle<native_subgroup_width>(gpu::all_lanes, upper ? even : odd,
-                                                                           gpu::lane() ^ static_cast<int>(step));
+      // As an argument this choice would be one between two references, and nvcc would put both terms on the stack.
+      const T given = upper ? even : odd;
+      kept[k] = (upper ? odd : even) +
+                gpu::shuffle<native_subgroup_width>(gpu::all_lanes, given, gpu::lane() ^ static_cast<int>(step));
     });
     detail::add_by_halves<Bits - step, 2 * Stride>(kept, upper ? first + Stride : first, add);
   }

@@ -151,7 +151,8 @@ class ArrayView : public Indexing<ArrayView<SpanType, Shared, Form>, SpanType::r
   template <Scope S = scope>
   ADJOIN_INLINE AtomicRef<Element, S> atomic(const Position& at, ScopeTag<S> /*scope*/ = {}) const {
     static_assert(Shared != Sharing::worker, "adjoin: a privatized array can only be added to");
-    static_assert(sizeof(Element) <= sizeof(FaultChannel::sink), "adjoin: beyond 1024 bytes, elements only take add");
+    static_assert(sizeof(Element) <= sizeof(context_.channel->sink),
+                  "adjoin: beyond 1024 bytes, elements only take add");
     return AtomicRef<Element, S>(may_write(at) ? span_.address(Indices<rank>{at})
                                                : reinterpret_cast<Element*>(context_.channel->sink));
   }

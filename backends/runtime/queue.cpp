@@ -146,13 +146,15 @@ void QueueAccess::require_not_captured(const Queue& queue) {
 void QueueAccess::copy(Queue& queue, void* to, const void* from, std::size_t bytes, runtime::Direction direction) {
   const runtime::Stream& on = direction == runtime::Direction::on_device ? launch_stream(queue) : stream(queue);
   const auto step = [=, &on] { runtime::copy(on, to, from, bytes, direction); };
-  on.capture != nullptr ? on.capture->steps.push_back(step) : step();
+  if (on.capture == nullptr) return step();
+  on.capture->steps.emplace_back(step);
 }
 
 void QueueAccess::clear(Queue& queue, void* data, std::size_t bytes) {
   const runtime::Stream& on = launch_stream(queue);
   const auto step = [=, &on] { native::clear(on.native, data, bytes); };
-  on.capture != nullptr ? on.capture->steps.push_back(step) : step();
+  if (on.capture == nullptr) return step();
+  on.capture->steps.emplace_back(step);
 }
 
 void QueueAccess::require_not_lent(const Queue& queue, const char* operation) {

@@ -68,10 +68,9 @@ ADJOIN_INLINE int shuffle_word([[maybe_unused]] LaneMask members, [[maybe_unused
                                   return __shfl(word, source & (Width - 1), Width));
 }
 
-// The value that lane `source`, modulo `Width`, holds in the caller's run of `Width` lanes. It is taken by value,
-// since nvcc would put both of `c ? a : b` on the stack to copy the bytes of a reference.
+// The value that lane `source`, modulo `Width`, holds in the caller's run of `Width` lanes.
 template <int Width, class T>
-ADJOIN_INLINE T shuffle(LaneMask members, T value, int source) {
+ADJOIN_INLINE T shuffle(LaneMask members, const T& value, int source) {
   constexpr int count = (sizeof(T) + 3) / 4;
   int words[count] = {};
   __builtin_memcpy(words, __builtin_addressof(value), sizeof(T));

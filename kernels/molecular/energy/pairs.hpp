@@ -118,7 +118,7 @@ void traverse(Queue& queue, const Potential& potential, const Energy& energy, co
     using Kernel = TilesByLanes<Potential, Plain>;
     const int parts = std::min(detail::parts_of_tile(list.usual_tile_count()), tile_size / Kernel::steps_at_once);
     walk(Kernel{work, tile_size / parts}, work.tiles.jobs() * parts * tile_size,
-         adjoin::local<TileAtom<Real, Site>, Index{2} * tile_size>());
+         adjoin::local<TileAtom<Real, Site>, TileAtom<Real, Site>::in_block>());
   }
 }
 

@@ -12,6 +12,10 @@ template <class Real, class Site>
 struct alignas(std::max(alignof(Vec<Real, 2>), alignof(Site))) TileAtom {
   Vec3<Real> position;
   Site site;
+
+  // A block lies twice in a row in local memory, so that the index l + s needs no modulo, if there is room for that.
+  static constexpr int in_block = sizeof(Vec3<Real>) + sizeof(Site) > 128 ? tile_size : 2 * tile_size;
+  ADJOIN_INLINE static int place_of(int index) { return in_block > tile_size ? index : index % tile_size; }
 };
 
 template <class Potential, class Plain>
@@ -31,7 +35,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     });
   }
 
-  // `block` is a local array that holds the block's atoms twice in a row, so that the index l + s needs no modulo.
+  // `block` is a local array that holds the block's atoms.
   template <class Energy, class PositionGradients, class SiteGradients, class Block>
   ADJOIN_INLINE void add_tile(const auto& group, int frame, int first_step, const auto& neighbor_at,
                               const Energy& energy, const PositionGradients& position_gradients,
@@ -60,7 +64,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       const auto ours = atoms[slot];
       const Atom atom{ours.position, sites[slot]};
       block.store(lane, atom);
-      block.store(lane + tile_size, atom);
+      if (Atom::in_block > tile_size) block.store(lane + tile_size, atom);
       lanes[item] = {{theirs.position + this->box.translation(neighbor.image), sites[neighbor.slot]},
                      (neighbor.mask >> lane) | (neighbor.mask << (-lane & (tile_size - 1))),
                      neighbor.mask != 0 ? theirs.atom : -1,
@@ -78,7 +82,7 @@ struct TilesByLanes : TileWork<Potential, Plain> {
       for (int step = 0; step < unrolled_steps; ++step) {
         group.each([&](auto item) ADJOIN_LAMBDA {
           Lane& own = lanes[item];
-          const Atom other = block[item.lane() + first + step];
+          const Atom other = block[Atom::place_of(item.lane() + first + step)];
           const Vec3<Real> apart = other.position - own.atom.position;
           const Real r2 = adjoin::norm2(apart);
           if (((own.mask >> first) & (1U << step)) == 0 || r2 >= this->cutoff2) return;
@@ -102,9 +106,9 @@ struct TilesByLanes : TileWork<Potential, Plain> {
     auto virials = group.private_value(Virial<Real>{});
     group.each([&](auto item) {
       const Vec3<Real> origin = block[0].position;
-      virials[item] = SumFields{}(
-          detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
-          detail::virial_of(block[item.lane() + end_step].position - origin, 2 * travelling[item].position));
+      virials[item] = SumFields{}(detail::virial_of(lanes[item].atom.position - origin, 2 * lanes[item].sums.position),
+                                  detail::virial_of(block[Atom::place_of(item.lane() + end_step)].position - origin,
+                                                    2 * travelling[item].position));
     });
     detail::add_from_lanes(group, accumulator, frame, virials);
   }

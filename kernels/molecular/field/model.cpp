@@ -140,7 +140,7 @@ class ModelBuilder {
     for (const Nonbonded* force : all_nonbonded(*system)) add_nonbonded(*force);
     chunks_.upload(*queue, *model);
     model->screenings = to_device(*queue, screenings_);
-    std::ranges::stable_sort(offsets_, {}, [](const OffsetRow& row) { return row.target.first; });
+    std::ranges::sort(offsets_, {}, [](const OffsetRow& row) { return std::pair{row.target.first, row.scales.first}; });
     model->offsets = to_device(*queue, offsets_);
     upload_sites(*queue, *system, *model);
     if (const auto& settings = system->implicit_solvent) {
