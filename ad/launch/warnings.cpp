@@ -13,8 +13,8 @@
 namespace adjoin {
 namespace {
 
-constexpr std::array names{"hidden_array", "constant_field",    "own_dual",    "host_read",
-                           "other_queue",  "unrecorded_change", "lost_result", "runs_differ"};
+constexpr std::array names{"hidden_array",      "constant_field", "own_dual",    "host_read",     "other_queue",
+                           "unrecorded_change", "lost_result",    "runs_differ", "unused_control"};
 
 thread_local unsigned intended = 0;
 

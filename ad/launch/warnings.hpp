@@ -14,7 +14,8 @@ enum class Warning {
   other_queue,        ///< A program gives an array with derivatives to a launch on a queue that is not its own.
   unrecorded_change,  ///< An array that a program uses is changed by something that the program did not record.
   lost_result,        ///< The last result of a program under `vjp` or `jvp` is in none of the arrays that are named.
-  runs_differ         ///< A program or its checkpointed steps give other values when they are run again.
+  runs_differ,        ///< A program or its checkpointed steps give other values when they are run again.
+  unused_control      ///< An `Integrator` is given a System with a barostat or a thermostat, and does not apply it.
 };
 
 /// Says that what a kind of warning is about is meant. The warning is not given on this thread while the object lives.
