@@ -2,7 +2,7 @@ find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
 add_executable(adjoin_app main.cpp failure.cpp eval.cpp report.cpp fit.cpp fit_input.cpp fit_output.cpp fit_report.cpp
-               launcher.cpp signals.cpp globals.cpp info.cpp)
+               run.cpp start.cpp launcher.cpp signals.cpp globals.cpp info.cpp)
 set_target_properties(adjoin_app PROPERTIES OUTPUT_NAME adjoin INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 target_link_libraries(adjoin_app PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 adjoin_link_from_host(adjoin_app adjoin_fit adjoin::io)

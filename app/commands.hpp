@@ -17,6 +17,27 @@ struct EvalOptions {
   bool parameter_gradients = false;
   bool virial = false;
   bool deterministic = false;
+  bool all_frames = false;
+  bool json = false;
+};
+
+struct RunOptions {
+  std::string system;
+  std::string coordinates;
+  std::string output;
+  std::string trajectory;
+  std::optional<int> trajectory_interval;
+  int steps = 0;
+  double time_step = 0.002;
+  std::optional<double> temperature;
+  double friction = 1;
+  std::optional<double> pressure;
+  std::optional<std::uint64_t> seed;
+  std::string precision = "single";
+  std::vector<std::string> globals;
+  bool minimize = false;
+  bool deterministic = false;
+  bool quiet = false;
   bool json = false;
 };
 
@@ -42,8 +63,9 @@ struct FitOptions {
   bool json = false;
 };
 
-// Returns the exit status, which tells whether a signal stopped the fit.
+// These return the exit status, which tells whether a signal stopped them.
 int run_fit(const FitOptions& options);
+int run_dynamics(const RunOptions& options);
 
 void run_eval(const EvalOptions& options);
 void run_info(bool json);

@@ -3,7 +3,7 @@
 
 #include <adjoin/force_field.hpp>
 #include <adjoin/io.hpp>
-#include <adjoin/io/input.hpp>
+#include <adjoin/io/formats.hpp>
 #include <adjoin/io/rows.hpp>
 #include <algorithm>
 #include <chrono>
@@ -13,17 +13,18 @@
 #include "failure.hpp"
 #include "globals.hpp"
 #include "report.hpp"
+#include "start.hpp"
 
 namespace adjoin::app {
 namespace {
 
 using molecular::System;
+using molecular::detail::converted;
 
 struct Job {
   System system;
-  io::Coordinates coordinates;
+  std::vector<molecular::Snapshot> frames;
   std::optional<Report::Rows> direction;
-  molecular::Box box{};
 };
 
 // The nonbonded forces that have a mesh, of a System that may be const.
@@ -47,55 +48,23 @@ void choose_grid(System& system, const EvalOptions& options) {
   }
 }
 
-// Like OpenMM, `eval` uses the positions as they are. If a molecule was wrapped into the box atom by atom, its bonds
-// then span the box, which is seldom intended.
-void warn_if_wrapped(const Job& job, const std::string& path) {
-  const molecular::detail::Images<double> images(job.box);
-  const std::vector<Vec3<double>>& x = job.coordinates.positions;
-  const auto warn = [&](const auto& list) {
-    for (std::size_t k = 0; k < list.atoms.size(); ++k) {
-      const auto [i, j] = list.atoms[k];
-      if (list.periodic[k] || images.excess(x[i] - x[j]) == Vec3<double>{}) continue;
-      fmt::print(stderr,
-                 "adjoin: warning: in {}, atoms {} and {} of one molecule lie over half the box apart; they are not "
-                 "brought together\n",
-                 path, i, j);
-      return true;
-    }
-    return false;
-  };
-  if (job.system.bonds && warn(*job.system.bonds)) return;
-  if (job.system.nonbonded) warn(job.system.nonbonded->exceptions);
-}
-
 Job read_job(const EvalOptions& options) {
-  Job job{.system = io::read_system(options.system), .coordinates = {}, .direction = std::nullopt};
-  job.coordinates = io::read_coordinates_and_globals(options.coordinates, job.system.globals);
-  set_globals(job.system, options.system, options.globals);
-  const auto require_rows = [&](const std::string& path, const Report::Rows& rows, const char* what) {
-    if (std::ssize(rows) == job.system.atom_count()) return;
-    throw io::FileError(fmt::format("{}: there are {} {}, and {} has {} atoms", path, rows.size(), what, options.system,
-                                    job.system.atom_count()));
-  };
-  require_rows(options.coordinates, job.coordinates.positions, "positions");
-  if (!options.direction.empty())
-    require_rows(options.direction, job.direction.emplace(io::detail::read_rows(options.direction)), "rows");
-  if (!options.pme_grid.empty()) choose_grid(job.system, options);
-  job.box = job.coordinates.box.value_or(job.system.box);
-  try {
-    for (const double cutoff : molecular::detail::box_cutoffs(job.system)) molecular::check_box(job.box, cutoff);
-  } catch (const ArgumentError& error) {
-    io::detail::fail_in(job.coordinates.box ? options.coordinates : options.system, error.what());
+  Job job{.system = io::read_system(options.system), .frames = {}, .direction = std::nullopt};
+  const std::size_t most = options.all_frames ? std::numeric_limits<std::size_t>::max() : 1;
+  if (io::detail::read_first_frames(options.coordinates, job.system.globals, most, false,
+                                    [&](molecular::Snapshot frame) { job.frames.push_back(std::move(frame)); })) {
+    fmt::print(stderr,
+               "adjoin: warning: {} has more frames, and only the first is evaluated; --all-frames evaluates all\n",
+               options.coordinates);
   }
-  if (job.system.is_periodic()) warn_if_wrapped(job, options.coordinates);
+  set_globals(job.system, options.system, options.globals);
+  check_frames(job.system, options.system, job.frames, options.coordinates);
+  if (!options.direction.empty()) {
+    job.direction = io::detail::read_rows(options.direction);
+    require_rows(job.system, options.system, *job.direction, "rows", options.direction);
+  }
+  if (!options.pme_grid.empty()) choose_grid(job.system, options);
   return job;
-}
-
-template <class To, class From>
-std::vector<Vec3<To>> converted(const std::vector<Vec3<From>>& rows) {
-  std::vector<Vec3<To>> result(rows.size());
-  std::ranges::transform(rows, result.begin(), [](const Vec3<From>& row) { return convert<Vec3<To>>(row); });
-  return result;
 }
 
 template <class Real>
@@ -145,12 +114,12 @@ void require_finite(const Report& report) {
 }
 
 template <class Real>
-Report evaluate(const EvalOptions& options, const Job& job) {
-  Queue queue;
-  molecular::ForceField<Real> field(queue, job.system, {.deterministic = options.deterministic});
+Report evaluate(Queue& queue, molecular::ForceField<Real>& field, const EvalOptions& options, const Job& job,
+                const molecular::Snapshot& frame) {
+  const molecular::Box box = frame.box.value_or(job.system.box);
   // Single precision loses digits far from the origin, so the atoms are first moved close to it.
-  Report::Rows near_origin = job.coordinates.positions;
-  if (std::same_as<Real, float>) molecular::move_near_origin(job.system, near_origin, job.box);
+  Report::Rows near_origin = frame.positions;
+  if (std::same_as<Real, float>) molecular::move_near_origin(job.system, near_origin, box);
   const auto positions = to_device(queue, converted<Real>(near_origin));
   Array<molecular::Energies> energies(queue, 1);
   Array<double> force_energies(queue, std::ssize(job.system.forces));
@@ -167,7 +136,7 @@ Report evaluate(const EvalOptions& options, const Job& job) {
                     .virials = virials,
                     .parameter_gradients = gradient,
                     .force_energies = force_energies},
-                   positions, job.box);
+                   positions, box);
     queue.synchronize();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
@@ -175,8 +144,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   Report report;
   report.precision = options.precision;
   report.device = queue.info();
-  if (job.system.is_periodic()) report.box = job.box;
-  report.box_is_default = !job.coordinates.box;
+  if (job.system.is_periodic()) report.box = box;
+  report.box_is_default = !frame.box;
   report.first_seconds = timed_evaluation();
   report.repeat_seconds = timed_evaluation();
   name_energies(job.system, to_host(queue, energies)[0], to_host(queue, force_energies), report);
@@ -185,9 +154,8 @@ Report evaluate(const EvalOptions& options, const Job& job) {
   if (options.parameter_gradients) {
     auto& columns = report.parameter_gradients.emplace(name_gradients(job.system, to_host(queue, gradient)));
     // The gradient in a virtual site's weights depends on the origin, so it is taken again at the unmoved positions.
-    if (!job.system.virtual_sites.empty() && near_origin != job.coordinates.positions) {
-      field.evaluate(queue, {.parameter_gradients = gradient},
-                     to_device(queue, converted<Real>(job.coordinates.positions)), job.box);
+    if (!job.system.virtual_sites.empty() && near_origin != frame.positions) {
+      field.evaluate(queue, {.parameter_gradients = gradient}, to_device(queue, converted<Real>(frame.positions)), box);
       const Report::Columns unmoved = name_gradients(job.system, to_host(queue, gradient));
       for (std::size_t k = 0; k < columns.size(); ++k) {
         if (columns[k].first.starts_with("System.")) columns[k] = unmoved[k];
@@ -202,19 +170,35 @@ Report evaluate(const EvalOptions& options, const Job& job) {
     report.pme = molecular::resolved_pme(*forces[0], job.system.box);
   if (job.direction) {
     const auto direction = to_device(queue, converted<Real>(*job.direction));
-    field.hvp(queue, rows, positions, job.box, direction);
+    field.hvp(queue, rows, positions, box, direction);
     report.hessian_product = converted<double>(to_host(queue, rows));
   }
   require_finite(report);
   return report;
 }
 
+template <class Real>
+std::vector<Report> evaluate_frames(const EvalOptions& options, const Job& job) {
+  Queue queue;
+  molecular::ForceField<Real> field(queue, job.system, {.deterministic = options.deterministic});
+  std::vector<Report> reports;
+  try {
+    for (const molecular::Snapshot& frame : job.frames) reports.push_back(evaluate(queue, field, options, job, frame));
+  } catch (const ArgumentError& error) {
+    if (job.frames.size() == 1) throw;
+    throw ArgumentError(fmt::format("in frame {}, counted from 0: {}", reports.size(), error.what()));
+  }
+  return reports;
+}
+
 }  // namespace
 
 void run_eval(const EvalOptions& options) {
   const Job job = read_job(options);
-  const Report report = options.precision == "single" ? evaluate<float>(options, job) : evaluate<double>(options, job);
-  options.json ? print_json(report) : print_table(report);
+  const std::vector<Report> reports =
+      options.precision == "single" ? evaluate_frames<float>(options, job) : evaluate_frames<double>(options, job);
+  if (options.all_frames) return options.json ? print_json_of_frames(reports) : print_table_of_frames(reports);
+  options.json ? print_json(reports[0]) : print_table(reports[0]);
 }
 
 }  // namespace adjoin::app

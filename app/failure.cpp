@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <adjoin/io.hpp>
+#include <adjoin/kernels/molecular/dynamics/schemes.hpp>
 #include <cstdio>
 
 namespace adjoin::app {
@@ -31,7 +32,8 @@ int report_failure(const std::exception& error) {
   std::fprintf(stderr, "adjoin: %s\n", is_a<std::bad_alloc>(error) ? "the host is out of memory" : error.what());
   if (is_a<UsageError>(error)) return misuse;
   if (is_a<io::detail::DiskError>(error)) return failure;
-  return is_a<io::FileError>(error) || is_a<ArgumentError>(error) ? bad_data : failure;
+  return is_a<io::FileError>(error) || is_a<ArgumentError>(error) || is_a<molecular::DynamicsError>(error) ? bad_data
+                                                                                                           : failure;
 }
 
 void with_hint_if_swapped(const std::string& system, const std::string& coordinates,

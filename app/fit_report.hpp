@@ -2,19 +2,10 @@
 #pragma once
 
 #include <adjoin/fit/fit.hpp>
-#include <chrono>
+
+#include "stopwatch.hpp"
 
 namespace adjoin::app {
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 // Shows progress on standard error. On a terminal it rewrites one line. Elsewhere it is silent, unless `always` is set,
 // and then it adds a line each second.

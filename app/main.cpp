@@ -3,9 +3,9 @@
 // Each command fills a struct of options (commands.hpp), and has a file of its own:
 //
 //   eval.cpp  Takes `EvalOptions`, evaluates a force field, and fills a `Report`, which report.cpp prints.
+//   run.cpp   Takes `RunOptions`, advances a `Simulation`, and writes its trajectory and its last State.
 //   fit.cpp   Takes `FitOptions` through fit_input.cpp, and runs a `fit::Fit`, whose `fit::Result` fit_output.cpp
-//   writes
-//             and fit_report.cpp prints. It gets its MPI ranks from launcher.hpp, and requests to stop from
+//             writes and fit_report.cpp prints. It gets its MPI ranks from launcher.hpp, and requests to stop from
 //             signals.hpp.
 //   info.cpp  Describes the build and the devices.
 //
@@ -29,6 +29,10 @@ namespace {
 constexpr const char* eval_examples =
     "  adjoin eval system.xml state.xml\n"
     "  adjoin eval system.xml.gz protein.pdb --parameter-gradients --precision single --json\n";
+
+constexpr const char* run_examples =
+    "  adjoin run system.xml protein.pdb --minimize --steps 50000 --pressure 1 -o warm.xml\n"
+    "  adjoin run system.xml warm.xml --steps 500000 --trajectory run.dcd -o final.xml\n";
 
 // Where /proc is not mounted, as in a bare chroot, this uses the path by which the program was started.
 std::filesystem::path program_path() {
@@ -66,11 +70,13 @@ CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
           ""};
 }
 
-// Checks a positive integer, and rewrites it without leading zeros, which CLI11 would take to mean octal.
-CLI::Validator count() {
-  return {[](std::string& text) -> std::string {
-            const int value = io::detail::parse_integer(text).value_or(0);
-            if (value < 1) return fmt::format("\"{}\" is not a whole number above 0", io::detail::printable(text));
+// Checks an integer, and rewrites it without leading zeros, which CLI11 would take to mean octal.
+CLI::Validator count(int least = 1) {
+  return {[=](std::string& text) -> std::string {
+            const int value = io::detail::parse_integer(text).value_or(-1);
+            if (value < least)
+              return fmt::format("\"{}\" is not a whole number {}", io::detail::printable(text),
+                                 least > 0 ? "above 0" : "from 0 to 2147483647");
             text = std::to_string(value);
             return "";
           },
@@ -131,8 +137,54 @@ CLI::App* add_eval(CLI::App& app, EvalOptions& options) {
       ->check(file_name())
       ->type_name("DIRECTION");
   add_global_option(*eval, options.globals);
+  eval->add_flag("--all-frames", options.all_frames, "Evaluate every frame of an XYZ file or model of a PDB file");
   eval->add_flag("--json", options.json, "Print all results as one JSON object");
   return eval;
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App* const run = app.add_subcommand("run", "Run Langevin dynamics of an OpenMM System");
+  run->footer(footer(run_examples));
+  const auto not_negative = number("a number of at least 0", [](double value) { return value >= 0; });
+  run->add_option("SYSTEM", options.system, "System XML, plain or gzipped")->required()->check(file_name());
+  run->add_option("COORDINATES", options.coordinates, "State XML, whose velocities and step are kept; or PDB or XYZ")
+      ->required()
+      ->check(file_name());
+  run->add_option("--steps", options.steps, "How many steps to take")->required()->transform(count(0));
+  run->add_option("-o,--output", options.output, "The last State, gzipped if the name ends in .gz")
+      ->required()
+      ->check(file_name())
+      ->type_name("FINAL.xml");
+  run->add_option("--time-step", options.time_step, "In ps")
+      ->check(number("a number above 0", [](double value) { return value > 0; }))
+      ->capture_default_str();
+  run->add_option("--temperature", options.temperature, "In K; by default the barostat's, or 300")->check(not_negative);
+  run->add_option("--friction", options.friction, "In 1/ps; 0 keeps the energy constant")
+      ->check(not_negative)
+      ->capture_default_str();
+  run->add_option("--pressure", options.pressure,
+                  "In bar; by default that of the System's barostat, or a constant volume")
+      ->check(number("a number", [](double /*value*/) { return true; }));
+  run->add_flag("--minimize", options.minimize, "Minimise the energy first");
+  run->add_option("--seed", options.seed, "Of all random numbers; by default a new one")
+      ->check(CLI::TypeValidator<std::uint64_t>(""));
+  run->add_option("--precision", options.precision, "Precision of the kernels")
+      ->check(CLI::IsMember({"double", "single"}))
+      ->capture_default_str();
+  run->add_flag("--deterministic", options.deterministic, "Give the same bits for the same seed, more slowly");
+  CLI::Option* const trajectory =
+      run->add_option("--trajectory", options.trajectory,
+                      "Write frames to this file, or go on with one that leads up to the State")
+          ->check(file_name())
+          ->type_name("FILE.dcd");
+  run->add_option("--trajectory-interval", options.trajectory_interval,
+                  "The steps between frames; by default 100, or a thousandth of a long run")
+      ->transform(count())
+      ->needs(trajectory);
+  add_global_option(*run, options.globals);
+  run->add_flag("--quiet", options.quiet, "Show no progress");
+  run->add_flag("--json", options.json, "Print the results as one JSON object");
+  return run;
 }
 
 CLI::Validator weight() {
@@ -255,23 +307,25 @@ CLI::App* add_fit(CLI::App& app, FitOptions& options) {
 
 int run(int argc, char** argv) {
   CLI::App app(
-      "Energies, forces and parameter gradients of molecular systems, and fits of their force fields.\n"
+      "Energies, forces and parameter gradients of molecular systems, their dynamics, and fits of their force fields.\n"
       "With no arguments, evaluates the bundled villin in water.",
       "adjoin");
   app.set_version_flag("--version", "adjoin " ADJOIN_VERSION);
   app.require_subcommand(0, 1);
-  app.footer(footer(eval_examples + sample_fit() + "  adjoin info\n"));
+  app.footer(footer(std::string(eval_examples) + run_examples + sample_fit() + "  adjoin info\n"));
   app.failure_message([](const CLI::App* root, const CLI::Error& error) {
     const auto commands = root->get_subcommands();
     return commands.empty()
-               ? fmt::format("adjoin: {}\nThe commands are eval, fit and info; see adjoin --help.\n", error.what())
+               ? fmt::format("adjoin: {}\nThe commands are eval, run, fit and info; see adjoin --help.\n", error.what())
                : fmt::format("adjoin: {}\nSee adjoin {} --help.\n", error.what(), commands[0]->get_name());
   });
 
   EvalOptions eval_options;
+  RunOptions run_options;
   FitOptions fit_options;
   bool info_as_json = false;
   const CLI::App* const eval = add_eval(app, eval_options);
+  const CLI::App* const dynamics = add_run(app, run_options);
   const CLI::App* const fit = add_fit(app, fit_options);
   CLI::App* const info =
       app.add_subcommand("info", "Show the backend, the runtime, the device and the table of atomics");
@@ -284,14 +338,17 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? success : misuse;
   }
   if (*fit) return run_fit(fit_options);
-  if (*info) {
+  int status = success;
+  if (*dynamics) {
+    with_hint_if_swapped(run_options.system, run_options.coordinates, [&] { status = run_dynamics(run_options); });
+  } else if (*info) {
     run_info(info_as_json);
   } else if (*eval) {
     with_hint_if_swapped(eval_options.system, eval_options.coordinates, [&] { run_eval(eval_options); });
   } else {
     run_demonstration();
   }
-  return success;
+  return status;
 }
 
 }  // namespace

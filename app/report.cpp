@@ -60,6 +60,29 @@ nlohmann::ordered_json to_json(const Report::Rows& rows) {
   return list;
 }
 
+// nlohmann-json writes a number that is not finite as null.
+nlohmann::ordered_json to_json(const Report& report) {
+  const BuildInfo build = build_info();
+  nlohmann::ordered_json result{{"energy", report.energy}, {"terms", nlohmann::ordered_json::object()}};
+  for (const auto& [name, energy] : report.terms) result["terms"][name] = energy;
+  result["forces"] = to_json(report.forces);
+  if (report.hessian_product) result["hvp"] = to_json(*report.hessian_product);
+  if (report.parameter_gradients) {
+    auto& gradients = result["parameter_gradients"] = nlohmann::ordered_json::object();
+    for (const auto& [name, values] : *report.parameter_gradients) gradients[name] = values;
+  }
+  if (report.virial) result["virial"] = to_json(*report.virial);
+  if (const auto& box = report.box) result["box"] = to_json({box->a, box->b, box->c});
+  for (const auto& [name, value] : report.globals) result["globals"][name] = value;
+  if (report.pme) result["pme"] = {{"alpha", report.pme->alpha}, {"grid", report.pme->grid.components}};
+  result["backend"] = build.backend;
+  result["runtime"] = build.runtime;
+  result["device"] = report.device.name;
+  result["precision"] = report.precision;
+  result["seconds"] = {{"first", report.first_seconds}, {"repeat", report.repeat_seconds}};
+  return result;
+}
+
 }  // namespace
 
 std::string runtime_name(const BuildInfo& build) {
@@ -92,26 +115,28 @@ void print_table(const Report& report) {
              1e3 * report.repeat_seconds);
 }
 
-// nlohmann-json writes a number that is not finite as null.
-void print_json(const Report& report) {
-  const BuildInfo build = build_info();
-  nlohmann::ordered_json result{{"energy", report.energy}, {"terms", nlohmann::ordered_json::object()}};
-  for (const auto& [name, energy] : report.terms) result["terms"][name] = energy;
-  result["forces"] = to_json(report.forces);
-  if (report.hessian_product) result["hvp"] = to_json(*report.hessian_product);
-  if (report.parameter_gradients) {
-    auto& gradients = result["parameter_gradients"] = nlohmann::ordered_json::object();
-    for (const auto& [name, values] : *report.parameter_gradients) gradients[name] = values;
+void print_json(const Report& report) { fmt::print("{}\n", to_json(report).dump()); }
+
+void print_table_of_frames(const std::vector<Report>& reports) {
+  if (reports[0].hessian_product || reports[0].virial || reports[0].parameter_gradients) {
+    for (std::size_t k = 0; k < reports.size(); ++k) {
+      fmt::print("{}Frame {}\n", k > 0 ? "\n" : "", k);
+      print_table(reports[k]);
+    }
+    return;
   }
-  if (report.virial) result["virial"] = to_json(*report.virial);
-  if (const auto& box = report.box) result["box"] = to_json({box->a, box->b, box->c});
-  for (const auto& [name, value] : report.globals) result["globals"][name] = value;
-  if (report.pme) result["pme"] = {{"alpha", report.pme->alpha}, {"grid", report.pme->grid.components}};
-  result["backend"] = build.backend;
-  result["runtime"] = build.runtime;
-  result["device"] = report.device.name;
-  result["precision"] = report.precision;
-  result["seconds"] = {{"first", report.first_seconds}, {"repeat", report.repeat_seconds}};
+  fmt::print("{:>8} {:>18} {:>26}\n", "frame", "energy (kJ/mol)", "largest force (kJ/mol/nm)");
+  for (std::size_t k = 0; k < reports.size(); ++k) {
+    double largest = 0;
+    for (const Vec3<double>& force : reports[k].forces)
+      largest = std::max(largest, std::hypot(force[0], force[1], force[2]));
+    fmt::print("{:>8} {:>18.6f} {:>26.3f}\n", k, reports[k].energy, largest);
+  }
+}
+
+void print_json_of_frames(const std::vector<Report>& reports) {
+  nlohmann::ordered_json result;
+  for (const Report& report : reports) result["frames"].push_back(to_json(report));
   fmt::print("{}\n", result.dump());
 }
 

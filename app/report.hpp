@@ -33,6 +33,10 @@ struct Report {
 void print_table(const Report& report);
 void print_json(const Report& report);
 
+// The table has a line for each frame, and the JSON object a list of what `print_json` prints.
+void print_table_of_frames(const std::vector<Report>& reports);
+void print_json_of_frames(const std::vector<Report>& reports);
+
 // Such as "Kokkos 5.2.2" or "standalone".
 std::string runtime_name(const BuildInfo& build);
 

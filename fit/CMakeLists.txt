@@ -11,7 +11,7 @@ adjoin_host_sources(fit fit search/objective.cpp parameters/sums.cpp fit.cpp ver
                     common/context.cpp common/fields.cpp common/molecule_list.cpp common/units.cpp data/checks.cpp
                     data/comparison.cpp data/frame_reader.cpp data/frames.cpp parameters/group_file.cpp parameters/groups.cpp
                     parameters/kinds.cpp parameters/parameter_map.cpp parameters/types.cpp search/loss.cpp
-                    search/minimize.cpp search/preconditioner.cpp)
+                    search/lbfgs.cpp search/minimize.cpp minimize_energy.cpp search/preconditioner.cpp)
 target_link_libraries(adjoin_fit_host PRIVATE Eigen3::Eigen ${NLOPT_LIBRARIES})
 # Every rank runs the optimiser itself, and all must take the same steps. These keep Eigen's order of sums from
 # depending on the alignment of an array or on the size of a processor's caches.

@@ -35,24 +35,45 @@ molecular::Box detail::reduced(molecular::Box box) {
   return box;
 }
 
+bool detail::read_first_frames(const std::filesystem::path& path, std::span<molecular::GlobalParameter> globals,
+                               std::size_t most, bool with_motion,
+                               const std::function<void(molecular::Snapshot)>& visit) {
+  Input input(path);
+  const Format format = format_of(input);
+  if (format == Format::xml) {
+    visit(read_state(input, globals, with_motion));
+    return false;
+  }
+  constexpr const char* no_atoms = "there are no atoms; this is not XML of a State, nor PDB, nor XYZ";
+  Lines lines(input);
+  std::size_t count = 0;
+  const auto take = [&](Coordinates frame) {
+    if (count++ == 0 && frame.positions.empty()) fail_in(path, no_atoms);
+    visit({.positions = std::move(frame.positions), .box = frame.box});
+  };
+  bool has_more = false;
+  if (format == Format::other) {
+    has_more = read_pdb(lines, most, take);
+  } else {
+    for (std::optional<Frame> frame; count < most && (frame = read_xyz_frame(lines, {}));)
+      take({std::move(frame->positions), frame->box});
+    std::optional<std::string_view> line = lines.next();
+    while (line && trimmed(*line).empty()) line = lines.next();
+    has_more = line && parse_integer(trimmed(*line));
+  }
+  if (count == 0) fail_in(path, no_atoms);
+  input.verify_rest();
+  return has_more;
+}
+
 Coordinates read_coordinates(const std::filesystem::path& path) { return read_coordinates_and_globals(path, {}); }
 
 Coordinates read_coordinates_and_globals(const std::filesystem::path& path,
                                          std::span<molecular::GlobalParameter> globals) {
-  detail::Input input(path);
-  const Format format = format_of(input);
-  if (format == Format::xml) return detail::read_state(input, globals);
-  detail::Lines lines(input);
-  Coordinates coordinates;
-  if (format == Format::other) {
-    coordinates = detail::read_pdb(lines);
-  } else if (auto frame = detail::read_xyz_frame(lines, {})) {
-    coordinates = {.positions = std::move(frame->positions), .box = frame->box};
-  }
-  if (coordinates.positions.empty())
-    detail::fail_in(path, "there are no atoms; this is not XML of a State, nor PDB, nor XYZ");
-  input.verify_rest();
-  return coordinates;
+  Coordinates first;
+  detail::read_first_frames(path, globals, 1, false,
+                            [&](molecular::Snapshot frame) { first = {std::move(frame.positions), frame.box}; });
+  return first;
 }
 
 std::optional<std::string_view> Frame::value_of(std::string_view key) const {

@@ -5,6 +5,7 @@
 #include <adjoin/io/openmm_forces.hpp>
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace adjoin::io::detail {
 namespace {
@@ -12,13 +13,30 @@ namespace {
 using molecular::NonbondedMethod;
 using molecular::System;
 
-constexpr std::array<std::string_view, 7> forces_without_energy{"CMMotionRemover",
-                                                                "AndersenThermostat",
-                                                                "MonteCarloBarostat",
-                                                                "MonteCarloAnisotropicBarostat",
-                                                                "MonteCarloMembraneBarostat",
-                                                                "MonteCarloFlexibleBarostat",
-                                                                "RPMDMonteCarloBarostat"};
+// Reads a thermostat, a barostat or the like, which adds no energy. Returns false if the force is none of those.
+bool read_control(const Element& force, System& system) {
+  constexpr std::array<std::string_view, 7> controls{"CMMotionRemover",
+                                                     "AndersenThermostat",
+                                                     "MonteCarloBarostat",
+                                                     "MonteCarloAnisotropicBarostat",
+                                                     "MonteCarloMembraneBarostat",
+                                                     "MonteCarloFlexibleBarostat",
+                                                     "RPMDMonteCarloBarostat"};
+  const std::string_view type = force.text("type");
+  if (std::ranges::find(controls, type) == controls.end()) return false;
+  if (type == "CMMotionRemover") {
+    system.motion_removal_interval =
+        std::gcd(system.motion_removal_interval, std::max(force.integer("frequency", 1), 0));
+  } else if (type != "AndersenThermostat" && force.integer("frequency", 1) == 0) {
+    return true;
+  } else if (type == "MonteCarloBarostat" && !system.barostat && force.find("pressure") && force.find("temperature")) {
+    system.barostat = {force.real("pressure"), force.real("temperature"), force.integer("frequency", 25)};
+  } else {
+    system.other_controls.push_back(
+        std::string(type == "MonteCarloBarostat" ? "second or incomplete " : "").append(type));
+  }
+  return true;
+}
 
 double non_negative(const Element& element, const char* attribute) {
   const double value = element.real(attribute);
@@ -250,8 +268,7 @@ ElementVisitor open_force(const Element& force, System& system, ForceSource& sou
   if (type == "GBSAOBCForce") return implicit_solvent(force, system);
   if (type == "NonbondedForce") return nonbonded(force, system, source);
   if (ElementVisitor custom = open_custom_force(force, system, source)) return custom;
-  if (std::ranges::find(forces_without_energy, type) != forces_without_energy.end())
-    return [](const Element& /*inside*/) {};
+  if (read_control(force, system)) return [](const Element& /*inside*/) {};
   force.fail(fmt::format("{} is not supported", printable(type)));
 }
 

@@ -3,6 +3,7 @@
 
 #include <adjoin/io/formats.hpp>
 #include <adjoin/io/openmm_common.hpp>
+#include <cmath>
 
 namespace adjoin::io::detail {
 
@@ -45,12 +46,38 @@ molecular::Boundary BoxReader::finish(const std::filesystem::path& file) const {
   return molecular::Box{*a, *b, *c};
 }
 
-Coordinates read_state(Input& input, std::span<molecular::GlobalParameter> globals) {
-  Coordinates coordinates;
+namespace {
+
+void read_clock(const Element& root, molecular::Snapshot& state) {
+  constexpr double most_steps = 1e15;
+  const double step = root.find("stepCount") ? root.real("stepCount") : 0;
+  if (step < 0 || step > most_steps || step != std::floor(step))
+    root.fail(fmt::format("stepCount={} is not a count of steps", step));
+  state.step = static_cast<Index>(step);
+  state.time = root.find("time") ? root.real("time") : 0;
+}
+
+}  // namespace
+
+molecular::Snapshot read_state(Input& input, std::span<molecular::GlobalParameter> globals, bool with_motion) {
+  molecular::Snapshot state;
   BoxReader box;
   bool has_positions = false;
+  bool has_velocities = false;
+  const auto read_row = [](const Element& element, std::string_view name, bool& was_opened, auto& rows) {
+    if (element.depth() == 1) {
+      if (std::exchange(was_opened, true)) element.fail(fmt::format("<{}> is given twice", element.name()));
+    } else {
+      if (element.depth() > 2 || element.name() != name) element.fail_unexpected();
+      rows.push_back(read_vector(element));
+    }
+  };
   read_xml(input, [&](const Element& element) {
-    if (element.depth() == 0) return require_root(element, "State");
+    if (element.depth() == 0) {
+      require_root(element, "State");
+      if (with_motion) read_clock(element, state);
+      return;
+    }
     const std::string& section = element.ancestor(1);
     if (section == "PeriodicBoxVectors" && element.depth() > 1) box.read(element);
     if (section == "Parameters" && element.depth() == 1) {
@@ -58,17 +85,12 @@ Coordinates read_state(Input& input, std::span<molecular::GlobalParameter> globa
         if (element.find(global.name)) global.value = element.real(global.name);
       }
     }
-    if (section != "Positions") return;
-    if (element.depth() == 1) {
-      if (std::exchange(has_positions, true)) element.fail("<Positions> is given twice");
-    } else {
-      if (element.depth() > 2 || element.name() != "Position") element.fail_unexpected();
-      coordinates.positions.push_back(read_vector(element));
-    }
+    if (section == "Positions") read_row(element, "Position", has_positions, state.positions);
+    if (section == "Velocities" && with_motion) read_row(element, "Velocity", has_velocities, state.velocities);
   });
   if (!has_positions) fail_in(input.path(), "the State has no <Positions>; save it with positions");
-  coordinates.box = box.finish(input.path());
-  return coordinates;
+  state.box = box.finish(input.path());
+  return state;
 }
 
 }  // namespace adjoin::io::detail

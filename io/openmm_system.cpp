@@ -81,6 +81,7 @@ System read_system(const std::filesystem::path& path) {
     }
     if (element.depth() == 1) return;
     if (section == "Constraints") {
+      system.constraints.push_back({{element.integer("p1"), element.integer("p2")}, element.real("d")});
       ++system.constraint_count;
       return;
     }

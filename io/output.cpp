@@ -14,13 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail_to_write(const fs::path& path, int error) {
-  const std::string message =
-      fmt::format("{}: cannot be written: {}", path.string(), std::generic_category().message(error));
-  if (error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO) throw DiskError(message);
-  throw FileError(message);
-}
-
 // A temporary file beside the target. `finish` renames it to the target, and otherwise the destructor removes it.
 class PendingFile {
  public:
@@ -69,6 +62,13 @@ class PendingFile {
 };
 
 }  // namespace
+
+void fail_to_write(const fs::path& path, int error) {
+  const std::string message =
+      fmt::format("{}: cannot be written: {}", path.string(), std::generic_category().message(error));
+  if (error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO) throw DiskError(message);
+  throw FileError(message);
+}
 
 void require_writable(const fs::path& path) { const PendingFile trial(path); }
 

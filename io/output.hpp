@@ -6,6 +6,9 @@
 
 namespace adjoin::io::detail {
 
+// Throws a FileError, which is a DiskError if `error`, a value of `errno`, blames the disk.
+[[noreturn]] void fail_to_write(const std::filesystem::path& path, int error);
+
 // Throws FileError unless `write_atomically` could begin. It leaves nothing behind.
 void require_writable(const std::filesystem::path& path);
 

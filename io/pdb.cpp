@@ -80,16 +80,25 @@ class Locations {
 
 }  // namespace
 
-Coordinates read_pdb(Lines& lines) {
+bool read_pdb(Lines& lines, std::size_t most, const std::function<void(Coordinates)>& visit) {
   Coordinates result;
   Locations locations;
   bool has_cell = false;
   bool model_ended = false;
+  std::size_t models = 0;
+  // A model keeps the cell of the one before, and the first may be followed by its own.
+  const auto finish_model = [&] {
+    visit({std::exchange(result.positions, {}), result.box});
+    ++models;
+    locations = {};
+    model_ended = false;
+  };
   while (const auto next = lines.next()) {
     const std::string_view line = *next;
     const std::string_view record = trimmed(line.substr(0, 6));
     if (record.starts_with("ATOM") || record == "HETATM") {
-      if (model_ended) continue;
+      if (model_ended) finish_model();
+      if (models == most) return true;
       if (!line.starts_with(record)) lines.fail("the record does not start in column 1");
       require_length(lines, line);
       if (locations.is_alternate(line)) continue;
@@ -97,7 +106,7 @@ Coordinates read_pdb(Lines& lines) {
       const Vec3<double> position{real_in(lines, line, 31, 38), real_in(lines, line, 39, 46),
                                   real_in(lines, line, 47, 54)};
       result.positions.push_back(position / angstroms_per_nm);
-    } else if (record == "CRYST1") {
+    } else if (record == "CRYST1" && models < most) {
       result.box = read_cell(lines, line);
       has_cell = true;
     } else if (record == "TER") {
@@ -105,9 +114,10 @@ Coordinates read_pdb(Lines& lines) {
     } else if (!result.positions.empty() && (record == "END" || record == "ENDMDL" || record == "MODEL")) {
       model_ended = true;
     }
-    if (model_ended && has_cell) break;
+    if (model_ended && has_cell) finish_model();
   }
-  return result;
+  if (!result.positions.empty()) finish_model();
+  return false;
 }
 
 }  // namespace adjoin::io::detail

@@ -11,12 +11,12 @@
 
 namespace adjoin::detail {
 
-// Adds 1 to the counter, and gives the whole group its old value.
+// Adds `amount` to the counter, and gives the whole group its old value.
 template <class Group, class T>
-ADJOIN_INLINE T claim_next(const Group& group, T* counter) {
+ADJOIN_INLINE T claim_next(const Group& group, T* counter, std::type_identity_t<T> amount = 1) {
   auto claimed = group.private_value(T{});
   group.each([&](auto item) ADJOIN_LAMBDA {
-    if (item.local_index() == 0) claimed[item] = AtomicRef(counter).fetch_add(1);
+    if (item.local_index() == 0) claimed[item] = AtomicRef(counter).fetch_add(amount);
   });
   return group.broadcast(claimed, 0);
 }

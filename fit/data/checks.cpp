@@ -135,7 +135,7 @@ class Checker {
   void check_forces() {
     const std::vector<Frame*> frames = sound_frames([](const FrameInfo& frame) { return frame.components > 0; });
     if (frames.empty()) return;
-    const Index constraints = molecule_->system.constraint_count;
+    const Index constraints = std::max(molecule_->system.constraint_count, std::ssize(molecule_->system.constraints));
     if (constraints > 0) {
       context_->warn(fmt::format(
           "{} has {} constraints, which exert no force here, while reference forces usually include those of "

@@ -1,6 +1,5 @@
 // Runs L-BFGS in rounds. Each round builds a new preconditioner at the best point so far, and starts from there.
-#include <nlopt.h>
-
+#include <adjoin/fit/search/lbfgs.hpp>
 #include <adjoin/fit/search/minimize.hpp>
 #include <adjoin/fit/search/preconditioner.hpp>
 #include <algorithm>
@@ -36,48 +35,6 @@ constexpr double min_damping = 1e-9;
 
 // The steps are shortened by this factor after one has reached a point where the loss is not finite.
 constexpr double step_divisor = 10;
-
-// Returns the loss and stores its gradient, or returns nothing to end the round.
-using Function = std::function<std::optional<double>(std::span<const double>, std::span<double>)>;
-
-// Runs one round, with all variables starting at 0. NLopt's status is not returned, because it reports a failed line
-// search even when it has merely reached the limit of precision. The caller judges by the losses that it saw.
-void run_lbfgs(const Preconditioner& preconditioner, const Function& function) {
-  struct Run {
-    const Function* function;
-    std::unique_ptr<nlopt_opt_s, decltype(&nlopt_destroy)> optimizer;
-    bool stopped = false;
-    std::exception_ptr failure = nullptr;
-  };
-  // An exception must not pass through NLopt, which is C. NLopt may also call a few more times after being told to
-  // stop.
-  const auto call = [](unsigned count, const double* variables, double* gradient_data, void* data) {
-    Run& run = *static_cast<Run*>(data);
-    const std::span<double> gradient(gradient_data, gradient_data == nullptr ? 0 : count);
-    try {
-      if (const auto loss = run.stopped ? std::nullopt : (*run.function)({variables, count}, gradient)) return *loss;
-    } catch (...) {
-      run.failure = std::current_exception();
-    }
-    run.stopped = true;
-    nlopt_force_stop(run.optimizer.get());
-    std::ranges::fill(gradient, 0);
-    return 0.0;
-  };
-  std::vector<double> variables(preconditioner.lower.size());
-  if (variables.empty()) return;
-  Run run{.function = &function, .optimizer = {nlopt_create(NLOPT_LD_LBFGS, variables.size()), &nlopt_destroy}};
-  nlopt_opt optimizer = run.optimizer.get();
-  if (optimizer == nullptr) throw std::bad_alloc();
-  nlopt_set_min_objective(optimizer, call, &run);
-  nlopt_set_lower_bounds(optimizer, preconditioner.lower.data());
-  nlopt_set_upper_bounds(optimizer, preconditioner.upper.data());
-  nlopt_set_vector_storage(optimizer, history_length);
-  nlopt_set_ftol_rel(optimizer, resolution);
-  double loss = 0;
-  if (nlopt_optimize(optimizer, variables.data(), &loss) == NLOPT_OUT_OF_MEMORY) throw std::bad_alloc();
-  if (run.failure) std::rethrow_exception(run.failure);
-}
 
 struct Point {
   std::vector<double> values;
@@ -144,7 +101,7 @@ class Descent {
   bool run_round(const Preconditioner& preconditioner, int last) {
     const double before = best.loss;
     bool overshot = false;
-    run_lbfgs(preconditioner,
+    run_lbfgs(preconditioner.lower, preconditioner.upper, history_length, resolution,
               [&](std::span<const double> variables, std::span<double> scaled_gradient) -> std::optional<double> {
                 if (evaluations() == last || best.loss <= negligible_loss) return std::nullopt;
                 const std::vector<double> values = preconditioner.values(variables);

@@ -3,4 +3,6 @@
 
 #include <adjoin/kernels/molecular/batch/batch.hpp>
 #include <adjoin/kernels/molecular/custom/custom_forces.hpp>
+#include <adjoin/kernels/molecular/dynamics/ensemble.hpp>
+#include <adjoin/kernels/molecular/dynamics/simulation.hpp>
 #include <adjoin/kernels/molecular/field/force_field.hpp>

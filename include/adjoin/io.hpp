@@ -3,4 +3,6 @@
 
 #include <adjoin/io/coordinates.hpp>
 #include <adjoin/io/openmm.hpp>
+#include <adjoin/io/snapshots.hpp>
 #include <adjoin/io/system_writer.hpp>
+#include <adjoin/io/trajectory.hpp>

@@ -136,7 +136,7 @@ TEST_CASE("what cannot be integrated is refused by name") {
   wells.system.masses[1] = -2;
   refused(warm, "mass of atom 1 is -2");
   wells.system.constraint_count = 3;
-  refused(warm, "constraints are not supported, and the system has 3");
+  refused(warm, "counts 3 constraints, and its `constraints` lists 0");
 }
 
 }  // namespace

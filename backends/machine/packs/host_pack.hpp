@@ -52,6 +52,10 @@ struct Mask {
     if constexpr (sizeof(lanes) == 64)
       return sizeof(T) == 4 ? _mm512_movepi32_mask(__m512i(lanes)) : _mm512_movepi64_mask(__m512i(lanes));
 #endif
+#if defined(__AVX2__)
+    if constexpr (sizeof(lanes) == 32)
+      return sizeof(T) == 4 ? _mm256_movemask_ps(__m256(lanes)) : _mm256_movemask_pd(__m256d(lanes));
+#endif
     std::uint32_t all = 0;
     for (int lane = 0; lane < N; ++lane) all |= static_cast<std::uint32_t>(lanes[lane]) & (1U << lane);
     return all;
@@ -122,6 +126,15 @@ struct Pack {
   ADJOIN_INLINE friend Condition operator>(Pack a, Pack b) { return b < a; }
   ADJOIN_INLINE friend Condition operator>=(Pack a, Pack b) { return b <= a; }
 
+  // `(a >= b).bits()`, in which g++ would take the result through a vector register.
+  ADJOIN_INLINE static std::uint32_t bits_at_least(Pack a, Pack b) {
+#if defined(__AVX512F__)
+    if constexpr (sizeof(Native) == 64 && N == 16) return _mm512_cmp_ps_mask(a.lanes, b.lanes, _CMP_GE_OQ);
+    if constexpr (sizeof(Native) == 64 && N == 8) return _mm512_cmp_pd_mask(a.lanes, b.lanes, _CMP_GE_OQ);
+#endif
+    return (a >= b).bits();
+  }
+
   ADJOIN_INLINE static Pack select(Condition condition, Pack a, Pack b) {
     return Pack(condition.lanes ? a.lanes : b.lanes);
   }
@@ -133,17 +146,41 @@ struct Pack {
     return result;
   }
 
-  // The sum of the lanes.
-  ADJOIN_INLINE T sum() const {
-    if constexpr (N == 2) {
-      return lanes[0] + lanes[1];
+  // Adds the halves together until `Width` lanes are left.
+  template <int Width>
+  ADJOIN_INLINE Pack<T, Width> folded() const {
+    if constexpr (N == Width) {
+      return *this;
     } else {
       return [this]<int... I>(std::integer_sequence<int, I...>) ADJOIN_LAMBDA {
         using Half = Pack<T, N / 2>;
         return (Half(__builtin_shufflevector(lanes, lanes, I...)) +
                 Half(__builtin_shufflevector(lanes, lanes, (I + N / 2)...)))
-            .sum();
+            .template folded<Width>();
       }(std::make_integer_sequence<int, N / 2>{});
+    }
+  }
+
+  // The sum of the lanes.
+  ADJOIN_INLINE T sum() const {
+    const auto two = folded<2>().lanes;
+    return two[0] + two[1];
+  }
+
+  // The sums of the lanes of three packs. Interleaving them first lets each later addition serve all three.
+  ADJOIN_INLINE static Vec<T, 3> sums(Pack a, Pack b, Pack c) {
+    if constexpr (N < 4) {
+      return {a.sum(), b.sum(), c.sum()};
+    } else {
+      return [&]<int... I>(std::integer_sequence<int, I...>) ADJOIN_LAMBDA {
+        const Native ab = __builtin_shufflevector(a.lanes, b.lanes, (I / 4 * 4 + I % 4 / 2 + I % 2 * N)...) +
+                          __builtin_shufflevector(a.lanes, b.lanes, (I / 4 * 4 + I % 4 / 2 + I % 2 * N + 2)...);
+        const Native cc = c.lanes + __builtin_shufflevector(c.lanes, c.lanes, (I ^ 1)...);
+        const Pack abcc(__builtin_shufflevector(ab, cc, (I / 4 * 4 + I % 2 + I % 4 / 2 * N)...) +
+                        __builtin_shufflevector(ab, cc, (I / 4 * 4 + I % 2 + I % 4 / 2 * N + 2)...));
+        const auto total = abcc.template folded<4>().lanes;
+        return Vec<T, 3>{total[0], total[1], total[2]};
+      }(std::make_integer_sequence<int, N>{});
     }
   }
 

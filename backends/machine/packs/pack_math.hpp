@@ -59,8 +59,8 @@ ADJOIN_INLINE P sqrt(P x) {
 template <class P>
 ADJOIN_INLINE P rsqrt(P x) {
   [[maybe_unused]] const auto refined = [&](P y) ADJOIN_LAMBDA {
-    const P error = 1 - x * y * y;
-    return P::select(error < 1 && error > -1, y + y * 0.5 * error, y);
+    const P better = y + y * 0.5 * (1 - x * y * y);
+    return P::select(better.isnan(), y, better);
   };
   // NOLINTBEGIN(portability-simd-intrinsics)
 #if defined(__AVX512F__)

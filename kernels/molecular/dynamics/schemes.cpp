@@ -1,7 +1,7 @@
 // Checks an integrator's settings, and works out its constants.
 #include <fmt/core.h>
 
-#include <adjoin/core/error.hpp>
+#include <adjoin/ad/launch/warnings.hpp>
 #include <adjoin/kernels/molecular/dynamics/schemes.hpp>
 #include <cmath>
 
@@ -22,7 +22,7 @@ double thermal_speed(double temperature) {
   return std::sqrt(boltzmann_constant * temperature);
 }
 
-StepConstants<double> constants_of(const Langevin& scheme) {
+StepConstants constants_of(const Langevin& scheme) {
   if (!is_amount(scheme.time_step)) refuse("the time step", scheme.time_step);
   if (!is_amount(scheme.friction)) refuse("the friction", scheme.friction);
   const double decay = scheme.friction * scheme.time_step;
@@ -30,19 +30,30 @@ StepConstants<double> constants_of(const Langevin& scheme) {
           thermal_speed(scheme.temperature) * std::sqrt(-std::expm1(-2 * decay))};
 }
 
+void check_options(const IntegratorOptions& options) {
+  if (!is_amount(options.constraint_tolerance)) refuse("the constraint tolerance", options.constraint_tolerance);
+  if (options.first_step < 0) refuse("the first step", static_cast<double>(options.first_step));
+  if (!(options.longest_move >= 0)) refuse("the longest move", options.longest_move);
+}
+
 std::vector<double> inverse_masses(const System& system) {
-  if (system.constraint_count > 0) {
-    throw ArgumentError(
-        fmt::format("adjoin::molecular::Integrator: constraints are not supported, and the system has {}; make it "
-                    "with constraints=None and rigidWater=False",
-                    system.constraint_count));
-  }
   std::vector<double> inverses;
   for (const double mass : system.masses) {
     if (!is_amount(mass)) refuse(fmt::format("the mass of atom {}", inverses.size()), mass);
     inverses.push_back(mass > 0 ? 1 / mass : 0);
   }
+  for (const VirtualSite& site : system.virtual_sites) inverses.at(site.atom) = 0;
   return inverses;
+}
+
+void warn_of_unused_controls(const System& system) {
+  const auto warn = [](std::string_view control, std::string_view remedy) {
+    adjoin::detail::warn(Warning::unused_control, "adjoin::molecular::Integrator",
+                         fmt::format("the system's {} is not applied{}", control, remedy));
+  };
+  if (system.barostat && system.barostat->interval != 0)
+    warn("MonteCarloBarostat", ", so the volume stays constant; a `Simulation` applies it");
+  for (const std::string& control : system.other_controls) warn(control, "");
 }
 
 void check_steps(Index steps) {

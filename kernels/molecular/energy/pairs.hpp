@@ -21,12 +21,12 @@ namespace detail {
 struct CheckDisplacements {
   static constexpr const char* label = "adjoin::molecular::neighbor_list::check";
   ListStatus* status;
-  double half_skin2;
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto positions, auto built_from, auto x) const {
     const auto position = adjoin::convert<Vec3<double>>(adjoin::stop_gradient(x[item.index()]));
     positions.store(item.index(), position);
-    if (!(adjoin::norm2(position - built_from[item.index()]) <= half_skin2)) AtomicRef(&status->stale).store(1);
+    if (!(adjoin::norm2(position - built_from[item.index()]) <= adjoin::power<2>(status->skin / 2)))
+      AtomicRef(&status->stale).store(1);
   }
 };
 
@@ -81,9 +81,10 @@ struct MakeSites {
 template <class Positions>
 void update_list(Queue& queue, ListState& list, const Positions& x, const Boundary& boundary) {
   if (!list.has_cutoff()) return;
-  adjoin::launch(queue, CheckDisplacements{list.status.data(), list.skin * list.skin / 4}, x.size(), list.positions,
+  detail::follow_box(queue, list, boundary);
+  adjoin::launch(queue, CheckDisplacements{list.status.data()}, x.size(), list.positions,
                  adjoin::read_only(list.built_from), x);
-  detail::refresh(queue, list, boundary);
+  detail::refresh(queue, list);
 }
 
 // Adds the energy and the gradients of all pairs. Call `update_list` first. The energy and the gradients are passed on

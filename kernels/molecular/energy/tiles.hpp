@@ -70,6 +70,21 @@ class Tiles {
       visit(cursor.frame, [&](int lane) ADJOIN_LAMBDA { return neighbor(cursor, lane); });
   }
 
+  // The jobs from one on that all have the same block. A job in the middle of a run has none.
+  struct Run {
+    int jobs;
+    int frame;
+    int block;
+  };
+
+  ADJOIN_INLINE Run run_from(Index job) const {
+    const Cursor cursor = start(job);
+    if (!cursor.has_more) return {};
+    if (!listed() || cursor.overflowed) return {1, cursor.frame, cursor.frame * block_count() + cursor.pair.block};
+    Neighbor first = neighbor(cursor, 0);
+    return {first.run_length(), cursor.frame, first.block};
+  }
+
   // The atom's number within its frame, or -1 for padding.
   ADJOIN_INLINE int atom_in(int slot, int frame) const {
     const int within = slot - frame * block_count() * tile_size;
@@ -173,6 +188,8 @@ struct PairDerivatives {
 inline constexpr Fault long_potential = adjoin::fault<DerivativeError>(
     "the potential needs a tape of more than {0} entries; give it a larger `static constexpr int tape_capacity`");
 
+struct SlopeOnly {};
+
 template <class Potential, class Plain>
 struct TileWork {
   static constexpr const char* label = "adjoin::molecular::pairs";
@@ -185,7 +202,8 @@ struct TileWork {
   Reporter tape_too_short;
 
   // The energy of one pair and its wanted derivatives. The sites' gradients have many inputs, so they take reverse mode
-  // on a local tape. The derivative in r² alone is cheaper in forward mode.
+  // on a local tape. The derivative in r² alone is cheaper in forward mode. A built-in potential whose energy is not
+  // wanted may give that derivative itself.
   template <bool ByPosition, class SiteGradient, class Real, class Site>
   ADJOIN_INLINE PairDerivatives<Real, SiteGradient> interact(const Real& r2, const Site& first,
                                                              const Site& second) const {
@@ -198,6 +216,8 @@ struct TileWork {
           adjoin::try_value_and_gradient<capacity, Real>(of_all, fits, r2, first, second);
       if (!fits) tape_too_short.report(capacity);
       return {value, by_r2, by_first, by_second};
+    } else if constexpr (std::derived_from<Potential, SlopeOnly>) {
+      return {{}, potential.slope(r2, first, second), {}, {}};
     } else if constexpr (ByPosition) {
       const auto of_distance = [&](const auto& at) ADJOIN_LAMBDA { return potential.energy(at, first, second); };
       const auto [value, by_r2] = adjoin::value_and_derivative(of_distance, r2);

@@ -1,5 +1,8 @@
-// The pair kernel in which one host thread takes a tile. The block's atoms are transposed into packs, which fill vector
-// registers. Each neighbour in turn is broadcast to a pack and paired with all of them.
+// The pair kernel in which one host thread takes a run of tiles. The block's atoms are transposed into packs, which
+// fill vector registers. A neighbour is broadcast to a pack, and paired with all of one pack's atoms at once.
+//
+// Each tile is first pruned: a cheap pass lists, for each pack, the neighbours that are now within the cutoff of any of
+// its atoms. So the skin costs little, and the loop that evaluates the potential has no branch to mispredict.
 #pragma once
 
 #include <adjoin/backends/machine/packs/pack.hpp>
@@ -33,11 +36,29 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     adjoin::for_each_plain([=](Pack& to, Plain from) ADJOIN_LAMBDA { to.lanes[lane] = from; }, packed, value);
   }
 
-  // Turns sums of packs into plain sums. `pick` reduces each pack to a number: the sum of its lanes, or one lane.
-  template <class Sums, class PackedSums, class Pick>
-  ADJOIN_INLINE static Sums unpacked(const PackedSums& packed, const Pick& pick) {
+  // The sums over all lanes.
+  template <class Sums, class PackedSums>
+  ADJOIN_INLINE static Sums total_of(const PackedSums& packed) {
     Sums sums{};
-    const auto each = [&](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = pick(from); };
+    auto& [x, y, z] = sums.position.components;
+    const auto three = [](Plain& to_x, Plain& to_y, Plain& to_z, const Pack& a, const Pack& b, const Pack& c)
+                           ADJOIN_LAMBDA {
+                             const Vec3<Plain> all = Pack::sums(a, b, c);
+                             to_x = all[0];
+                             to_y = all[1];
+                             to_z = all[2];
+                           };
+    adjoin::for_each_plain(three, x, y, z, packed.position[0], packed.position[1], packed.position[2]);
+    if constexpr (Wanted<decltype(sums.site)>)
+      adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, sums.site,
+                             packed.site);
+    return sums;
+  }
+
+  template <class Sums, class PackedSums>
+  ADJOIN_INLINE static Sums lane_of(const PackedSums& packed, int lane) {
+    Sums sums{};
+    const auto each = [=](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.lanes[lane]; };
     adjoin::for_each_plain(each, sums.position, packed.position);
     if constexpr (Wanted<decltype(sums.site)>) adjoin::for_each_plain(each, sums.site, packed.site);
     return sums;
@@ -59,24 +80,70 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     return pair;
   }
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto energy, auto position_gradients, auto site_gradients,
-                                auto atoms, auto sites) const {
-    this->tiles.for_each(item.index(), [&](int frame, const auto& neighbor_at) ADJOIN_LAMBDA {
-      add_tile(item.index(), frame, neighbor_at, energy, position_gradients, site_gradients, atoms, sites);
-    });
+  // What is left of a tile once it is pruned.
+  template <class Real, class Site>
+  struct Pruned {
+    // A neighbour, by its place in the arrays here, and the lanes of one pack that it is paired with.
+    struct Pairing {
+      std::uint16_t place;
+      std::uint16_t lanes;
+    };
+
+    int count;
+    SortedAtom<Real> atoms[tile_size];  // Moved to their images.
+    Site sites[tile_size];
+    int pairing_counts[pack_count];
+    Pairing pairings[pack_count][tile_size];
+  };
+
+  // Each entry is stored whether it is wanted or not, and is then counted or left for the next to overwrite. A distance
+  // of NaN counts as near, so that it shows in the results.
+  template <class Real, class Site, class Positions>
+  ADJOIN_INLINE void prune(Pruned<Real, Site>& pruned, const auto& neighbor_at, const Positions& positions,
+                           const auto& atoms, const auto& sites) const {
+    int count = 0;
+    int pairing_counts[pack_count]{};
+    std::uint32_t image = 0;
+    Vec3<Plain> shift{};
+    for (int k = 0; k < tile_size; ++k) {
+      const Neighbor neighbor = neighbor_at(k);
+      if (const auto bits = std::bit_cast<std::uint32_t>(neighbor.image); bits != image) [[unlikely]] {
+        image = bits;
+        shift = this->box.translation(neighbor.image);
+      }
+      SortedAtom<Real> atom = atoms[neighbor.slot];
+      atom.position = atom.position + shift;
+      pruned.atoms[count] = atom;
+      pruned.sites[count] = sites[neighbor.slot];
+      const auto point = in_every_lane(adjoin::stop_gradient(atom.position));
+      std::uint32_t any = 0;
+      adjoin::unrolled<pack_count>([&](int pack) ADJOIN_LAMBDA {
+        const Pack r2 = adjoin::norm2(adjoin::stop_gradient(positions[pack]) - point);
+        const auto lanes = static_cast<std::uint16_t>((neighbor.mask >> (pack * Width)) & ((1U << Width) - 1) &
+                                                      ~Pack::bits_at_least(r2, this->cutoff2));
+        pruned.pairings[pack][pairing_counts[pack]] = {static_cast<std::uint16_t>(count), lanes};
+        pairing_counts[pack] += lanes != 0 ? 1 : 0;
+        any |= lanes;
+      });
+      count += any != 0 ? 1 : 0;
+    }
+    pruned.count = count;
+    adjoin::unrolled<pack_count>([&](int pack) ADJOIN_LAMBDA { pruned.pairing_counts[pack] = pairing_counts[pack]; });
   }
 
   template <class Energy, class PositionGradients, class SiteGradients, class Sites>
-  ADJOIN_INLINE void add_tile(Index job, int frame, const auto& neighbor_at, const Energy& energy,
-                              const PositionGradients& position_gradients, const SiteGradients& site_gradients,
-                              const auto& atoms, const Sites& sites) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Energy energy, PositionGradients position_gradients,
+                                SiteGradients site_gradients, auto atoms, Sites sites) const {
     using Site = typename Sites::Value;
     using Real = real_t<decltype(atoms[0].position)>;
     using Sums = AtomSums<Real, std::conditional_t<Wanted<SiteGradients>, rebind_t<Site, Real>, Unwanted>>;
     using SiteGradient = std::conditional_t<Wanted<SiteGradients>, rebind_t<Site, Packed<Real>>, Unwanted>;
     using PackedSums = AtomSums<Packed<Real>, SiteGradient>;
 
-    const Index first = Index{neighbor_at(0).block} * tile_size;
+    const Index job = item.index();
+    const Tiles::Run run = this->tiles.run_from(job);
+    if (run.jobs == 0) return;
+    const Index first = Index{run.block} * tile_size;
     Vec3<Packed<Real>> positions[pack_count];
     Packed<Site> own_sites[pack_count];
     for (int k = 0; k < tile_size; ++k) {
@@ -86,46 +153,48 @@ struct TilesByPacks : TileWork<Potential, Plain> {
 
     const auto accumulator = detail::as_accumulator(energy);
     const Vec3<Real> origin = atoms[first].position;
-    Virial<Real> virial{};
-    const auto deliver = [&](int atom, const Vec3<Real>& position, const Sums& sums) ADJOIN_LAMBDA {
-      this->deliver(position_gradients, site_gradients, atom, sums);
-      if (accumulator.wants_virial())
-        adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
+    const auto deliver = [&](int count, const auto& atom_at, const auto& sums_at) ADJOIN_LAMBDA {
+      Virial<Real> virial{};
+      for (int k = 0; k < count; ++k) {
+        const SortedAtom<Real> atom = atom_at(k);
+        const Sums sums = sums_at(k);
+        this->deliver(position_gradients, site_gradients, atom.atom, sums);
+        if (accumulator.wants_virial())
+          adjoin::accumulate(virial, detail::virial_of(atom.position - origin, 2 * sums.position));
+      }
+      if (accumulator.wants_virial()) accumulator.add(job, run.frame, virial);
     };
 
     PackedSums own_sums[pack_count]{};
-    Packed<Real> energies{};
-    for (int k = 0; k < tile_size; ++k) {
-      const Neighbor neighbor = neighbor_at(k);
-      if (neighbor.mask == 0) continue;
-      const auto theirs = atoms[neighbor.slot];
-      const Vec3<Real> position = theirs.position + this->box.translation(neighbor.image);
-      const auto their_position = in_every_lane(position);
-      const auto their_site = in_every_lane(sites[neighbor.slot]);
-      PackedSums their_sums{};
+    PackedSums their_sums[tile_size]{};
+    Pruned<Real, Site> pruned;
+    const auto add_tile = [&](int /*frame*/, const auto& neighbor_at) ADJOIN_LAMBDA {
+      prune(pruned, neighbor_at, positions, atoms, sites);
+      Packed<Real> energies{};
       for (int pack = 0; pack < pack_count; ++pack) {
-        const std::uint32_t bits = (neighbor.mask >> (pack * Width)) & ((1U << Width) - 1);
-        if (bits == 0) continue;
-        const auto apart = positions[pack] - their_position;
-        const auto r2 = adjoin::norm2(apart);
-        const auto pair = interact_where<needs_slope<Energy, PositionGradients>, SiteGradient>(
-            Pack::Condition::from_bits(bits) && !(r2 >= this->cutoff2), r2, own_sites[pack], their_site);
-        energies += pair.energy;
-        this->add_pair(own_sums[pack], their_sums, apart, pair);
+        PackedSums sums = own_sums[pack];
+        for (int k = 0; k < pruned.pairing_counts[pack]; ++k) {
+          const auto [place, lanes] = pruned.pairings[pack][k];
+          const auto apart = positions[pack] - in_every_lane(pruned.atoms[place].position);
+          const auto pair = interact_where<needs_slope<Energy, PositionGradients>, SiteGradient>(
+              Pack::Condition::from_bits(lanes), adjoin::norm2(apart), own_sites[pack],
+              in_every_lane(pruned.sites[place]));
+          if constexpr (!std::derived_from<Potential, SlopeOnly>) energies += pair.energy;
+          this->add_pair(sums, their_sums[place], apart, pair);
+        }
+        own_sums[pack] = sums;
       }
-      deliver(theirs.atom, position,
-              unpacked<Sums>(their_sums, [](const Pack& all) ADJOIN_LAMBDA { return all.sum(); }));
-    }
-
-    for (int k = 0; k < tile_size; ++k) {
-      const auto ours = atoms[first + k];
-      deliver(ours.atom, ours.position,
-              unpacked<Sums>(own_sums[k / Width], [=](const Pack& all) ADJOIN_LAMBDA { return all.lanes[k % Width]; }));
-    }
-    Real total{};
-    adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
-    accumulator.add(job, frame, total);
-    if (accumulator.wants_virial()) accumulator.add(job, frame, virial);
+      deliver(
+          pruned.count, [&](int k) ADJOIN_LAMBDA { return pruned.atoms[k]; },
+          [&](int k) ADJOIN_LAMBDA { return total_of<Sums>(std::exchange(their_sums[k], {})); });
+      Real total{};
+      adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
+      accumulator.add(job, run.frame, total);
+    };
+    for (int tile = 0; tile < run.jobs; ++tile) this->tiles.for_each(job + tile, add_tile);
+    deliver(
+        tile_size, [&](int k) ADJOIN_LAMBDA { return atoms[first + k]; },
+        [&](int k) ADJOIN_LAMBDA { return lane_of<Sums>(own_sums[k / Width], k % Width); });
   }
 };
 

@@ -322,7 +322,7 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
   start_sums(pass);
   if (!model.site_rounds.empty()) {
     copy(queue, work.placed_positions, inputs.positions);
-    place_sites(pass, work.placed_positions.span());
+    place_sites(queue, model, pass.parameters, work.placed_positions.span());
     pass.positions = work.placed_positions;
   }
   model.atom_count > 0 ? add_all_forces(pass) : add_bonded(pass);

@@ -43,6 +43,15 @@ class Evaluator {
   std::shared_ptr<Work<S>> work_;
 };
 
+// Stores the positions of the virtual sites, from those of their parents.
+template <class S>
+void place_sites(Queue& queue, const Model& model, Span<const S> parameters, Span<Vec3<S>> positions);
+
+// The adjoint of that in the positions, where the sites have been placed.
+template <class S>
+void spread_site_adjoints(Queue& queue, const Model& model, Span<const S> parameters, Span<const Vec3<S>> positions,
+                          Span<Vec3<S>> adjoints);
+
 // `tangents` may be empty.
 template <class Real>
 void make_duals(Queue& queue, Span<Dual<Real>> duals, Span<const Real> values, Span<const Real> tangents);

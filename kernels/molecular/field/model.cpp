@@ -242,6 +242,8 @@ class ModelBuilder {
     } else if (is_periodic(force.method) && force.dispersion_correction) {
       pairs.tail = tail_integrals(force.cutoff, force.switching_distance);
     }
+    if (is_ewald_sum(force.method) && !settings.switching_distance)
+      pairs.long_range = LongRangeSlope::fitted(settings.pme.alpha, force.cutoff);
     model->pairs.push_back(std::move(pairs));
   }
 

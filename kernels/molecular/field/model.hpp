@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/tail.hpp>
+#include <adjoin/kernels/molecular/field/long_range_slope.hpp>
 #include <adjoin/kernels/molecular/field/setup.hpp>
 #include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
 
@@ -67,7 +68,8 @@ struct Model {
     Nonbonded settings;
     Columns particles;
     int list;
-    std::optional<TailWeights> tail;  // The integrals of the dispersion correction.
+    std::optional<TailWeights> tail;             // The integrals of the dispersion correction.
+    std::optional<LongRangeSlope> long_range{};  // For an Ewald sum with no switch, if a polynomial will do.
   };
 
   struct Mesh {

@@ -15,6 +15,21 @@ struct Unswitched : LennardJonesCoulomb<float> {
   }
 };
 
+// The same for PME when only forces are wanted, on the host, where an exponential is dear. It gives the slope in r².
+struct EwaldSlope : LennardJonesCoulomb<float>, SlopeOnly {
+  LongRangeSlope long_range;
+
+  template <class Real>
+  ADJOIN_INLINE Real slope(const Real& r2, const auto& first, const auto& second) const {
+    const Real inverse = adjoin::fast_rsqrt(r2);
+    const Real inverse2 = inverse * inverse;
+    const Real sixth = adjoin::power<3>(adjoin::power<2>(first.sigma + second.sigma) * inverse2);
+    const Real charges = first.charge * second.charge;
+    return (first.epsilon * second.epsilon * sixth * (3 - 6 * sixth) - 0.5F * inverse * charges) * inverse2 -
+           charges * long_range(r2);
+  }
+};
+
 template <class S>
 void add_pairs_of(const Pass<S>& pass, int force) {
   using Plain = PlainOf<S>;
@@ -26,6 +41,9 @@ void add_pairs_of(const Pass<S>& pass, int force) {
                        pass.work->gradient.adder(), site_gradients, pass.list(pairs.list),
                        pass.boundary(pairs.settings.method), 1);
     };
+    if constexpr (std::same_as<S, float> && !on_gpu && !Wanted<std::remove_cvref_t<decltype(site_gradients)>>) {
+      if (pairs.long_range && !pass.energy) return with(EwaldSlope{general, {}, *pairs.long_range});
+    }
     if constexpr (std::same_as<S, float>) {
       if (general.fade.inverse_width == 0)
         return general.alpha == 0 ? with(Unswitched<false>{general}) : with(Unswitched<true>{general});

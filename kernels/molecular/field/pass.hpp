@@ -172,8 +172,6 @@ struct Pass : Inputs<S> {
 template <class S>
 void apply_offsets(const Pass<S>& pass, Span<const S> given, Span<S> moved, bool with_defaults);
 template <class S>
-void place_sites(const Pass<S>& pass, Span<Vec3<S>> positions);
-template <class S>
 void prepare_maps(const Pass<S>& pass);
 template <class S>
 void add_nonbonded(const Pass<S>& pass);

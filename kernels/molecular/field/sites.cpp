@@ -139,18 +139,35 @@ struct SpreadSites : Sites<S> {
   }
 };
 
+// The accumulator of a launch that wants no virial.
+struct NoVirial {
+  static constexpr bool for_every_lane = true;
+
+  ADJOIN_INLINE static bool wants_virial() { return false; }
+  ADJOIN_INLINE void add(Index /*source*/, int /*frame*/, const auto& /*virial*/) const {}
+};
+
 template <class S>
-Sites<S> sites_of(const Pass<S>& pass, const Array<SiteRow>& round) {
-  return {{}, round, pass.model->site_links, pass.parameters, pass.model->atom_count};
+Sites<S> sites_of(const Model& model, Span<const S> parameters, const Array<SiteRow>& round) {
+  return {{}, round, model.site_links, parameters, model.atom_count};
 }
 
 }  // namespace
 
 template <class S>
-void place_sites(const Pass<S>& pass, Span<Vec3<S>> positions) {
-  for (const Array<SiteRow>& round : pass.model->site_rounds)
-    launch(*pass.queue, PlaceSites<S>{sites_of(pass, round)}, EachFrame{round.size()}.range(pass.model->frames),
+void place_sites(Queue& queue, const Model& model, Span<const S> parameters, Span<Vec3<S>> positions) {
+  for (const Array<SiteRow>& round : model.site_rounds)
+    launch(queue, PlaceSites<S>{sites_of(model, parameters, round)}, EachFrame{round.size()}.range(model.frames),
            positions);
+}
+
+template <class S>
+void spread_site_adjoints(Queue& queue, const Model& model, Span<const S> parameters, Span<const Vec3<S>> positions,
+                          Span<Vec3<S>> adjoints) {
+  for (auto round = model.site_rounds.rbegin(); round != model.site_rounds.rend(); ++round) {
+    launch(queue, SpreadSites<S>{sites_of(model, parameters, *round), {}}, EachFrame{round->size()}.range(model.frames),
+           NoVirial{}, adjoints, adjoints, positions);
+  }
 }
 
 template <class S>
@@ -159,15 +176,16 @@ void spread_sites(const Pass<S>& pass) {
   const auto& rounds = pass.model->site_rounds;
   for (auto round = rounds.rbegin(); round != rounds.rend(); ++round) {
     gradient.flush(*pass.queue);
-    launch(*pass.queue, SpreadSites<S>{sites_of(pass, *round), pass.parameter_gradients},
+    launch(*pass.queue, SpreadSites<S>{sites_of(*pass.model, pass.parameters, *round), pass.parameter_gradients},
            EachFrame{round->size()}.range(pass.model->frames), pass.accumulator(unused_cell), gradient.values(),
            gradient.adder(), pass.positions);
   }
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define ADJOIN_DETAIL_INSTANTIATE(S)                        \
-  template void place_sites(const Pass<S>&, Span<Vec3<S>>); \
+#define ADJOIN_DETAIL_INSTANTIATE(S)                                                                           \
+  template void place_sites(Queue&, const Model&, Span<const S>, Span<Vec3<S>>);                               \
+  template void spread_site_adjoints(Queue&, const Model&, Span<const S>, Span<const Vec3<S>>, Span<Vec3<S>>); \
   template void spread_sites(const Pass<S>&);
 // NOLINTEND(bugprone-macro-parentheses)
 ADJOIN_DETAIL_FOR_EACH_SCALAR(ADJOIN_DETAIL_INSTANTIATE)

@@ -24,7 +24,7 @@ inline int parts_of_tile(Index tiles, Index groups_wanted = 4096) {
   return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(parts, 1, 16)));
 }
 
-// A periodic image, as multiples of the three box vectors. The fourth entry is padding.
+// A periodic image, as multiples of the three box vectors. The fourth entry is not part of it.
 using Image = Vec<std::int8_t, 4>;
 
 struct Bounds {

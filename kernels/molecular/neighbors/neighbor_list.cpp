@@ -52,6 +52,7 @@ struct Build {
   FindNeighbors find_neighbors;
   ListStatus* status;
   ListCounts* counts_on_host;
+  double skin;
   bool forced;
 
   // nvcc 13.0 crashes on more than nine parameters declared `auto`.
@@ -66,6 +67,7 @@ struct Build {
     find_neighbors(group, stages, neighbors, leftovers, own_atoms, waiting);
     stages.finish([&]() ADJOIN_LAMBDA {
       status->stale = 0;
+      status->skin = skin;
       ListCounts& counts = status->counts;
       counts.bad = std::exchange(status->bad, 0);
       counts.tiles = counts.bad != 0 ? 0 : status->tiles_claimed;
@@ -73,6 +75,26 @@ struct Build {
       if (counts.bad == 0 && counts.tiles * tile_size <= neighbors.size()) ++counts.builds;
       *counts_on_host = counts;
     });
+  }
+};
+
+// Applies to the list the linear map that takes its box to a new one. A pair that is not listed was farther apart than
+// the cutoff plus the skin, and is still farther than `least_stretch` times that. The tree is not strained, so a list
+// that has overflowed, and is traversed through its tree, becomes stale.
+struct Strain {
+  static constexpr const char* label = "adjoin::molecular::neighbor_list::strain";
+  Box strain;  // The images of the three axes, less those axes.
+  double least_stretch;
+  double cutoff;
+  Index tile_capacity;
+  ListStatus* status;
+
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto built_from, auto offsets) const {
+    built_from.add(item.index(), strain.translation(built_from[item.index()]));
+    offsets.add(item.index(), strain.translation(offsets[item.index()]));
+    if (item.index() > 0) return;
+    status->skin = least_stretch * (cutoff + status->skin) - cutoff;
+    if (status->skin < 0 || status->counts.tiles > tile_capacity) status->stale = 1;
   }
 };
 
@@ -107,11 +129,13 @@ void build(Queue& queue, ListState& state, bool forced) {
                                         .parts = parts},
                      .status = status,
                      .counts_on_host = state.counts_on_host.data(),
+                     .skin = state.skin,
                      .forced = forced};
   const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 24 : 1} * queue.info().compute_units);
   launch(queue, kernel, groups * tile_size, state.keys, state.order, state.sort_table, state.anchors, state.offsets,
          state.slots, state.built_from, state.bounds, state.neighbors, state.leftovers,
-         local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(), local<Neighbor, Index{2} * tile_size>());
+         local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(),
+         local<Neighbor, Index{longest_run + 1} * tile_size>());
 }
 
 // Reads a count in pinned memory without waiting. The load is atomic because the device may be writing it.
@@ -141,16 +165,35 @@ void raise_if_bad(Queue& queue, ListState& state) {
 
 }  // namespace
 
-void refresh(Queue& queue, ListState& state, const Boundary& boundary) {
+void follow_box(Queue& queue, ListState& state, const Boundary& boundary) {
+  const Boundary last = std::exchange(state.boundary, boundary);
+  if (last == boundary) return;
+  state.built = state.built && last && boundary;
+  if (!state.built || !last || !boundary) return;
+  // Both boxes are triangular, so the strain follows by substitution.
+  Box strain{};
+  strain.a = (boundary->a - last->a) / last->a[0];
+  strain.b = (boundary->b - last->b - last->b[0] * strain.a) / last->b[1];
+  strain.c = (boundary->c - last->c - last->c[0] * strain.a - last->c[1] * strain.b) / last->c[2];
+  // No direction is stretched by less than the least eigenvalue of the map's symmetric part. This is Gershgorin's
+  // bound.
+  const double shear = (std::abs(strain.b[0]) + std::abs(strain.c[0]) + std::abs(strain.c[1])) / 2;
+  const auto [least, most] = std::minmax({strain.a[0], strain.b[1], strain.c[2]});
+  constexpr double small = 0.05;
+  state.built = std::max(-least, most) + shear < small;
+  if (!state.built) return;
+  launch(queue, Strain{strain, 1 + least - shear, state.cutoff, state.tile_capacity(), state.status.data()},
+         state.atom_count, own(state.built_from), own(state.offsets));
+}
+
+void refresh(Queue& queue, ListState& state) {
   adjoin::detail::QueueAccess::require_not_captured(queue);
   // The first build has no capacity and only counts the tiles, so the host must wait for it.
   const bool waits = state.waits || state.tile_capacity() == 0;
   raise_if_bad(queue, state);
   grow_if_nearly_full(queue, state);
   do {
-    const bool forced = !std::exchange(state.built, false) || state.boundary != boundary;
-    state.boundary = boundary;
-    build(queue, state, forced);
+    build(queue, state, !std::exchange(state.built, false));
     state.built = true;
     state.stored = state.tile_capacity();
     if (!waits) return;

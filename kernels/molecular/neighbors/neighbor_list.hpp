@@ -2,10 +2,12 @@
 // - A slot is an atom's position in the sorted order, and a block is 32 consecutive slots, so its atoms lie close.
 // - A `Neighbor` is one periodic image of one atom, with a mask of the block's atoms that it interacts with.
 // - A tile is 32 `Neighbor`s of one block. It is the unit of work of the pair kernels in energy/.
+// - A run is tiles of one block that are stored in a row, which a host thread takes together. On a GPU it is one tile.
 // - `BlockTree` (block_tree.hpp) is a tree of bounding boxes over the blocks, in which the neighbours are found.
 // - `ListState` holds all of these on the host's side, and `ListStatus` is the part that the device updates.
 //
 // The list includes pairs up to the cutoff plus a skin, so it stays valid until an atom has moved by half the skin.
+// When the box changes a little, the list is strained with it, and its skin changes to match.
 // Read `refresh` and `Build` in neighbor_list.cpp first; the build's stages are in neighbor_blocks.hpp and
 // neighbor_search.hpp.
 #pragma once
@@ -30,7 +32,12 @@ struct alignas(16) Neighbor {
   std::uint32_t mask;
   Image image;
   int block;
+
+  // On the host, that of a run's first neighbour is its number of tiles. All others' is 0.
+  ADJOIN_INLINE std::int8_t& run_length() { return image[3]; }
 };
+
+inline constexpr int longest_run = on_gpu ? 1 : 32;
 
 // The atoms that atom i excludes are partners[starts[i]] up to partners[starts[i + 1]].
 struct Exclusions {
@@ -59,6 +66,7 @@ struct ListCounts {
 struct ListStatus {
   int stale;
   int bad;
+  double skin;  // What the strains since the last build have left of it. It may be negative.
   ListCounts counts;
   Index tiles_claimed;  // By the build under way.
   adjoin::detail::StageCounters stages;
@@ -122,8 +130,11 @@ void check_list_arguments(Index atom_count, Index exclusions, double cutoff, dou
 void check_pair_arguments(const ListState& list, Index positions, Index particles, double cutoff,
                           const Boundary& boundary);
 
+// Carries the list over to another box if that is near the last, and otherwise makes the next `refresh` rebuild it.
+void follow_box(Queue& queue, ListState& state, const Boundary& boundary);
+
 // Builds the list from `state.positions` if the device finds it stale.
-void refresh(Queue& queue, ListState& state, const Boundary& boundary);
+void refresh(Queue& queue, ListState& state);
 
 struct ListAccess;
 
@@ -132,7 +143,8 @@ inline constexpr Fault non_finite_coordinate = fault<ArgumentError>("atom {0} ha
 }  // namespace detail
 
 /// Which atoms lie near which, for `add_pairs`. It rebuilds itself on the device whenever an atom has moved by half the
-/// skin or the box has changed, and grows as needed, so no pair is ever lost.
+/// skin, and grows as needed, so no pair is ever lost. A small change of the box only takes from the skin, or adds to
+/// it.
 class NeighborList {
  public:
   /// `exclusions` are the pairs to leave out. An infinite cutoff takes all other pairs, and stores none.

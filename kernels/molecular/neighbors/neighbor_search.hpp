@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/language/stages.hpp>
+#include <adjoin/backends/machine/packs/pack.hpp>
 #include <adjoin/kernel.hpp>
 #include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
 
@@ -10,14 +11,47 @@ namespace adjoin::molecular::detail {
 // One bit for each lane, which is set if `vote(item)` is true. Every lane gets the same result.
 template <class Group>
 ADJOIN_INLINE std::uint32_t votes_of(const Group& group, const auto& vote) {
-  auto votes = group.private_value(false);
-  group.each([&](auto item) ADJOIN_LAMBDA { votes[item] = vote(item); });
-  return static_cast<std::uint32_t>(group.broadcast(group.ballot(votes), 0));
+  if constexpr (on_gpu) {
+    auto votes = group.private_value(false);
+    group.each([&](auto item) ADJOIN_LAMBDA { votes[item] = vote(item); });
+    return static_cast<std::uint32_t>(group.broadcast(group.ballot(votes), 0));
+  } else {
+    std::uint32_t votes = 0;
+    group.each([&](auto item) ADJOIN_LAMBDA { votes |= static_cast<std::uint32_t>(vote(item)) << item.lane(); });
+    return votes;
+  }
 }
 
-// Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds two tiles, and each tile
-// is stored once it is full. Tiles beyond the list's capacity are counted but not stored, so that the host learns how
-// far to grow the list.
+// The atoms of the block that is searched for, which lie in `atoms` as three rows. The host keeps them in packs.
+template <class Atoms, int Width = adjoin::detail::pack_width<float>>
+struct OwnAtoms {
+  Atoms atoms;
+  Bounds bounds;
+
+  // The mask of those within range of a point.
+  ADJOIN_INLINE std::uint32_t near(const Vec3<float>& point, float range2) const {
+    std::uint32_t mask = 0;
+    if constexpr (Width > 1) {
+      using Pack = adjoin::detail::Pack<float, Width>;
+      adjoin::unrolled<tile_size / Width>([&](int pack) ADJOIN_LAMBDA {
+        const auto apart = [&](int d)
+                               ADJOIN_LAMBDA { return Pack::load(&atoms.reference({d, pack * Width})) - point[d]; };
+        mask |= Pack::bits_at_least(range2, adjoin::norm2(Vec3<Pack>{apart(0), apart(1), apart(2)})) << (pack * Width);
+      });
+    } else if (squared_gap({point, point}, bounds) <= range2) {
+      ADJOIN_UNROLL
+      for (int i = 0; i < tile_size; ++i) {
+        const Vec3<float> apart = Vec{atoms(0, i), atoms(1, i), atoms(2, i)} - point;
+        mask |= static_cast<std::uint32_t>(adjoin::dot(apart, apart) <= range2) << i;
+      }
+    }
+    return mask;
+  }
+};
+
+// Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds a run and one more tile,
+// and each run is stored once it is full. Tiles beyond the list's capacity are counted but not stored, so that the host
+// learns how far to grow the list.
 template <class Group, class Neighbors, class Waiting>
 struct TilePacker {
   Group group;
@@ -27,33 +61,55 @@ struct TilePacker {
   int block;
   int count = 0;
 
-  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. A lane's place is the number of lower
-  // lanes that found one.
+  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. On a GPU a lane's place is the number of
+  // lower lanes that found one. The host stores each, and lets the next overwrite an empty one, which saves a branch.
   template <class Find>
   ADJOIN_INLINE void take(const Find& find) {
-    auto own = group.private_value(Neighbor{});
-    const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-      own[item] = find(item.lane());
-      return own[item].mask != 0;
-    });
-    group.each([&](auto item) ADJOIN_LAMBDA {
-      if (own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
-    });
-    count += adjoin::popcount(found);
-    if (count >= tile_size) flush();
+    if constexpr (on_gpu) {
+      auto own = group.private_value(Neighbor{});
+      const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
+        own[item] = find(item.lane());
+        return own[item].mask != 0;
+      });
+      group.each([&](auto item) ADJOIN_LAMBDA {
+        if (own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
+      });
+      count += adjoin::popcount(found);
+    } else {
+      int end = count;
+      group.each_of(tile_size, [&](int lane) ADJOIN_LAMBDA {
+        const Neighbor neighbor = find(lane);
+        waiting.store(end, neighbor);
+        end += neighbor.mask != 0 ? 1 : 0;
+      });
+      count = end;
+    }
+    if (count >= longest_run * tile_size) flush(longest_run);
   }
 
-  ADJOIN_INLINE Neighbor waiting_at(int lane) const { return lane < count ? waiting[lane] : Neighbor{0, 0, {}, block}; }
+  ADJOIN_INLINE Neighbor waiting_at(int place) const {
+    return place < count ? waiting[place] : Neighbor{0, 0, {}, block};
+  }
 
-  // Stores the first tile, padded with empty masks, and moves the remaining neighbours to the front.
-  ADJOIN_INLINE void flush() {
-    const Index first = adjoin::detail::claim_next(group, tile_count) * tile_size;
-    group.each([&](auto item) ADJOIN_LAMBDA {
-      const int lane = item.lane();
-      if (first < neighbors.size()) neighbors.store(first + lane, waiting_at(lane));
-      if (lane + tile_size < count) waiting.store(lane, waiting[lane + tile_size]);
+  ADJOIN_INLINE void flush_full_tiles() {
+    if (longest_run > 1 && count >= tile_size) flush(count / tile_size);
+  }
+
+  ADJOIN_INLINE void flush_all() {
+    if (count > 0) flush(longest_run > 1 ? adjoin::detail::ceil_div(count, int{tile_size}) : 1);
+  }
+
+  // Stores the first tiles as a run, padded with empty masks, and moves the remaining neighbours to the front.
+  ADJOIN_INLINE void flush(int tiles) {
+    const Index first = adjoin::detail::claim_next(group, tile_count, tiles) * tile_size;
+    const int length = tiles * tile_size;
+    if (!on_gpu)
+      group.once([&]() ADJOIN_LAMBDA { waiting.reference({0}).run_length() = static_cast<std::int8_t>(tiles); });
+    group.each_of(length, [&](int place) ADJOIN_LAMBDA {
+      if (first + place < neighbors.size()) neighbors.store(first + place, waiting_at(place));
+      if (place + length < count) waiting.store(place, waiting[place + length]);
     });
-    count = adjoin::max(count - tile_size, 0);
+    count = adjoin::max(count - length, 0);
   }
 };
 
@@ -123,26 +179,21 @@ struct FindNeighbors {
   }
 
   // The mask of the block's atoms that the atom in `slot`, moved by `shift`, interacts with. A pair is listed only with
-  // its later slot as the neighbour, so that it is counted once.
-  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const Bounds& own,
-                                      const auto& own_atoms, float range2, std::uint64_t excluded_blocks) const {
+  // its later slot as the neighbour, so that it is counted once. Padding lies at NaN, which is near nothing.
+  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const auto& own, float range2,
+                                      bool may_be_excluded) const {
     const auto [anchor, atom] = anchors[slot];
-    const Vec3<float> position = anchor + shift;
-    if (atom < 0 || squared_gap({position, position}, own) > range2) return 0;
-    std::uint32_t mask = 0;
-    ADJOIN_DETAIL_UNROLL_ON_GPU
-    for (int i = 0; i < tile_size; ++i) {
-      const Vec3<float> apart = Vec{own_atoms(0, i), own_atoms(1, i), own_atoms(2, i)} - position;
-      mask |= static_cast<std::uint32_t>(adjoin::dot(apart, apart) <= range2) << i;
-    }
+    std::uint32_t mask = own.near(anchor + shift, range2);
+    if (!may_be_excluded || mask == 0) return mask;
     if (slot / tile_size == block) mask &= (1U << (slot % tile_size)) - 1;
-    if (mask == 0 || (excluded_blocks & bit_of_block(slot)) == 0) return mask;
     return mask & ~exclusions.in_block(atom, block, [&](int other) ADJOIN_LAMBDA { return slots[other]; });
   }
 
-  ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const auto& own_atoms) const {
+  template <class Atoms>
+  ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const Atoms& own_atoms) const {
     const int block = packer.block;
     const Bounds own = tree.bounds[block];
+    const OwnAtoms<Atoms> ours{own_atoms, own};
     const float range = tree.range_of(own);
     auto excluded_by_lane = group.private_value(std::uint64_t{});
     group.each([&](auto item) ADJOIN_LAMBDA {
@@ -154,9 +205,10 @@ struct FindNeighbors {
     tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
       const Vec3<float> shift = tree.box.translation(image);
       for_blocks_near(group, block, part, target, range, [&](int other) ADJOIN_LAMBDA {
+        const bool may_be_excluded = other == block || (excluded & bit_of_block(other * tile_size)) != 0;
         packer.take([&](int lane) ADJOIN_LAMBDA {
           const int slot = other * tile_size + lane;
-          return Neighbor{slot, mask_of(slot, shift, block, own, own_atoms, range * range, excluded), image, block};
+          return Neighbor{slot, mask_of(slot, shift, block, ours, range * range, may_be_excluded), image, block};
         });
       });
     });
@@ -170,17 +222,15 @@ struct FindNeighbors {
     stages.run(blocks * parts, [&](int job) ADJOIN_LAMBDA {
       Packer packer{group, neighbors, waiting, tile_count, job / parts};
       search(group, packer, job % parts, own_atoms);
-      if (parts > 1)
-        group.each_of(tile_size,
-                      [&](int lane) ADJOIN_LAMBDA { leftovers.store({job, lane}, packer.waiting_at(lane)); });
-      else if (packer.count > 0)
-        packer.flush();
+      if (parts == 1) return packer.flush_all();
+      packer.flush_full_tiles();
+      group.each_of(tile_size, [&](int lane) ADJOIN_LAMBDA { leftovers.store({job, lane}, packer.waiting_at(lane)); });
     });
     stages.run(parts > 1 ? blocks : 0, [&](int block) ADJOIN_LAMBDA {
       Packer packer{group, neighbors, waiting, tile_count, block};
       for (int part = 0; part < parts; ++part)
         packer.take([&](int lane) ADJOIN_LAMBDA { return leftovers(block * parts + part, lane); });
-      if (packer.count > 0) packer.flush();
+      packer.flush_all();
     });
   }
 };

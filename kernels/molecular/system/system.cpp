@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include <adjoin/core/error.hpp>
+#include <adjoin/kernels/molecular/system/components.hpp>
 #include <adjoin/kernels/molecular/system/system.hpp>
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace adjoin::molecular {
 namespace {
@@ -18,31 +18,6 @@ int next_quick_size(int size) {
     }
     if (rest == 1) return size;
   }
-}
-
-// For each atom, the first atom of the set that must be moved together with it.
-std::vector<int> molecules_of(const System& system, const std::vector<Reach>& reaches) {
-  std::vector<int> leaders(system.atom_count());
-  if (std::ranges::count(reaches, Reach::Moves::all_together, &Reach::moves) > 0 || !system.is_periodic())
-    return leaders;
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](int atom) {
-    while (leaders[atom] != atom) atom = leaders[atom] = leaders[leaders[atom]];
-    return atom;
-  };
-  const auto join = [&](int first, int second) {
-    const int a = leader_of(first);
-    const int b = leader_of(second);
-    leaders[std::max(a, b)] = std::min(a, b);
-  };
-  for (const Reach& reach : reaches) {
-    for (const auto& [first, second] : reach.joined) join(first, second);
-  }
-  for (const VirtualSite& site : system.virtual_sites) {
-    for (const int parent : site.parents) join(site.atom, parent);
-  }
-  for (int& leader : leaders) leader = leaders[leader];
-  return leaders;
 }
 
 // Whether the site moves as its parents do when they all move together.
@@ -158,6 +133,18 @@ std::vector<Reach> detail::reaches_of(const System& system) {
   return reaches;
 }
 
+std::vector<int> detail::molecules_of(const System& system) {
+  Components components(system.atom_count());
+  for (const Reach& reach : reaches_of(system)) {
+    for (const auto& [first, second] : reach.joined) components.join(first, second);
+  }
+  for (const Constraint& constraint : system.constraints) components.join(constraint.atoms[0], constraint.atoms[1]);
+  for (const VirtualSite& site : system.virtual_sites) {
+    for (const int parent : site.parents) components.join(site.atom, parent);
+  }
+  return components.leaders();
+}
+
 void move_near_origin(const System& system, std::span<Vec3<double>> positions, const Box& box) {
   check_system(system);
   if (std::ssize(positions) != system.atom_count())
@@ -169,7 +156,8 @@ void move_near_origin(const System& system, std::span<Vec3<double>> positions, c
   if (periodic) check_box(box);
   const detail::Images<double> images(periodic ? Boundary(box) : std::nullopt);
 
-  const std::vector<int> molecules = molecules_of(system, reaches);
+  const bool as_one = !periodic || std::ranges::count(reaches, Reach::Moves::all_together, &Reach::moves) > 0;
+  const std::vector<int> molecules = as_one ? std::vector<int>(positions.size()) : detail::molecules_of(system);
   std::vector<bool> counts(positions.size(), true);
   for (const VirtualSite& site : system.virtual_sites) counts[site.atom] = false;
   std::vector<std::pair<Vec3<double>, int>> sums(positions.size());

@@ -110,11 +110,24 @@ struct VirtualSite {
   std::vector<double> weights;
 };
 
+/// Dynamics keeps two atoms at this distance. It adds no energy.
+struct Constraint {
+  Vec<int, 2> atoms;
+  double distance;
+};
+
+/// Constant pressure, by trial changes of the volume that scale the box and move each molecule whole.
+struct MonteCarloBarostat {
+  double pressure;  ///< In bar.
+  double temperature;
+  int interval = 25;  ///< The steps between two trials. 0 turns it off.
+};
+
 /// A force field applied to a set of atoms. A kind of term is absent if it has no list.
 struct System {
   std::vector<double> masses;
   Box box = rectangular_box(2, 2, 2);  ///< For coordinates that bring none.
-  Index constraint_count = 0;          ///< Constraints add no energy.
+  Index constraint_count = 0;          ///< It may be left at 0. Dynamics refuses more than `constraints` lists.
   std::vector<VirtualSite> virtual_sites;
   std::optional<TermList<2, HarmonicBond<double>>> bonds;
   std::optional<TermList<3, HarmonicAngle<double>>> angles;
@@ -126,6 +139,12 @@ struct System {
   std::vector<Nonbonded> more_nonbonded{};  ///< Any after the first. Their energies and columns are joined to its own.
   std::vector<AnyForce> forces{};           ///< Custom forces, and those of your own.
   std::vector<GlobalParameter> globals{};
+
+  // Only dynamics reads the rest.
+  std::vector<Constraint> constraints{};
+  std::optional<MonteCarloBarostat> barostat{};
+  int motion_removal_interval = 0;  ///< The steps between removals of the centre of mass's velocity, or 0 for none.
+  std::vector<std::string> other_controls{};  ///< The names of thermostats and barostats that dynamics cannot apply.
 
   [[nodiscard]] Index atom_count() const { return static_cast<Index>(masses.size()); }
 
@@ -211,6 +230,10 @@ Reach reach_of(const TermList<Arity, Term>& list) {
 
 // Those of all the system's forces, built in or not.
 std::vector<Reach> reaches_of(const System& system);
+
+// For each atom, the first atom of its molecule: of all that terms, constraints and virtual sites join it to, apart
+// from terms that take periodic images.
+std::vector<int> molecules_of(const System& system);
 
 // The cutoffs that a box must suit, for `check_box`. There are none unless the system is periodic.
 std::vector<double> box_cutoffs(const System& system);

@@ -205,6 +205,8 @@ void check_system(const System& system) {
   if (system.cmap) check_maps(*system.cmap, count);
   for (const Nonbonded* nonbonded : detail::all_nonbonded(system)) check_nonbonded(*nonbonded, system);
   if (system.implicit_solvent) check_solvent(*system.implicit_solvent, count);
+  for (std::size_t k = 0; k < system.constraints.size(); ++k)
+    check_atoms("constraint", k, system.constraints[k].atoms.components, count);
   check_sites(system);
   check_listed_forces(system);
 }
