@@ -70,9 +70,10 @@ def peptide(kind):
 
 
 def droplet():
-    """TIP4P-Ew in a vacuum. One molecule has a deuteron, which SETTLE cannot take."""
+    """TIP4P-Ew in a vacuum. One molecule has three different sides, which SETTLE cannot take."""
     system, positions = water("tip4pew", 1.0)
-    system.setParticleMass(1, 2.014)
+    first, second, distance = system.getConstraintParameters(0)
+    system.setConstraintParameters(0, first, second, 1.02 * distance)
     return system, warmed(system, positions, 200)
 
 

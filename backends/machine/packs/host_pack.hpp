@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/machine/packs/pack_math.hpp>
+#include <adjoin/core/vec.hpp>
 #include <cmath>
 
 namespace adjoin::detail {
@@ -104,10 +105,10 @@ struct Pack {
                ADJOIN_LAMBDA { return Pack(Native{first[at[I]]...}); }(std::make_integer_sequence<int, N>{});
   }
 
-  // Whether each of N words has the bit.
-  ADJOIN_INLINE static Condition has_bit(const std::uint32_t* words, int bit) {
+  // Whether each of N words has any of the bits.
+  ADJOIN_INLINE static Condition has_any(const std::uint32_t* words, std::uint32_t bits) {
     const auto all = *reinterpret_cast<const typename VectorOf<std::uint32_t, N>::Unaligned*>(words);
-    return Condition(__builtin_convertvector((all >> bit) & 1U, typename Condition::Native) != 0);
+    return Condition(__builtin_convertvector(all & bits, typename Condition::Native) != 0);
   }
 
   ADJOIN_INLINE friend Pack operator-(Pack a) { return Pack(-a.lanes); }

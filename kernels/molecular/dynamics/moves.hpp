@@ -26,7 +26,13 @@ namespace adjoin::molecular::detail {
 template <class Real>
 ADJOIN_INLINE Vec3<Real> normal_vector(const random::Draw& draw, Index atom) {
   const random::Normal<Real> normal;
-  return {draw(normal, 4 * atom), draw(normal, 4 * atom + 1), draw(normal, 4 * atom + 2)};
+  if constexpr (std::same_as<Real, float>) {
+    const Vec<float, 4> all = normal.block(draw, atom);
+    return {all[0], all[1], all[2]};
+  } else {
+    const Vec<double, 2> first = normal.block(draw, 2 * atom);
+    return {first[0], first[1], normal.block(draw, 2 * atom + 1)[0]};
+  }
 }
 
 // When a solver has converged, and how it says that it has not.

@@ -63,6 +63,13 @@ class Tiles {
                                           : compute_neighbor(cursor.pair, cursor.frame, lane);
   }
 
+  // The whole tile in memory. One that is not stored is put in `buffer`.
+  ADJOIN_INLINE const Neighbor* whole_tile(const Cursor& cursor, Neighbor* buffer) const {
+    if (listed() && !cursor.overflowed) return neighbors_.data() + cursor.job * tile_size;
+    for (int lane = 0; lane < tile_size; ++lane) buffer[lane] = compute_neighbor(cursor.pair, cursor.frame, lane);
+    return buffer;
+  }
+
   // Calls `visit(frame, neighbor_at)` for each tile of the job, where `neighbor_at(lane)` reads the tile.
   template <class Visit>
   ADJOIN_INLINE void for_each(Index job, const Visit& visit) const {
@@ -158,11 +165,15 @@ ADJOIN_INLINE auto as_accumulator(const Energy& energy) {
     return SingleCellAccumulator<Energy>{energy};
 }
 
-// Adds each lane's value to the accumulator. Where each add is an atomic, the group reduces its values first.
+// Adds each lane's value to the accumulator. Where each add is an atomic, the group sums its values first.
 template <class Group, class Accumulator, class Values>
 ADJOIN_INLINE void add_from_lanes(const Group& group, const Accumulator& accumulator, int frame, const Values& values) {
   if constexpr (Accumulator::for_every_lane) {
     group.each([&](auto item) ADJOIN_LAMBDA { accumulator.add(0, frame, values[item]); });
+  } else if constexpr (!on_gpu) {
+    typename Values::Value total{};
+    group.each([&](auto item) ADJOIN_LAMBDA { adjoin::accumulate(total, values[item]); });
+    group.once([&]() ADJOIN_LAMBDA { accumulator.add(group.group_index(), frame, total); });
   } else {
     const auto total = group.reduce(values, SumFields{});
     group.once([&]() ADJOIN_LAMBDA { accumulator.add(group.group_index(), frame, total); });

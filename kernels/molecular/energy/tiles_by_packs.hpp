@@ -80,55 +80,45 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     return pair;
   }
 
-  // What is left of a tile once it is pruned.
-  template <class Real, class Site>
+  // What is left of a tile once it is pruned. Bit k of `paired` stands for neighbour k.
+  template <class Real>
   struct Pruned {
-    // A neighbour, by its place in the arrays here, and the lanes of one pack that it is paired with.
-    struct Pairing {
-      std::uint16_t place;
-      std::uint16_t lanes;
-    };
-
-    int count;
-    SortedAtom<Real> atoms[tile_size];  // Moved to their images.
-    Site sites[tile_size];
-    int pairing_counts[pack_count];
-    Pairing pairings[pack_count][tile_size];
+    Vec3<Real> positions[tile_size];  // Of the neighbours' images.
+    std::uint32_t masks[tile_size];
+    Vec<std::uint32_t, pack_count> paired;
   };
 
-  // Each entry is stored whether it is wanted or not, and is then counted or left for the next to overwrite. A distance
-  // of NaN counts as near, so that it shows in the results.
-  template <class Real, class Site, class Positions>
-  ADJOIN_INLINE void prune(Pruned<Real, Site>& pruned, const auto& neighbor_at, const Positions& positions,
-                           const auto& atoms, const auto& sites) const {
-    int count = 0;
-    int pairing_counts[pack_count]{};
+  // No address here depends on a distance, so the processor can work on many neighbours at once. A distance of NaN
+  // counts as near, so that it shows in the results.
+  template <class Real, class Positions>
+  ADJOIN_INLINE void prune(Pruned<Real>& pruned, const Neighbor* tile, const Positions& positions, const auto& atoms) const {
     std::uint32_t image = 0;
     Vec3<Plain> shift{};
     for (int k = 0; k < tile_size; ++k) {
-      const Neighbor neighbor = neighbor_at(k);
-      if (const auto bits = std::bit_cast<std::uint32_t>(neighbor.image); bits != image) [[unlikely]] {
+      if (const auto bits = std::bit_cast<std::uint32_t>(tile[k].image); bits != image) [[unlikely]] {
         image = bits;
-        shift = this->box.translation(neighbor.image);
+        shift = this->box.translation(tile[k].image);
       }
-      SortedAtom<Real> atom = atoms[neighbor.slot];
-      atom.position = atom.position + shift;
-      pruned.atoms[count] = atom;
-      pruned.sites[count] = sites[neighbor.slot];
-      const auto point = in_every_lane(adjoin::stop_gradient(atom.position));
-      std::uint32_t any = 0;
+      pruned.positions[k] = atoms[tile[k].slot].position + shift;
+    }
+    for (int k = 0; k < tile_size; ++k) {
+      const auto point = in_every_lane(adjoin::stop_gradient(pruned.positions[k]));
+      std::uint32_t far = 0;
       adjoin::unrolled<pack_count>([&](int pack) ADJOIN_LAMBDA {
         const Pack r2 = adjoin::norm2(adjoin::stop_gradient(positions[pack]) - point);
-        const auto lanes = static_cast<std::uint16_t>((neighbor.mask >> (pack * Width)) & ((1U << Width) - 1) &
-                                                      ~Pack::bits_at_least(r2, this->cutoff2));
-        pruned.pairings[pack][pairing_counts[pack]] = {static_cast<std::uint16_t>(count), lanes};
-        pairing_counts[pack] += lanes != 0 ? 1 : 0;
-        any |= lanes;
+        far |= Pack::bits_at_least(r2, this->cutoff2) << (pack * Width);
       });
-      count += any != 0 ? 1 : 0;
+      pruned.masks[k] = tile[k].mask & ~far;
     }
-    pruned.count = count;
-    adjoin::unrolled<pack_count>([&](int pack) ADJOIN_LAMBDA { pruned.pairing_counts[pack] = pairing_counts[pack]; });
+    adjoin::unrolled<pack_count>([&](int pack) ADJOIN_LAMBDA {
+      pruned.paired[pack] = 0;
+      for (int k = 0; k < tile_size; k += Width)
+        pruned.paired[pack] |= Pack::has_any(pruned.masks + k, ((1U << Width) - 1) << (pack * Width)).bits() << k;
+    });
+  }
+
+  ADJOIN_INLINE static void for_each_bit(std::uint32_t bits, const auto& visit) {
+    for (; bits != 0; bits &= bits - 1) visit(adjoin::lowest_bit(bits));
   }
 
   template <class Energy, class PositionGradients, class SiteGradients, class Sites>
@@ -153,48 +143,51 @@ struct TilesByPacks : TileWork<Potential, Plain> {
 
     const auto accumulator = detail::as_accumulator(energy);
     const Vec3<Real> origin = atoms[first].position;
-    const auto deliver = [&](int count, const auto& atom_at, const auto& sums_at) ADJOIN_LAMBDA {
-      Virial<Real> virial{};
-      for (int k = 0; k < count; ++k) {
-        const SortedAtom<Real> atom = atom_at(k);
-        const Sums sums = sums_at(k);
-        this->deliver(position_gradients, site_gradients, atom.atom, sums);
-        if (accumulator.wants_virial())
-          adjoin::accumulate(virial, detail::virial_of(atom.position - origin, 2 * sums.position));
-      }
-      if (accumulator.wants_virial()) accumulator.add(job, run.frame, virial);
+    Virial<Real> virial{};
+    const auto deliver = [&](int atom, const Vec3<Real>& position, const Sums& sums) ADJOIN_LAMBDA {
+      this->deliver(position_gradients, site_gradients, atom, sums);
+      if (accumulator.wants_virial()) adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
+    };
+    const auto flush_virial = [&]() ADJOIN_LAMBDA {
+      if (accumulator.wants_virial()) accumulator.add(job, run.frame, std::exchange(virial, {}));
     };
 
     PackedSums own_sums[pack_count]{};
     PackedSums their_sums[tile_size]{};
-    Pruned<Real, Site> pruned;
-    const auto add_tile = [&](int /*frame*/, const auto& neighbor_at) ADJOIN_LAMBDA {
-      prune(pruned, neighbor_at, positions, atoms, sites);
+    const auto add_tile = [&](const Neighbor* tile) ADJOIN_LAMBDA {
+      Pruned<Real> pruned;
+      prune(pruned, tile, positions, atoms);
       Packed<Real> energies{};
+      std::uint32_t paired = 0;
       for (int pack = 0; pack < pack_count; ++pack) {
         PackedSums sums = own_sums[pack];
-        for (int k = 0; k < pruned.pairing_counts[pack]; ++k) {
-          const auto [place, lanes] = pruned.pairings[pack][k];
-          const auto apart = positions[pack] - in_every_lane(pruned.atoms[place].position);
+        for_each_bit(pruned.paired[pack], [&](int k) ADJOIN_LAMBDA {
+          const auto apart = positions[pack] - in_every_lane(pruned.positions[k]);
           const auto pair = interact_where<needs_slope<Energy, PositionGradients>, SiteGradient>(
-              Pack::Condition::from_bits(lanes), adjoin::norm2(apart), own_sites[pack],
-              in_every_lane(pruned.sites[place]));
+              Pack::Condition::from_bits(pruned.masks[k] >> (pack * Width)), adjoin::norm2(apart), own_sites[pack],
+              in_every_lane(sites[tile[k].slot]));
           if constexpr (!std::derived_from<Potential, SlopeOnly>) energies += pair.energy;
-          this->add_pair(sums, their_sums[place], apart, pair);
-        }
+          this->add_pair(sums, their_sums[k], apart, pair);
+        });
         own_sums[pack] = sums;
+        paired |= pruned.paired[pack];
       }
-      deliver(
-          pruned.count, [&](int k) ADJOIN_LAMBDA { return pruned.atoms[k]; },
-          [&](int k) ADJOIN_LAMBDA { return total_of<Sums>(std::exchange(their_sums[k], {})); });
+      for_each_bit(paired, [&](int k) ADJOIN_LAMBDA {
+        deliver(atoms[tile[k].slot].atom, pruned.positions[k], total_of<Sums>(std::exchange(their_sums[k], {})));
+      });
       Real total{};
       adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);
       accumulator.add(job, run.frame, total);
+      flush_virial();
     };
-    for (int tile = 0; tile < run.jobs; ++tile) this->tiles.for_each(job + tile, add_tile);
-    deliver(
-        tile_size, [&](int k) ADJOIN_LAMBDA { return atoms[first + k]; },
-        [&](int k) ADJOIN_LAMBDA { return lane_of<Sums>(own_sums[k / Width], k % Width); });
+    Neighbor buffer[tile_size];
+    for (int next = 0; next < run.jobs; ++next) {
+      for (Tiles::Cursor cursor = this->tiles.start(job + next); this->tiles.advance(cursor);)
+        add_tile(this->tiles.whole_tile(cursor, buffer));
+    }
+    for (int k = 0; k < tile_size; ++k)
+      deliver(atoms[first + k].atom, atoms[first + k].position, lane_of<Sums>(own_sums[k / Width], k % Width));
+    flush_virial();
   }
 };
 

@@ -148,7 +148,7 @@ struct BondedTerms : InSubgroups {
     const Chunk chunk = chunks[number];
     auto energies = group.private_value(S{});
     auto virials = group.private_value(Virial<S>{});
-    group.each([&](auto item) {
+    group.each([&](auto item) ADJOIN_LAMBDA {
       if (item.lane() >= chunk.size) return;
       const Place place{frame, chunk, item.lane(), number * tile_size + item.lane()};
       const TermRow row = rows[place.row];

@@ -9,6 +9,7 @@
 // number go through it as two separate grids.
 //
 // The second mesh of LJPME works in the same way. Its charges are the roots of the atoms' dispersion coefficients.
+#include <adjoin/backends/machine/packs/pack.hpp>
 #include <adjoin/kernels/molecular/field/influence.hpp>
 #include <adjoin/kernels/molecular/field/spline.hpp>
 
@@ -73,6 +74,29 @@ struct AtomsOnGrid {
   }
 };
 
+// On the host, an atom's points along z are five lanes of a pack, so that one instruction serves a row of the grid.
+constexpr int window_length = 8;
+
+template <class S>
+concept FitsWindows = std::floating_point<S> && adjoin::detail::pack_width<S> >= window_length;
+
+// Calls `visit(start, weights, slopes)` for the window of a row that holds the points, or for two if they wrap around.
+template <class S, class Axis>
+ADJOIN_INLINE void for_each_window(const Axis& z, int size, const auto& visit) {
+  using Window = adjoin::detail::Pack<S, window_length>;
+  S padded[2][3 * window_length]{};
+  unrolled<spline_order>([&](int k) ADJOIN_LAMBDA {
+    padded[0][window_length + k] = z.spline.weights[k];
+    padded[1][window_length + k] = z.spline.slopes[k];
+  });
+  const int cell = z.offsets[0];
+  for (int turns = 0; turns < (cell + spline_order > size ? 2 : 1); ++turns) {
+    const int start = turns == 0 ? adjoin::min(cell, size - window_length) : 0;
+    const int first = window_length + start + turns * size - cell;
+    visit(start, Window::load(padded[0] + first), Window::load(padded[1] + first));
+  }
+}
+
 // Adds the charges to the grid. On a GPU five neighbouring items share an atom, and each takes one of its points along
 // z. Those are adjacent in memory, so the items' atomics coalesce.
 template <class S>
@@ -80,6 +104,19 @@ struct Spread : AtomsOnGrid<S> {
   static constexpr const char* label = "adjoin::molecular::force_field::spread";
   static constexpr int items_per_atom = on_gpu ? spline_order : 1;
   static constexpr int points_per_item = spline_order / items_per_atom;
+
+  // A host thread's grid is its own.
+  ADJOIN_INLINE void add_by_windows(const auto& grid, const S& charge, const auto& x, const auto& y, const auto& z) const {
+    for_each_window<S>(z, this->size[2], [&]<class Window>(int start, Window weights, Window /*slopes*/) ADJOIN_LAMBDA {
+      for (int i = 0; i < spline_order; ++i) {
+        const Window plane = charge * x.spline.weights[i] * weights;
+        unrolled<spline_order>([&](int j) ADJOIN_LAMBDA {
+          S* const row = &grid.reference({x.offsets[i] + y.offsets[j] + start});
+          (Window::load(row) + y.spline.weights[j] * plane).store(row);
+        });
+      }
+    });
+  }
 
   ADJOIN_KERNEL void operator()(WorkItem auto item, auto grids) const {
     const int atom = this->order[item.index() / items_per_atom];
@@ -89,6 +126,9 @@ struct Spread : AtomsOnGrid<S> {
     const auto x = this->template axis<0>(position);
     const auto y = this->template axis<1>(position);
     auto z = this->template axis<2>(position);
+    if constexpr (FitsWindows<S>) {
+      if (grids.bins == nullptr && this->size[2] >= window_length) return add_by_windows(grids.quick, charge, x, y, z);
+    }
     // Move this item's point to entry 0. An index that is known only at run time would force the arrays out of
     // registers.
     unrolled<items_per_atom>([&](int k) ADJOIN_LAMBDA {
@@ -158,11 +198,61 @@ template <class S>
 struct Gather : AtomsOnGrid<S>, InSubgroups {
   static constexpr const char* label = "adjoin::molecular::force_field::gather";
   PlainOf<S> own_potential;
+  const PlainOf<S>* potentials;  // The grids again, for loads of whole windows.
+
+  // The potential, and its slopes along the grid's axes.
+  ADJOIN_INLINE std::pair<S, Vec3<S>> interpolate(const auto& grids, const auto& x, const auto& y, const auto& z) const {
+    S potential = 0;
+    Vec3<S> slopes{};
+    if constexpr (FitsWindows<S>) {
+      if (this->size[2] >= window_length) return interpolate_by_windows(x, y, z);
+    }
+    ADJOIN_DETAIL_UNROLL_ON_GPU
+    for (int i = 0; i < spline_order; ++i) {
+      Vec3<S> plane{};  // The value, and its slopes in y and z.
+      ADJOIN_DETAIL_UNROLL_ON_GPU
+      for (int j = 0; j < spline_order; ++j) {
+        Vec<S, spline_order> row{};
+        unrolled<spline_order>([&](int k) ADJOIN_LAMBDA {
+          across_grids(row[k], x.offsets[i] + y.offsets[j] + z.offsets[k], this->points(),
+                       [&](PlainOf<S>& part, int index) ADJOIN_LAMBDA { part = grids[index]; });
+        });
+        const S value = dot(row, z.spline.weights);
+        plane += Vec3<S>{value * y.spline.weights[j], value * y.spline.slopes[j],
+                         dot(row, z.spline.slopes) * y.spline.weights[j]};
+      }
+      potential += plane[0] * x.spline.weights[i];
+      slopes += Vec3<S>{plane[0] * x.spline.slopes[i], plane[1] * x.spline.weights[i], plane[2] * x.spline.weights[i]};
+    }
+    return {potential, slopes};
+  }
+
+  ADJOIN_INLINE std::pair<S, Vec3<S>> interpolate_by_windows(const auto& x, const auto& y, const auto& z) const {
+    std::pair<S, Vec3<S>> result{};
+    for_each_window<S>(z, this->size[2], [&]<class Window>(int start, Window weights, Window slopes) ADJOIN_LAMBDA {
+      Vec3<Window> line{0, 0, 0};  // The value, and its slopes in x and y.
+      for (int i = 0; i < spline_order; ++i) {
+        Window plane = 0;
+        Window plane_slope = 0;
+        unrolled<spline_order>([&](int j) ADJOIN_LAMBDA {
+          const Window row = Window::load(potentials + x.offsets[i] + y.offsets[j] + start);
+          plane += y.spline.weights[j] * row;
+          plane_slope += y.spline.slopes[j] * row;
+        });
+        line[0] += x.spline.weights[i] * plane;
+        line[1] += x.spline.slopes[i] * plane;
+        line[2] += x.spline.weights[i] * plane_slope;
+      }
+      result.first += (line[0] * weights).sum();
+      result.second += Window::sums(line[1] * weights, line[2] * weights, line[0] * slopes);
+    });
+    return result;
+  }
 
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto accumulator, auto gradients, auto site_gradients,
                                 auto grids) const {
     auto energies = group.private_value(S{});
-    group.each([&](auto item) {
+    group.each([&](auto item) ADJOIN_LAMBDA {
       const int atom = this->order[item.index()];
       const S charge = this->charge_of(atom);
       if (adjoin::detail::vanishes(charge) && site_gradients.size() == 0) return;
@@ -170,26 +260,8 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
       const auto x = this->template axis<0>(position);
       const auto y = this->template axis<1>(position);
       const auto z = this->template axis<2>(position);
-      S potential = -own_potential * charge;
-      Vec3<S> slopes{};
-      ADJOIN_DETAIL_UNROLL_ON_GPU
-      for (int i = 0; i < spline_order; ++i) {
-        Vec3<S> plane{};  // The value, and its slopes in y and z.
-        ADJOIN_DETAIL_UNROLL_ON_GPU
-        for (int j = 0; j < spline_order; ++j) {
-          Vec<S, spline_order> row{};
-          unrolled<spline_order>([&](int k) ADJOIN_LAMBDA {
-            across_grids(row[k], x.offsets[i] + y.offsets[j] + z.offsets[k], this->points(),
-                         [&](PlainOf<S>& part, int index) ADJOIN_LAMBDA { part = grids[index]; });
-          });
-          const S value = dot(row, z.spline.weights);
-          plane += Vec3<S>{value * y.spline.weights[j], value * y.spline.slopes[j],
-                           dot(row, z.spline.slopes) * y.spline.weights[j]};
-        }
-        potential += plane[0] * x.spline.weights[i];
-        slopes +=
-            Vec3<S>{plane[0] * x.spline.slopes[i], plane[1] * x.spline.weights[i], plane[2] * x.spline.weights[i]};
-      }
+      const auto [on_grid, slopes] = interpolate(grids, x, y, z);
+      const S potential = on_grid - own_potential * charge;
       const auto& [a, b, c] = this->reciprocal;
       const Vec3<S> field =
           slopes[0] * this->size[0] * a + slopes[1] * this->size[1] * b + slopes[2] * this->size[2] * c;
@@ -282,7 +354,7 @@ void gather_meshes(const Pass<S>& pass) {
     const Influence influence = influence_of(pass, mesh);
     auto& buffers = buffers_of(pass, number, influence);
     if (buffers.side_queue) pass.queue->wait(buffers.convolved);
-    const Gather<S> gather{atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential())};
+    const Gather<S> gather{atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential()), buffers.fft.grids().data()};
     launch(*pass.queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
            pass.parameter_gradients.wanted() ? pass.work->site_gradients.values().rows(mesh.force * count, count)
                                              : Span<Particle<S>>(),

@@ -168,7 +168,7 @@ struct Machine {
     if constexpr (width == 1)
       return ((*words >> bit) & 1U) != 0;
     else
-      return PlainPack::has_bit(words, bit);
+      return PlainPack::has_any(words, 1U << bit);
   }
 
   // Sets the separations of this step, and returns the squared distances.

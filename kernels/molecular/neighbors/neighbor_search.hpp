@@ -61,29 +61,21 @@ struct TilePacker {
   int block;
   int count = 0;
 
-  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. On a GPU a lane's place is the number of
-  // lower lanes that found one. The host stores each, and lets the next overwrite an empty one, which saves a branch.
+  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. A lane's place is the number of lower
+  // lanes that found one.
   template <class Find>
   ADJOIN_INLINE void take(const Find& find) {
-    if constexpr (on_gpu) {
-      auto own = group.private_value(Neighbor{});
-      const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-        own[item] = find(item.lane());
-        return own[item].mask != 0;
-      });
-      group.each([&](auto item) ADJOIN_LAMBDA {
-        if (own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
-      });
-      count += adjoin::popcount(found);
-    } else {
-      int end = count;
-      group.each_of(tile_size, [&](int lane) ADJOIN_LAMBDA {
-        const Neighbor neighbor = find(lane);
-        waiting.store(end, neighbor);
-        end += neighbor.mask != 0 ? 1 : 0;
-      });
-      count = end;
-    }
+    auto own = group.private_value(Neighbor{});
+    const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
+      own[item] = find(item.lane());
+      return own[item].mask != 0;
+    });
+    // On the host a store that the next lane overwrites is cheaper than a branch.
+    if (!on_gpu && found == 0) return;
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      if (!on_gpu || own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
+    });
+    count += adjoin::popcount(found);
     if (count >= longest_run * tile_size) flush(longest_run);
   }
 

@@ -31,6 +31,12 @@ ADJOIN_INLINE Real erfc_over_distance(Plain alpha, const Real& r2) {
   return detail::screening(alpha * r2 * inverse) * inverse;
 }
 
+// That of x²ᴺ in the series of erf(x) / x.
+template <int N>
+inline constexpr double erf_coefficient = -erf_coefficient<N - 1> * (2 * N - 1) / (N * (2 * N + 1));
+template <>
+inline constexpr double erf_coefficient<0> = 2 * std::numbers::inv_sqrtpi;
+
 // Near r = 0 the derivatives of the quotient would lose their digits to cancellation, so a Taylor series is used there.
 // The choice is a branch, so packs cannot be passed.
 template <class Plain, class Real>
@@ -41,12 +47,11 @@ ADJOIN_INLINE Real erf_over_distance(Plain alpha, const Real& r2) {
     return adjoin::erf(alpha * r2 * inverse) * inverse;
   }
   constexpr int terms = sizeof(Plain) > sizeof(float) ? 13 : 8;
-  Real sum = 1;
+  Real sum = static_cast<Plain>(erf_coefficient<terms - 1>);
   adjoin::unrolled<terms - 1>([&](auto back) ADJOIN_LAMBDA {
-    constexpr double n = terms - 1 - decltype(back)::value;
-    sum = 1 - static_cast<Plain>((2 * n - 1) / (n * (2 * n + 1))) * x2 * sum;
+    sum = sum * x2 + static_cast<Plain>(erf_coefficient<terms - 2 - decltype(back)::value>);
   });
-  return Plain(2 * std::numbers::inv_sqrtpi) * alpha * sum;
+  return alpha * sum;
 }
 
 }  // namespace adjoin::molecular::detail
