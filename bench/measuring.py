@@ -3,6 +3,8 @@
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,3 +31,23 @@ def require_close(work: str, ours: Any, theirs: Any, tolerance: float) -> None:
     error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
     if not error <= tolerance:
         raise RuntimeError(f"{work}: the results differ by {error:.1e}")
+
+
+@dataclass
+class Steps:
+    """What adjoin_bench saves of its run of a system. Peers have other noise, so no trajectories can be compared."""
+
+    timed_steps: int
+    first_energy: float
+    last_temperature: float
+    alpha: float
+    grid: list[int]
+
+    @staticmethod
+    def of(case: Path) -> "Steps":
+        steps, energy, temperature, alpha, *grid = np.fromfile(case.with_suffix(".steps"))
+        return Steps(int(steps), energy, temperature, alpha, [int(points) for points in grid])
+
+    def require_like(self, work: str, first_energy: float, last_temperature: float) -> None:
+        require_close(f"{work}, first energy", self.first_energy, first_energy, 1e-3)
+        require_close(f"{work}, last temperature", self.last_temperature, last_temperature, 0.1)

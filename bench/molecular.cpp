@@ -1,6 +1,7 @@
-// A force field's evaluations in single precision, on each system that run.py has linked into the folder.
+// Evaluations and steps of dynamics in single precision, on each system that run.py has linked into the folder.
 #include <adjoin/io.hpp>
-#include <adjoin/kernels/molecular/field/force_field.hpp>
+#include <adjoin/kernels/molecular/dynamics/simulation.hpp>
+#include <chrono>
 
 #include "harness.hpp"
 
@@ -66,6 +67,30 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
                                          }) - forces_ms);
 }
 
+// Each side warms up for as many steps as it then times. measuring.py reads what is saved.
+void steps(Queue& queue, const std::filesystem::path& folder) {
+  constexpr Index count = on_gpu ? 10'000 : 1000;
+  const std::string name = folder.stem();
+  const auto [system, positions] = read_case(folder);
+  Simulation<float> simulation(queue, system, {.time_step = 0.002, .temperature = 300, .friction = 1, .seed = 1},
+                               {.positions = positions});
+  const double first_energy = simulation.potential_energy().total();
+  simulation.advance(count);
+  const auto start = std::chrono::steady_clock::now();
+  simulation.advance(count);
+  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+  report(name + " step", "adjoin", time.count() / count);
+
+  const auto moving = std::ranges::count_if(system.masses, [](double mass) { return mass > 0; });
+  const auto freedoms = static_cast<double>(3 * moving - std::ssize(system.constraints));
+  const double temperature = 2 * simulation.kinetic_energy() / (freedoms * boltzmann_constant);
+  const bool has_mesh = system.nonbonded && system.nonbonded->method == NonbondedMethod::pme;
+  const PmeSettings pme = has_mesh ? resolved_pme(*system.nonbonded, system.box) : PmeSettings{};
+  const auto grid = convert<Vec3<double>>(pme.grid);
+  save(folder.parent_path() / (name + ".steps"),
+       std::vector<double>{count, first_energy, temperature, pme.alpha, grid[0], grid[1], grid[2]});
+}
+
 template <int Arity, class Term>
 void append(TermList<Arity, Term>& to, const TermList<Arity, Term>& list, int first_atom) {
   for (Vec<int, Arity> atoms : list.atoms) {
@@ -125,6 +150,7 @@ void on_each_system(Queue& queue, const std::string& folder) {
 }
 
 const Suite molecular_suite("molecular", on_each_system<derivatives>);
+const Suite steps_suite("steps", on_each_system<steps>);
 const Suite scaling_suite("scaling", on_each_system<scaling>);
 
 }  // namespace

@@ -1,6 +1,8 @@
 """The other libraries' side of each benchmark. Each checks its results against those that adjoin_bench saved."""
 
 import os
+import shutil
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -89,6 +91,17 @@ def molecular(folder: Path, on_gpu: bool) -> Iterator[Result]:
     yield from by_openmm.molecular(folder, on_gpu)
 
 
+def steps(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    import by_gromacs
+    import by_openmm
+
+    if shutil.which("gmx"):
+        yield from by_gromacs.steps(folder, on_gpu)
+    else:
+        print("There is no gmx on the PATH, so GROMACS has no rows.", file=sys.stderr)
+    yield from by_openmm.steps(folder, on_gpu)
+
+
 def scatter(folder: Path, on_gpu: bool) -> Iterator[Result]:
     import scatter_peers
 
@@ -110,4 +123,5 @@ PEERS = {
     "adjoints": adjoints,
     "random": random,
     "molecular": molecular,
+    "steps": steps,
 }

@@ -10,6 +10,7 @@ TITLES = {
     "ordinary": "Adjoints of ordinary kernels",
     "workgroups": "Adjoints of workgroup kernels",
     "molecular": "Force fields",
+    "steps": "Whole steps of dynamics",
     "scaling": "A million atoms",
     "batch": "Many molecules in one batch",
     "dynamics": "Trajectory gradients",

@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import random
 import re
 import signal
 import struct
@@ -99,6 +100,34 @@ class Runs(ProgramTest):
         later = case | {"state": half.replace('stepCount="25"', 'stepCount="90"')}
         self.assert_refused(run(*self.arguments(later, 5, *options)), "run.dcd.*cannot be continued")
         self.assertEqual(self.dcd.read_bytes(), before)
+
+    def test_a_damaged_trajectory_is_continued_replaced_or_refused(self):
+        case, options = RUNS["HBonds"], ("--trajectory", self.dcd, "--trajectory-interval", 2)
+        _, state = self.finish(case, 6, *options)
+        whole, mutator = self.dcd.read_bytes(), random.Random(1)
+        for _ in range(40):
+            data = bytearray(whole[: mutator.choice((len(whole), len(whole), mutator.randrange(len(whole))))])
+            at = 4 * mutator.choice((1, 2, 3, 4, mutator.randrange(49)))
+            data[at : at + 4] = struct.pack("i", mutator.choice((0, -1, 1, 3, 2**31 - 1, -(2**31))))
+            self.dcd.write_bytes(data)
+            finished = run(*self.arguments(case | {"state": state}, 2, *options))
+            if finished.returncode == 0:
+                first, interval, frames = read_dcd(self.dcd)
+                self.assertEqual(first + interval * (len(frames) - 1), 8)
+            else:
+                self.assert_refused(finished, "run.dcd")
+                self.assertEqual(self.dcd.read_bytes(), data)
+
+    def test_a_bad_state_is_refused(self):
+        case = RUNS["HBonds"]
+        for pattern, new, cause in (
+            ('stepCount="0"', 'stepCount="-3"', "stepCount=-3"),
+            ('stepCount="0"', 'stepCount="1e30"', "stepCount"),
+            ("<Velocity [^>]*>", "", "velocities"),
+            ('<Velocity x="[^"]*"', '<Velocity x="nan"', "nan"),
+        ):
+            state = re.sub(pattern, new, case["state"], count=1)
+            self.assert_refused(run(*self.arguments(case | {"state": state}, 1)), "state.xml", cause)
 
     def test_the_seed_decides_the_noise(self):
         states = [self.finish(RUNS["HBonds"], 10, *options)[1] for options in (EXACT, EXACT, (*EXACT[:-1], 4))]

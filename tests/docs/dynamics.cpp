@@ -1,4 +1,4 @@
-// The snippet of the page on dynamics, with what it takes for granted.
+// The snippets of the page on dynamics, with what they take for granted.
 #include <adjoin/dynamics.hpp>
 #include <adjoin/molecular.hpp>
 
@@ -9,6 +9,13 @@ using Points = Span<Vec3<double>>;
 struct Loss {
   ADJOIN_KERNEL void operator()(auto item, auto loss, auto x) const { loss.add(norm2(x[item.index()])); }
 };
+
+Snapshot plain_run(Queue& queue, const System& system, const Snapshot& start) {
+  Simulation<float> simulation(queue, system, {.time_step = 0.002, .temperature = 300, .friction = 1, .seed = 7},
+                               start);
+  simulation.advance(5000);
+  return simulation.snapshot();
+}
 
 void dynamics(Queue& queue, const System& system, const Box& box, Index n, Points x, Points d_x, Points v, Points d_v,
               Span<double> parameters, Span<double> d_parameters, Span<double> loss) {

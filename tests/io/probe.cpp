@@ -74,6 +74,11 @@ int count_refusals(const std::string& path) {
   };
   attempt(io::read_coordinates);
   attempt(io::read_system);
+  attempt([](const std::string& file) {
+    molecular::System system;
+    system.barostat.emplace();
+    io::read_snapshot(file, system);
+  });
   attempt(io::detail::read_rows);
   attempt([](const std::string& file) { io::read_frames(file, [](const io::Frame& /*frame*/) {}); });
   return refusals;

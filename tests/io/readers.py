@@ -10,6 +10,8 @@ from probe import PDB, PROGRAM, SAMPLES, STATE, SYSTEM, XYZ, ProbeTest, run, uni
 ROWS = "O 1.00 2.00 3.00 0.10 0.20 0.30\nH 4.00 5.00 6.00 0.40 0.50 0.60\nH 7.00 8.00 9.00 0.70 0.80 0.95\n"
 PROPERTIES = "Properties=species:S:1:pos:R:3:forces:R:3"
 FRAME = f"3\n{PROPERTIES} energy=1.5\n{ROWS}"
+MOVING = """<State stepCount="7" time=".014" type="State"><Parameters MonteCarloPressure="2"/>
+<Positions><Position x="1" y="2" z="3"/></Positions><Velocities><Velocity x="4" y="5" z="6"/></Velocities></State>"""
 
 
 class Readers(ProbeTest):
@@ -156,7 +158,7 @@ class Readers(ProbeTest):
         folder = self.write("file", "").parent
         paths = [folder / str(k) for k in range(2000)]
         for path in paths:
-            data = bytearray(mutator.choice((XYZ, FRAME, PDB, STATE, SYSTEM)).encode())
+            data = bytearray(mutator.choice((XYZ, FRAME, PDB, STATE, MOVING, SYSTEM)).encode())
             for _ in range(mutator.randint(1, 3)):
                 at, source = (mutator.randrange(len(data) + 1) for _ in range(2))
                 size = mutator.choice((0, 1, 1, 3, 40, len(data)))

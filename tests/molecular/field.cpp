@@ -1,5 +1,6 @@
 // A whole force field: second derivatives, batches, new parameters and bad input. tests/app compares it with OpenMM.
 #include <adjoin/kernel.hpp>
+#include <adjoin/kernels/molecular/dynamics/snapshot.hpp>
 #include <algorithm>
 #include <atomic>
 
@@ -16,6 +17,25 @@ template <class T>
 std::vector<T> moved(std::vector<T> values, const std::vector<T>& direction, double step) {
   for (std::size_t k = 0; k < values.size(); ++k) values[k] += step * direction[k];
   return values;
+}
+
+// The host has a formula of its own for these, up to some α.
+TEST_CASE("PME's forces alone in single precision are those in double") {
+  for (const double alpha : {0.5, 2.0, 2.6, 3.05, 4.0}) {
+    CAPTURE(alpha);
+    System system = sample_system(NonbondedMethod::pme, 1);
+    system.implicit_solvent.reset();
+    // NOLINTBEGIN(bugprone-unchecked-optional-access): the sample has one.
+    system.nonbonded->switching_distance.reset();
+    system.nonbonded->pme = {.alpha = alpha, .grid = {20, 20, 20}};
+    // NOLINTEND(bugprone-unchecked-optional-access)
+    const Positions x = sample_positions(1);
+    ForceField<double> exact(queue(), system);
+    ForceField<float> field(queue(), system);
+    Array<Vec3<float>> forces(queue(), sample_atoms);
+    field.evaluate(queue(), {.forces = forces}, to_device(queue(), detail::converted<float>(x)), system.box);
+    check_close(test::reals_of(forces), test::reals_of(evaluate_all(exact, x, system.box).forces), 1e-4);
+  }
 }
 
 TEST_CASE("every result's change along a direction agrees with finite differences") {

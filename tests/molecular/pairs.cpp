@@ -120,6 +120,36 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
   }
 }
 
+TEST_CASE("a box that changes a little keeps its list until the skin is used up, and no pair is lost") {
+  const int count = test::is_optimised() ? 600 : 100;
+  const std::vector<double> weights = test::random_reals(count, 1, 0.5, 1.5);
+  Pairs all;
+  for (int i = 0; i < count; ++i) {
+    for (int j = 0; j < i; ++j) all.push_back({i, j});
+  }
+  for (const bool atoms_follow : {true, false}) {
+    Box box{{5, 0, 0}, {-1, 4, 0}, {1.5, -1, 6}};
+    Points x = random_points(count, 2, 9);
+    NeighborList list(queue(), count, {}, 1, 0.2);
+    evaluate(Gentle{1}, x, weights, list, box);
+    const Index builds = list.build_count();
+    for (unsigned round = 0; round < 24; ++round) {
+      CAPTURE(atoms_follow, round);
+      const std::vector<double> by = test::random_reals(6, round, -0.02, 0.005);
+      const auto strain = [&](Vec3<double>& v) {
+        v += Vec{by[0] * v[0] + (by[1] * v[1] + by[2] * v[2]) / 8, by[3] * v[1] + by[4] * v[2] / 8, by[5] * v[2]};
+      };
+      for (Vec3<double>* side : {&box.a, &box.b, &box.c}) strain(*side);
+      if (atoms_follow) std::ranges::for_each(x, strain);
+      const std::vector<double> expected = serial(1, x, weights, all, box);
+      check_close(evaluate(Gentle{1}, x, weights, list, box), expected, 1e-9);
+      check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
+      if (atoms_follow && round < 5) CHECK(list.build_count() == builds);
+    }
+    CHECK(list.build_count() > builds);
+  }
+}
+
 TEST_CASE("a list that overflows unseen loses no pair, and then grows") {
   constexpr int count = 1100;
   const std::vector<double> weights = test::random_reals(count, 1, 0.5, 1.5);

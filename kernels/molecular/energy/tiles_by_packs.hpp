@@ -91,7 +91,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
   // No address here depends on a distance, so the processor can work on many neighbours at once. A distance of NaN
   // counts as near, so that it shows in the results.
   template <class Real, class Positions>
-  ADJOIN_INLINE void prune(Pruned<Real>& pruned, const Neighbor* tile, const Positions& positions, const auto& atoms) const {
+  ADJOIN_INLINE void prune(Pruned<Real>& pruned, const Neighbor* tile, const Positions& positions,
+                           const auto& atoms) const {
     std::uint32_t image = 0;
     Vec3<Plain> shift{};
     for (int k = 0; k < tile_size; ++k) {
@@ -146,7 +147,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     Virial<Real> virial{};
     const auto deliver = [&](int atom, const Vec3<Real>& position, const Sums& sums) ADJOIN_LAMBDA {
       this->deliver(position_gradients, site_gradients, atom, sums);
-      if (accumulator.wants_virial()) adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
+      if (accumulator.wants_virial())
+        adjoin::accumulate(virial, detail::virial_of(position - origin, 2 * sums.position));
     };
     const auto flush_virial = [&]() ADJOIN_LAMBDA {
       if (accumulator.wants_virial()) accumulator.add(job, run.frame, std::exchange(virial, {}));

@@ -106,7 +106,8 @@ struct Spread : AtomsOnGrid<S> {
   static constexpr int points_per_item = spline_order / items_per_atom;
 
   // A host thread's grid is its own.
-  ADJOIN_INLINE void add_by_windows(const auto& grid, const S& charge, const auto& x, const auto& y, const auto& z) const {
+  ADJOIN_INLINE void add_by_windows(const auto& grid, const S& charge, const auto& x, const auto& y,
+                                    const auto& z) const {
     for_each_window<S>(z, this->size[2], [&]<class Window>(int start, Window weights, Window /*slopes*/) ADJOIN_LAMBDA {
       for (int i = 0; i < spline_order; ++i) {
         const Window plane = charge * x.spline.weights[i] * weights;
@@ -201,7 +202,8 @@ struct Gather : AtomsOnGrid<S>, InSubgroups {
   const PlainOf<S>* potentials;  // The grids again, for loads of whole windows.
 
   // The potential, and its slopes along the grid's axes.
-  ADJOIN_INLINE std::pair<S, Vec3<S>> interpolate(const auto& grids, const auto& x, const auto& y, const auto& z) const {
+  ADJOIN_INLINE std::pair<S, Vec3<S>> interpolate(const auto& grids, const auto& x, const auto& y,
+                                                  const auto& z) const {
     S potential = 0;
     Vec3<S> slopes{};
     if constexpr (FitsWindows<S>) {
@@ -354,7 +356,8 @@ void gather_meshes(const Pass<S>& pass) {
     const Influence influence = influence_of(pass, mesh);
     auto& buffers = buffers_of(pass, number, influence);
     if (buffers.side_queue) pass.queue->wait(buffers.convolved);
-    const Gather<S> gather{atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential()), buffers.fft.grids().data()};
+    const Gather<S> gather{
+        atoms_on(pass, mesh), {}, static_cast<PlainOf<S>>(influence.own_potential()), buffers.fft.grids().data()};
     launch(*pass.queue, gather, count, pass.accumulator(nonbonded_cell), pass.work->gradient.values(),
            pass.parameter_gradients.wanted() ? pass.work->site_gradients.values().rows(mesh.force * count, count)
                                              : Span<Particle<S>>(),

@@ -73,7 +73,8 @@ struct TilePacker {
     // On the host a store that the next lane overwrites is cheaper than a branch.
     if (!on_gpu && found == 0) return;
     group.each([&](auto item) ADJOIN_LAMBDA {
-      if (!on_gpu || own[item].mask != 0) waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
+      if (!on_gpu || own[item].mask != 0)
+        waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
     });
     count += adjoin::popcount(found);
     if (count >= longest_run * tile_size) flush(longest_run);
