@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "backends", "ad", "kernels", "io", "fit", "app"]
+LAYERS = ["core", "backends", "ad", "kernels", "io", "fit", "app", "python"]
 MACHINE = re.compile(
     r"Kokkos::|<Kokkos_|__CUDA_ARCH__|__CUDACC__|__HIP|__AVX|pragma omp"
     r"|<(cuda|cub/|cufft|hip|rocprim|fftw|omp\.h|mpi\.h|immintrin)"

@@ -36,7 +36,8 @@ System molecule_of(int atoms, unsigned seed) {
     if (path.front() < path.back()) {
       const bool is_torsion = path.size() == 4;
       nonbonded.exceptions.atoms.push_back({path.front(), path.back()});
-      nonbonded.exceptions.terms.push_back({is_torsion ? 0.01 : 0, 0.25, is_torsion ? 0.1 : 0});
+      const double charges = nonbonded.particles[path.front()].charge * nonbonded.particles[path.back()].charge;
+      nonbonded.exceptions.terms.push_back({is_torsion ? charges / 1.2 : 0, 0.25, is_torsion ? 0.1 : 0});
       if (path.size() == 2) bonds.atoms.push_back({path[0], path[1]});
       if (path.size() == 3) angles.atoms.push_back({path[0], path[1], path[2]});
       if (is_torsion) torsions.atoms.push_back({path[0], path[1], path[2], path[3]});
@@ -84,18 +85,35 @@ void check_last(Queue& queue, const System& system, const BatchIndices& start, S
   require_close("a batch's gradient", to_host(queue, gradient.rows(start.parameter, count)), expected, 1e-9);
 }
 
-// The time in ms, and the device memory in MB.
-std::pair<double, double> measure(Queue& queue, int count) {
+constexpr int distinct_molecules = 41 * 4;
+
+struct Molecules {
+  std::vector<System> systems;
+  std::vector<Vec3<double>> positions;
+};
+
+Molecules molecules_of(int count) {
   std::vector<System> systems;
   std::vector<Vec3<double>> positions;
   for (int k = 0; k < count; ++k) {
     const int atoms = 10 + k % 41;
-    systems.push_back(k < 41 * 4 ? molecule_of(atoms, k) : systems[k % (41 * 4)]);
+    systems.push_back(k < distinct_molecules ? molecule_of(atoms, k) : systems[k % distinct_molecules]);
     const std::vector<double> noise = random_reals(3 * frames * atoms, k, -0.01, 0.01);
     for (int row = 0; row < frames * atoms; ++row)
       positions.push_back(position_of(row % atoms) +
                           Vec3<double>{noise[3UL * row], noise[3UL * row + 1], noise[3UL * row + 2]});
   }
+  return {std::move(systems), std::move(positions)};
+}
+
+struct Measured {
+  double ms;
+  double megabytes;  // Of the device's memory.
+  std::vector<double> gradient;
+};
+
+Measured measure(Queue& queue, const Molecules& molecules) {
+  const auto& [systems, positions] = molecules;
   std::vector<BatchEntry> entries;
   for (const System& system : systems) entries.push_back({system, frames});
 
@@ -116,14 +134,14 @@ std::pair<double, double> measure(Queue& queue, int count) {
     batch.parameter_gradient(queue, gradient, x, {energies, forces});
   });
   const double megabytes = static_cast<double>(allocated_bytes() - bytes_before) / 1e6;
-  check_last(queue, systems.back(), batch.start_of(count - 1), x, {energies, forces}, gradient);
-  return {ms, megabytes};
+  check_last(queue, systems.back(), batch.start_of(std::ssize(systems) - 1), x, {energies, forces}, gradient);
+  return {ms, megabytes, to_host(queue, gradient)};
 }
 
 void run(Queue& queue, const std::string& /*folder*/) {
   const int count = on_gpu ? 2000 : 41;
-  const auto [ms, megabytes] = measure(queue, count);
-  const auto [more_ms, more_megabytes] = measure(queue, 10 * count);
+  const auto [ms, megabytes, gradient] = measure(queue, molecules_of(count));
+  const auto [more_ms, more_megabytes, more_gradient] = measure(queue, molecules_of(10 * count));
   report("a loss and its gradient, " + std::to_string(count) + " molecules of 50 frames", "adjoin", ms);
   const std::string work = "ten times the molecules";
   report(work, "a tenth of them", ms);
@@ -132,7 +150,53 @@ void run(Queue& queue, const std::string& /*folder*/) {
   report(work + ", MB of memory", "adjoin", more_megabytes);
 }
 
+template <class Row>
+std::vector<double> flat(const std::vector<Row>& rows) {
+  std::vector<double> all;
+  for (const Row& row : rows) all.insert(all.end(), std::begin(row.components), std::end(row.components));
+  return all;
+}
+
+// Does the work that from_python.py repeats, and saves its inputs and results.
+void beside_python(Queue& queue, const std::string& folder) {
+  const int count = on_gpu ? 2000 : 200;
+  const Molecules molecules = molecules_of(count);
+  const Measured step = measure(queue, molecules);
+  report("a force-matching step through PyTorch, " + std::to_string(count) + " molecules of 50 frames",
+         "the same in C++", step.ms);
+
+  const System& small = molecules.systems[0];
+  ForceField<double> field(queue, small);
+  const auto x =
+      to_device(queue, std::vector(molecules.positions.begin(), molecules.positions.begin() + small.atom_count()));
+  Array<Energies> energies(queue, 1);
+  Array<Vec3<double>> forces(queue, x.size());
+  const double call_ms =
+      median_ms(queue, [&] { field.evaluate(queue, {.energies = energies, .forces = forces}, x, small.box); });
+
+  const std::string stem = folder + "/python.";
+  save(stem + "call_ms", std::vector{call_ms});
+  save(stem + "forces", reals_of(queue, forces));
+  save(stem + "gradient", step.gradient);
+  save(stem + "positions", flat(molecules.positions));
+  std::vector<double> kinds;
+  for (int k = 0; k < count; ++k) kinds.push_back(k % distinct_molecules);
+  save(stem + "kinds", kinds);
+  for (int kind = 0; kind < distinct_molecules; ++kind) {
+    const System& system = molecules.systems[kind];
+    const std::string own = stem + std::to_string(kind);
+    save(own + ".parameters", parameters_of(system));
+    // NOLINTBEGIN(bugprone-unchecked-optional-access): `molecule_of` has made them.
+    save(own + ".bonds", flat(system.bonds->atoms));
+    save(own + ".angles", flat(system.angles->atoms));
+    save(own + ".torsions", flat(system.torsions->atoms));
+    save(own + ".exceptions", flat(system.nonbonded->exceptions.atoms));
+    // NOLINTEND(bugprone-unchecked-optional-access)
+  }
+}
+
 const Suite suite("batch", run);
+const Suite python_suite("python", beside_python);
 
 }  // namespace
 }  // namespace bench

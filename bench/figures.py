@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 DOCS = Path(__file__).parents[1] / "docs"
-RIVALS = ("OpenMM", "GROMACS", "JAX", "PyTorch", "Warp", "Kokkos", "by hand")
+RIVALS = ("OpenMM", "GROMACS", "smee", "JAX", "PyTorch", "Warp", "Kokkos", "by hand")
 
 
 @dataclass

@@ -102,6 +102,12 @@ def steps(folder: Path, on_gpu: bool) -> Iterator[Result]:
     yield from by_openmm.steps(folder, on_gpu)
 
 
+def python(folder: Path, on_gpu: bool) -> Iterator[Result]:
+    import from_python
+
+    yield from from_python.python(folder, on_gpu)
+
+
 def scatter(folder: Path, on_gpu: bool) -> Iterator[Result]:
     import scatter_peers
 
@@ -124,4 +130,5 @@ PEERS = {
     "random": random,
     "molecular": molecular,
     "steps": steps,
+    "python": python,
 }

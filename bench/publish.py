@@ -13,6 +13,7 @@ TITLES = {
     "steps": "Whole steps of dynamics",
     "scaling": "A million atoms",
     "batch": "Many molecules in one batch",
+    "python": "From Python",
     "dynamics": "Trajectory gradients",
     "torsions": "Torsion derivatives",
     "adjoints": "Other adjoints",

@@ -76,7 +76,10 @@ def by_jax(case: Case) -> Iterator[Result]:
     import jax
 
     arrays = [jax.numpy.asarray(a) for a in (case.source, case.table, case.indices)]
-    told = {"num_segments": len(case.table), "indices_are_sorted": bool(np.all(np.diff(case.indices) >= 0))}
+    told: dict[str, Any] = {
+        "num_segments": len(case.table),
+        "indices_are_sorted": bool(np.all(np.diff(case.indices) >= 0)),
+    }
     forms = {
         "sum": jax.jit(lambda source, _, indices: jax.ops.segment_sum(source, indices, **told)),
         "max": jax.jit(lambda source, _, indices: jax.ops.segment_max(source, indices, **told)),

@@ -6,6 +6,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$root/build/deps
+python=$deps/python/bin/python
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 say() { printf 'adjoin: %s\n' "$*" >&2; }
@@ -138,6 +139,12 @@ choose_catch() {
   catch_options=("-DCatch2_DIR=$deps/catch2/usr/lib/cmake/Catch2")
 }
 
+# install_wheels REQUIREMENT...: into the project's own Python environment.
+install_wheels() {
+  [[ -x $python ]] || quietly python3 -m venv "$deps/python" || return 1
+  quietly "$python" -m pip install --no-cache-dir "$@"
+}
+
 # configure_openmp OPTION...
 configure_openmp() {
   choose_kokkos
@@ -147,3 +154,4 @@ configure_openmp() {
 build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
   libeigen3-dev libfftw3-dev libopenmpi-dev openmpi-bin)
 generator_packages=(clang-22 llvm-22-dev libomp-22-dev)
+python_packages=(python3 python3-dev python3-venv)

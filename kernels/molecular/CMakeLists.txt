@@ -10,7 +10,7 @@ foreach(part IN ITEMS field/solvent field/nonbonded formulas/calculation)
   list(APPEND per_scalar ${part}_single.cpp ${part}_double.cpp ${part}_twice_dual.cpp)
 endforeach()
 adjoin_library(molecular field/bonded.cpp dynamics/stepper.cpp ${per_scalar} field/mesh.cpp field/sites.cpp field/evaluation.cpp field/offsets.cpp
-               batch/pool_kernels.cpp batch/frame_meshes.cpp batch/separate.cpp
+               batch/pool_kernels.cpp batch/frame_meshes.cpp batch/frame_field.cpp
                custom/long_range.cpp neighbors/neighbor_list.cpp ${PROJECT_SOURCE_DIR}/backends/algorithms/${adjoin_machine}_fft.cpp)
 target_link_libraries(adjoin_molecular PUBLIC adjoin::adjoin PRIVATE adjoin_fft)
 adjoin_detail_set_language(adjoin_molecular)

@@ -197,7 +197,7 @@ TEST_CASE("a constrained trajectory has Hessian products") {
   std::ranges::transform(expected, gradient_at(-step), expected.begin(),
                          [](double a, double b) { return (a - b) / (2 * step); });
   start_at(0);
-  hvp(queue(), program, loss, trajectory.x, to_device(queue(), direction), result);
+  hvp(queue(), program, result, loss, trajectory.x, to_device(queue(), direction));
   const double size = std::ranges::max(expected);
   std::vector<double> actual = reals_of(result);
   for (std::size_t k = 0; k < actual.size(); ++k) check_close({actual[k] / size}, {expected[k] / size}, 1e-6);

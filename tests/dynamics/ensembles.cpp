@@ -37,7 +37,8 @@ TEST_CASE("an ideal gas under the barostat has the mean density P / kT, counted 
   const double four_deviations = 4.0 / 3 * std::sqrt(30.0 / static_cast<double>(averages.volume_trials));
   check_close({averages.density / (molecules_per_nm3 * 28 * 1.66053906660e-3)}, {1}, four_deviations);
   const Snapshot end = simulation.snapshot();
-  check_close({norm(end.positions[0] - end.positions[1])}, {0.1}, 1e-10);
+  const Vec3<double> apart = end.positions[0] - end.positions[1];
+  check_close({std::sqrt(dot(apart, apart))}, {0.1}, 1e-10);
 }
 
 TEST_CASE("a barostat is applied, refused or warned of") {

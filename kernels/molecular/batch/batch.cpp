@@ -1,8 +1,8 @@
 // Lays out the arrays of a batch, checks its arguments, and hands each entry to the pool or to a force field.
 #include <fmt/core.h>
 
+#include <adjoin/kernels/molecular/batch/frame_field.hpp>
 #include <adjoin/kernels/molecular/batch/pool.hpp>
-#include <adjoin/kernels/molecular/batch/separate.hpp>
 
 namespace adjoin::molecular {
 namespace {
@@ -23,6 +23,37 @@ void check_entry(const BatchEntry& entry, std::size_t number) {
 }
 
 }  // namespace
+
+namespace detail {
+
+// An entry that the pool cannot take. Every array that it is given is the whole batch's.
+template <class Real>
+struct Separate {
+  BatchIndices start;
+  BatchIndices end;
+  std::vector<Box> boxes;
+  FrameField<Real> field;
+
+  template <class T>
+  [[nodiscard]] Span<T> own(Span<T> all, Index BatchIndices::* kind) const {
+    return rows_between(all, start.*kind, end.*kind);
+  }
+
+  void evaluate(Queue& queue, Span<double> energies, Span<Vec3<Real>> forces, Span<const Vec3<Real>> positions) {
+    field.store(queue, {.energies = own(energies, &BatchIndices::frame), .forces = own(forces, &BatchIndices::atom)},
+                {own(positions, &BatchIndices::atom), boxes});
+  }
+
+  void add_gradient(Queue& queue, const GradientRequest<Real>& request) {
+    const auto kind = request.by_frame ? &BatchIndices::frame_parameter : &BatchIndices::parameter;
+    field.add_gradients(
+        queue, {.by_parameters = own(request.gradient, kind), .by_frame = request.by_frame},
+        {own(request.positions, &BatchIndices::atom), boxes},
+        {own(request.slopes.by_energies, &BatchIndices::frame), own(request.slopes.by_forces, &BatchIndices::atom)});
+  }
+};
+
+}  // namespace detail
 
 template <Precision Real>
 struct Batch<Real>::State {
@@ -62,10 +93,14 @@ Batch<Real>::Batch(Queue& queue, std::span<const BatchEntry> entries) : state_(s
                             std::ssize(all), start.frame_parameter + entry.frames * std::ssize(values)});
     state.pooled.push_back(detail::fits_pool(queue, system));
     if (entry.frames == 0) continue;
-    if (state.pooled.back())
+    if (state.pooled.back()) {
       tables.add(entry, start);
-    else
-      state.others.emplace_back(queue, entry, start);
+    } else {
+      state.others.push_back({start,
+                              state.starts.back(),
+                              detail::boxes_of(entry),
+                              {queue, system, {.frames = detail::frames_at_once(system, entry.frames)}}});
+    }
   }
   state.parameters = to_device(queue, all);
   state.pool = detail::Pool<Real>(queue, tables);
@@ -104,7 +139,8 @@ template <Precision Real>
 void Batch<Real>::set_parameters(Queue& queue, Span<const Real> values) {
   require_size("adjoin::molecular::Batch::set_parameters", "the array of parameters", values.size(), sizes().parameter);
   copy(queue, state_->parameters, values);
-  for (detail::Separate<Real>& other : state_->others) other.take_parameters(queue, values);
+  for (detail::Separate<Real>& other : state_->others)
+    other.field.set_parameters(queue, other.own(values, &BatchIndices::parameter));
 }
 
 template <Precision Real>

@@ -1,7 +1,7 @@
 // Many systems at once, each with its own number of frames, as a fit to many molecules needs them.
 //
 // Small systems with only the common terms form a `Pool` (pool.hpp), which one launch evaluates. Each of the others
-// keeps a `ForceField` of its own (separate.hpp). Read batch.cpp first, and then pool_kernels.cpp.
+// keeps a `ForceField` of its own (frame_field.hpp). Read batch.cpp first, and then pool_kernels.cpp.
 #pragma once
 
 #include <adjoin/kernels/molecular/field/force_field.hpp>

@@ -176,16 +176,16 @@ detail::TwiceDualArrays& ForceField<Real>::twice_dual_arrays(Queue& queue) {
   auto& twice = state_->twice_duals;
   if (!twice) {
     twice = {{queue, model},
-             {{queue, model.atom_count},
+             {{queue, model.frames * model.atom_count},
               {queue, model.parameter_count},
-              {queue, model.atom_count},
-              {queue, model.parameter_count}}};
+              {queue, model.frames * model.atom_count},
+              {queue, model.frames * model.parameter_count}}};
   }
   return twice->arrays;
 }
 
 template <Precision Real>
-void ForceField<Real>::evaluate_twice_dual(Queue& queue, const Box& box) {
+void ForceField<Real>::evaluate_twice_dual(Queue& queue, const Box& box, Span<detail::TwiceDual> energies) {
   detail::TwiceDualArrays& arrays = twice_dual_arrays(queue);
   state_->twice_duals->evaluator.run(  // NOLINT(bugprone-unchecked-optional-access): the line above has made it.
       queue, state_->model,
@@ -194,7 +194,7 @@ void ForceField<Real>::evaluate_twice_dual(Queue& queue, const Box& box) {
        .box = box,
        .same_parameters = false,
        .parameters_vary = true},
-      {.energies = {},
+      {.energies = energies,
        .forces = arrays.forces,
        .virials = {},
        .parameter_gradients = arrays.parameter_gradients,

@@ -89,6 +89,8 @@ struct ForceFieldOptions {
 namespace detail {
 template <class Real>
 struct AddForces;
+template <class Real>
+class FrameField;
 
 template <class Real>
 struct ForceScratch {
@@ -141,6 +143,7 @@ class ForceField {
 
  private:
   friend struct detail::AddForces<Real>;
+  friend class detail::FrameField<Real>;
   struct State;
 
   // These take the parameters to use. The changes are multiplied by `factor`.
@@ -151,7 +154,7 @@ class ForceField {
                         const Direction<Real>& direction, Real factor);
   detail::ForceScratch<Real>& scratch();
   detail::TwiceDualArrays& twice_dual_arrays(Queue& queue);
-  void evaluate_twice_dual(Queue& queue, const Box& box);
+  void evaluate_twice_dual(Queue& queue, const Box& box, Span<detail::TwiceDual> energies = {});
 
   std::unique_ptr<State> state_;
 };

@@ -1,0 +1,18 @@
+# pip passes no options of its own, so the defaults follow the user's Kokkos: its backend if there is one of a version
+# that will do, and otherwise OpenMP on the standalone runtime.
+if(NOT DEFINED ADJOIN_USE_KOKKOS OR ADJOIN_USE_KOKKOS)
+  find_package(Kokkos QUIET)
+endif()
+set(adjoin_kokkos_backend "")
+foreach(backend IN ITEMS openmp cuda hip)
+  string(TOUPPER ${backend} upper)
+  if(Kokkos_ENABLE_${upper} AND Kokkos_VERSION VERSION_GREATER_EQUAL 4.7 AND Kokkos_VERSION VERSION_LESS 6)
+    set(adjoin_kokkos_backend ${backend})
+  endif()
+endforeach()
+if(adjoin_kokkos_backend)
+  set(ADJOIN_BACKEND ${adjoin_kokkos_backend} CACHE STRING "")
+endif()
+if(NOT adjoin_kokkos_backend OR NOT ADJOIN_BACKEND STREQUAL adjoin_kokkos_backend)
+  set(ADJOIN_USE_KOKKOS OFF CACHE BOOL "")
+endif()
