@@ -14,5 +14,5 @@ endif()
 
 # The bundled system lies at the same place relative to the program, here and when installed.
 file(RELATIVE_PATH data_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/adjoin)
-target_compile_definitions(adjoin_app PRIVATE ADJOIN_DATA_FROM_BIN="${data_from_bin}")
+target_compile_definitions(adjoin_app PRIVATE ADJOIN_DATA_FROM_BIN="${data_from_bin}" ADJOIN_INSTALLED_PROGRAM="${CMAKE_INSTALL_FULL_BINDIR}/adjoin")
 file(COPY ${PROJECT_SOURCE_DIR}/data/ DESTINATION ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${data_from_bin})

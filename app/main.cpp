@@ -11,7 +11,9 @@
 //
 // Errors are exceptions, which failure.hpp turns into a message and an `ExitCode`.
 #include <fmt/core.h>
+#ifdef __linux__
 #include <sys/auxv.h>
+#endif
 
 #include <CLI/CLI.hpp>
 #include <adjoin/config.hpp>
@@ -35,11 +37,16 @@ constexpr const char* run_examples =
     "  adjoin run system.xml warm.xml --steps 500000 --trajectory run.dcd -o final.xml\n";
 
 // Where /proc is not mounted, as in a bare chroot, this uses the path by which the program was started.
+// POSIX has no way to ask, so on other systems it is where the program is to be installed.
 std::filesystem::path program_path() {
+#ifdef __linux__
   std::error_code missing;
   std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", missing);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return missing ? std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN))) : path;
+#else
+  return ADJOIN_INSTALLED_PROGRAM;
+#endif
 }
 
 // The bundled data lies at the same place relative to the program in the build tree and in an installation.

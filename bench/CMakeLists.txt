@@ -1,14 +1,10 @@
-if(ADJOIN_BACKEND_HIP)
-  message(FATAL_ERROR "The benchmarks have hand-written peers for CUDA and OpenMP only")
-endif()
-
 add_library(adjoin_bench_harness OBJECT harness.cpp)
 target_link_libraries(adjoin_bench_harness PRIVATE adjoin_headers fmt::fmt)
 adjoin_own_target(adjoin_bench_harness)
 
 add_executable(adjoin_bench language.cpp torsions.cpp adjoints.cpp ordinary.cpp workgroups.cpp solvers.cpp random.cpp scatter.cpp)
 target_link_libraries(adjoin_bench PRIVATE adjoin::adjoin adjoin_bench_harness)
-if(ADJOIN_USE_KOKKOS AND ADJOIN_BACKEND_CUDA)
+if(ADJOIN_USE_KOKKOS AND NOT ADJOIN_BACKEND_OPENMP)
   target_sources(adjoin_bench PRIVATE atomics.cpp)
 endif()
 if(ADJOIN_BUILD_IO)

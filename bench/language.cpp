@@ -1,4 +1,4 @@
-// What the kernel language costs: three kernels against the same in plain CUDA or OpenMP, and an empty launch.
+// What the kernel language costs: three kernels against the same in plain CUDA, HIP or OpenMP, and an empty launch.
 #include "../examples/histogram.hpp"
 #include "../examples/transpose.hpp"
 #include "plain.hpp"
@@ -25,7 +25,7 @@ struct PlainTriad {
 
 constexpr int bins = 256;
 
-#if ADJOIN_BACKEND_CUDA
+#if !ADJOIN_BACKEND_OPENMP
 
 constexpr int values_per_group = Histogram::values_per_group;
 
@@ -57,7 +57,7 @@ __global__ void histogram_kernel(unsigned* counts, const int* values, int count)
 }
 
 void plain_histogram(Queue& queue, unsigned* counts, const int* values, int count) {
-  cudaMemsetAsync(counts, 0, bins * sizeof(unsigned), stream_of(queue));
+  std::ignore = BENCH_GPU(MemsetAsync)(counts, 0, bins * sizeof(unsigned), stream_of(queue));
   histogram_kernel<<<(count + values_per_group - 1) / values_per_group, 256, 0, stream_of(queue)>>>(counts, values,
                                                                                                     count);
 }

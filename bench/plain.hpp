@@ -1,10 +1,14 @@
-// What the hand-written peers use: a loop in plain CUDA or plain OpenMP, with nothing of the library's in it.
+// What the hand-written peers use: a loop in plain CUDA, HIP or OpenMP, with nothing of the library's in it.
 #pragma once
 
 #include "harness.hpp"
 
 #if ADJOIN_BACKEND_CUDA
 #include <cuda_runtime.h>
+#define BENCH_GPU(name) cuda##name
+#elif ADJOIN_BACKEND_HIP
+#include <hip/hip_runtime.h>
+#define BENCH_GPU(name) hip##name
 #else
 #include <omp.h>
 
@@ -13,9 +17,9 @@
 
 namespace bench {
 
-#if ADJOIN_BACKEND_CUDA
+#if !ADJOIN_BACKEND_OPENMP
 
-inline cudaStream_t stream_of(const Queue& queue) { return static_cast<cudaStream_t>(queue.native_stream()); }
+inline auto stream_of(const Queue& queue) { return static_cast<BENCH_GPU(Stream_t)>(queue.native_stream()); }
 
 template <class Body>
 __global__ void plain_kernel(int count, Body body) {
@@ -63,6 +67,8 @@ ADJOIN_INLINE void plain_atomic_add([[maybe_unused]] adjoin::PaddedVec3<Real>& t
   atomicAdd(reinterpret_cast<float4*>(&to), make_float4(term[0], term[1], term[2], 0));
 #elif defined(__CUDA_ARCH__)
   for (int d = 0; d < 3; ++d) atomicAdd(&to[d], term[d]);
+#elif defined(__HIP_DEVICE_COMPILE__)
+  for (int d = 0; d < 3; ++d) unsafeAtomicAdd(&to[d], term[d]);
 #elif ADJOIN_BACKEND_OPENMP
   for (int d = 0; d < 3; ++d) {
 #pragma omp atomic

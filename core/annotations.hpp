@@ -128,3 +128,10 @@
 #else
 #define ADJOIN_DETAIL_NOT_FOR_CUDA_MATH
 #endif
+
+// Marks a deduction guide that kernels use. From version 22.1 on, clang takes all of them so, and warns of the mark.
+#if defined(__clang__) && !defined(__NVCC__) && 100 * __clang_major__ + __clang_minor__ >= 2201
+#define ADJOIN_DETAIL_GUIDE
+#else
+#define ADJOIN_DETAIL_GUIDE ADJOIN_FUNCTION
+#endif

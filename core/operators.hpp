@@ -155,7 +155,7 @@ struct Monoid {
 };
 
 template <class Function, class Value>
-ADJOIN_FUNCTION Monoid(Function, Value) -> Monoid<Function, Value>;
+ADJOIN_DETAIL_GUIDE Monoid(Function, Value) -> Monoid<Function, Value>;
 
 /// An associative operator on T that knows its identity.
 template <class Op, class T>

@@ -49,7 +49,7 @@ struct alignas(detail::natural_alignment(sizeof(T) * N, alignof(T))) Vec {
 };
 
 template <class T, std::same_as<T>... Rest>
-ADJOIN_FUNCTION Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
+ADJOIN_DETAIL_GUIDE Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
 
 template <class T>
 using Vec3 = Vec<T, 3>;

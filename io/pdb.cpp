@@ -86,19 +86,26 @@ bool read_pdb(Lines& lines, std::size_t most, const std::function<void(Coordinat
   bool has_cell = false;
   bool model_ended = false;
   std::size_t models = 0;
-  // A model keeps the cell of the one before, and the first may be followed by its own.
+  bool has_more = false;
+  // A model keeps the cell of the one before. Those that come before any cell wait for the first.
+  std::vector<std::vector<Vec3<double>>> waiting;
   const auto finish_model = [&] {
-    visit({std::exchange(result.positions, {}), result.box});
+    waiting.push_back(std::exchange(result.positions, {}));
     ++models;
     locations = {};
     model_ended = false;
+  };
+  const auto visit_waiting = [&] {
+    for (auto& positions : std::exchange(waiting, {})) visit({std::move(positions), result.box});
   };
   while (const auto next = lines.next()) {
     const std::string_view line = *next;
     const std::string_view record = trimmed(line.substr(0, 6));
     if (record.starts_with("ATOM") || record == "HETATM") {
       if (model_ended) finish_model();
-      if (models == most) return true;
+      has_more = models == most;
+      if (has_more && has_cell) break;
+      if (has_more) continue;
       if (!line.starts_with(record)) lines.fail("the record does not start in column 1");
       require_length(lines, line);
       if (locations.is_alternate(line)) continue;
@@ -106,7 +113,7 @@ bool read_pdb(Lines& lines, std::size_t most, const std::function<void(Coordinat
       const Vec3<double> position{real_in(lines, line, 31, 38), real_in(lines, line, 39, 46),
                                   real_in(lines, line, 47, 54)};
       result.positions.push_back(position / angstroms_per_nm);
-    } else if (record == "CRYST1" && models < most) {
+    } else if (record == "CRYST1" && (models < most || !has_cell)) {
       result.box = read_cell(lines, line);
       has_cell = true;
     } else if (record == "TER") {
@@ -115,9 +122,11 @@ bool read_pdb(Lines& lines, std::size_t most, const std::function<void(Coordinat
       model_ended = true;
     }
     if (model_ended && has_cell) finish_model();
+    if (has_cell) visit_waiting();
   }
   if (!result.positions.empty()) finish_model();
-  return false;
+  visit_waiting();
+  return has_more;
 }
 
 }  // namespace adjoin::io::detail

@@ -2,6 +2,7 @@
 #include "support.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace adjoin::test {
 
@@ -14,9 +15,10 @@ Queue& queue() {
   return shared;
 }
 
-bool is_optimised() {
+bool takes_large_sizes() {
 #ifdef __OPTIMIZE__
-  return true;
+  const char* const small = std::getenv("ADJOIN_TEST_SMALL");
+  return small == nullptr || std::string_view(small) != "1";
 #else
   return false;
 #endif

@@ -16,8 +16,13 @@ namespace adjoin::test {
 // The shared queue. Without a GPU it skips the test, or fails it under ADJOIN_REQUIRE_GPU.
 Queue& queue();
 
-// Without the optimiser, tests leave out what would take many minutes.
-bool is_optimised();
+// Without the optimiser, or with ADJOIN_TEST_SMALL=1 as on an emulator, tests leave out what would take many minutes.
+bool takes_large_sizes();
+
+template <class T>
+T sized(T large, T small) {
+  return takes_large_sizes() ? large : small;
+}
 
 // Checks that the action throws an E whose message has each of the parts, and returns it.
 void check_message(const std::string& message, const std::vector<std::string>& parts);

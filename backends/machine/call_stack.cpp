@@ -8,13 +8,15 @@
 namespace adjoin::detail {
 namespace {
 
-// The lowest address and the size, which is 0 if they cannot be had.
+// The lowest address and the size, which is 0 if they cannot be had. POSIX has no call for them.
 std::pair<void*, std::size_t> stack_of_thread() {
   std::pair<void*, std::size_t> stack{};
+#ifdef __linux__
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return stack;
   pthread_attr_getstack(&attributes, &stack.first, &stack.second);
   pthread_attr_destroy(&attributes);
+#endif
   return stack;
 }
 

@@ -145,10 +145,12 @@ class Session {
 };
 
 int first_allowed_core() {
+  int core = 0;
+#ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 0;
-  int core = 0;
   while (CPU_ISSET(core, &allowed) == 0) ++core;
+#endif
   return core;
 }
 

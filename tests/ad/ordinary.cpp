@@ -259,7 +259,7 @@ TEST_CASE("long loops are neither cut short nor counted twice") {
   check_compound({1000000, 5}, 1);
   // These stacks are too long for a GPU to have those of a whole group at once.
   std::vector<int> mostly_short(300, 1);
-  mostly_short[170] = test::is_optimised() ? 4000000 : 10;
+  mostly_short[170] = test::sized(4000000, 10);
   check_compound(mostly_short, 1);
 }
 

@@ -89,7 +89,7 @@ struct SumIndices {
 };
 
 TEST_CASE("a range can have more than 2^31 items") {
-  if (!test::is_optimised()) SKIP("this build is not optimised");
+  if (!test::takes_large_sizes()) SKIP("this run takes small sizes");
   constexpr Index count = (Index{1} << 31) + 1001;
   auto sum = zeros<Index>(queue(), 1);
   launch(queue(), SumIndices{}, count, sum_into(sum));

@@ -156,7 +156,7 @@ TEST_CASE("100 constrained steps have derivatives in the start and the parameter
       trajectory.run(q, 100);
       launch(q, Mixture{}, trajectory.x.size(), sum_into(loss), read_only(trajectory.x), read_only(trajectory.v));
     };
-    const GradientCheckOptions options{.step = 1e-6, .tolerance = 1e-5, .most_inputs = test::is_optimised() ? 90 : 3};
+    const GradientCheckOptions options{.step = 1e-6, .tolerance = 1e-5, .most_inputs = test::sized(90, 3)};
     for (const GradientCheck& check : {check_gradient(queue(), program, loss, trajectory.x, options),
                                        check_gradient(queue(), program, loss, trajectory.v, options),
                                        check_gradient(queue(), program, loss, trajectory.parameters, options)}) {

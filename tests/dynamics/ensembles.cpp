@@ -31,7 +31,7 @@ TEST_CASE("an ideal gas under the barostat has the mean density P / kT, counted 
   Snapshot start;
   const System system = ideal_gas(8, start);
   Simulation<double> simulation(queue(), system, warm, start);
-  simulation.advance(test::is_optimised() ? 40'000 : 4'000);
+  simulation.advance(test::sized(40'000, 4'000));
   const Averages averages = simulation.averages();
   // The volume's spread is a third of its mean, and it takes about 30 trials to forget its value.
   const double four_deviations = 4.0 / 3 * std::sqrt(30.0 / static_cast<double>(averages.volume_trials));

@@ -135,6 +135,7 @@ TEST_CASE("what cannot be integrated is refused by name") {
   check_throws<ShapeError>([&] { Wells({1, 1, 1}).run(queue(), integrator, 1); }, {"positions", "(3)", "(2)"});
   wells.system.masses[1] = -2;
   refused(warm, "mass of atom 1 is -2");
+  wells.system.masses[1] = 1;
   wells.system.constraint_count = 3;
   refused(warm, "counts 3 constraints, and its `constraints` lists 0");
 }

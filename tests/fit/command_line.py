@@ -20,7 +20,7 @@ class CommandLine(ProgramTest):
 
     def test_misuse(self):
         for arguments, cause in (
-            (["evaluate"], "commands are eval, fit and info"),
+            (["evaluate"], "commands are eval, run, fit and info"),
             (["eval", "a"], "COORDINATES is required\nSee adjoin eval --help"),
             (["fit", "a", "b"], "--output is required"),
             (["eval", "a", "b", "--pme-grid", "8", "0", "8"], "above 0"),

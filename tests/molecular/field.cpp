@@ -34,7 +34,10 @@ TEST_CASE("PME's forces alone in single precision are those in double") {
     ForceField<float> field(queue(), system);
     Array<Vec3<float>> forces(queue(), sample_atoms);
     field.evaluate(queue(), {.forces = forces}, to_device(queue(), detail::converted<float>(x)), system.box);
-    check_close(test::reals_of(forces), test::reals_of(evaluate_all(exact, x, system.box).forces), 1e-4);
+    const std::vector<double> expected = test::reals_of(evaluate_all(exact, x, system.box).forces);
+    const std::vector<double> errors = moved(test::reals_of(forces), expected, -1);
+    const auto length = [](const auto& v) { return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0)); };
+    CHECK(length(errors) < 1e-5 * length(expected));
   }
 }
 

@@ -90,7 +90,7 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
   for (const auto& setting : settings) {
     const Boundary boundary = setting.first;
     const double cutoff = setting.second;
-    for (const int count : {0, 1, 2, 32, 33, test::is_optimised() ? 1100 : 65, 130}) {
+    for (const int count : {0, 1, 2, 32, 33, test::sized(1100, 65), 130}) {
       CAPTURE(count, cutoff, ++seed);
       Pairs excluded;
       Pairs kept;
@@ -121,7 +121,7 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
 }
 
 TEST_CASE("a box that changes a little keeps its list until the skin is used up, and no pair is lost") {
-  const int count = test::is_optimised() ? 600 : 100;
+  const int count = test::sized(600, 100);
   const std::vector<double> weights = test::random_reals(count, 1, 0.5, 1.5);
   Pairs all;
   for (int i = 0; i < count; ++i) {

@@ -21,7 +21,7 @@ def test_openmms_own_objects():
 
 
 def test_openmm_opens_what_is_written(tmp_path):
-    system = adjoin.System(WATER[0]).with_parameters({"NonbondedForce.Particle.eps": 0.01})
+    system = adjoin.System(WATER[0]).with_parameters({"NonbondedForce.Particle.q": 0.01})
     simulation = adjoin.Simulation(system, adjoin.read_coordinates(WATER[1]), pressure=1, precision="double", seed=1)
     simulation.advance(25)
     adjoin.write_state(tmp_path / "state.xml", simulation.snapshot(), system)

@@ -5,7 +5,7 @@ using namespace adjoin;
 using namespace adjoin::test;
 
 TEST_CASE("the last of more than 2^31 elements counts") {
-  if (!test::is_optimised()) SKIP("this build is not optimised");
+  if (!test::takes_large_sizes()) SKIP("this run takes small sizes");
   constexpr Index rows = (Index{1} << 24) + 1;
   if (queue().info().memory_bytes < Index{4} << 30) SKIP("the device has less than 4 GiB");
   auto x = zeros<std::int8_t>(queue(), rows, 128);

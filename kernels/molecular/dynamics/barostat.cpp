@@ -55,25 +55,24 @@ double Barostat::uniform(Index steps_done, int which) const {
   return std::ldexp(word[0] + 0.5, -32);
 }
 
-double Barostat::propose(Index steps_done, double volume) {
-  constexpr double first_share = 0.01;
-  constexpr double largest_share = 0.3;
-  width_ = width_ == 0 ? first_share * volume : std::min(width_, largest_share * volume);
-  return volume + width_ * (2 * uniform(steps_done, 0) - 1);
+// A step in the logarithm has a width that does not depend on the volume, as detailed balance needs.
+double Barostat::propose(Index steps_done, double volume) const {
+  return volume * std::exp(width_ * (2 * uniform(steps_done, 0) - 1));
 }
 
 bool Barostat::accepts(Index steps_done, double volume, double new_volume, double energy_change) {
   constexpr double kj_per_mol_per_bar_nm3 = 6.02214076e23 * 1e-25;
   const double work = energy_change + settings_.pressure * kj_per_mol_per_bar_nm3 * (new_volume - volume);
-  const double exponent = static_cast<double>(molecule_count_) * std::log(new_volume / volume) -
+  const double exponent = static_cast<double>(molecule_count_ + 1) * std::log(new_volume / volume) -
                           work / (boltzmann_constant * settings_.temperature);
   const bool passes = std::log(uniform(steps_done, 1)) < exponent;
 
   constexpr int least_trials = 10;
   constexpr double growth = 1.1;
+  constexpr double widest = 0.3;
   passed_ += passes ? 1 : 0;
   if (++tried_ >= least_trials && (4 * passed_ < tried_ || 4 * passed_ > 3 * tried_)) {
-    width_ *= 4 * passed_ < tried_ ? 1 / growth : growth;
+    width_ = std::min(4 * passed_ < tried_ ? width_ / growth : width_ * growth, widest);
     tried_ = passed_ = 0;
   }
   return passes;

@@ -17,7 +17,7 @@ class Barostat {
   [[nodiscard]] std::vector<int> anchors(std::span<const Vec3<double>> positions) const;
 
   // The volume to try.
-  double propose(Index steps_done, double volume);
+  [[nodiscard]] double propose(Index steps_done, double volume) const;
 
   // The Metropolis test. It also adapts the size of the trials, so that between a quarter and three quarters pass.
   bool accepts(Index steps_done, double volume, double new_volume, double energy_change);
@@ -30,8 +30,8 @@ class Barostat {
   std::vector<int> molecules_;  // As `molecules_of` gives them.
   std::vector<bool> is_site_;
   Index molecule_count_ = 0;
-  double width_ = 0;  // The largest change of the volume.
-  int tried_ = 0;     // Both count since the width last changed.
+  double width_ = 0.01;  // The largest change of the volume's logarithm.
+  int tried_ = 0;        // Both count since the width last changed.
   int passed_ = 0;
 };
 
