@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Sourced by the other scripts. Installs what a build needs on Debian 12, and configures build/openmp.
+# Sourced by the other scripts. Finds or installs what a build needs, and configures build/openmp.
 #
-# Debian 12 has neither Catch2 v3 nor a Kokkos with OpenMP. Both are unpacked from other Debian suites into build/deps,
-# which needs no root and leaves the system's apt set-up alone.
+# Catch2 and Kokkos are the user's, or else the system's. Debian 12 has neither Catch2 v3 nor a Kokkos with OpenMP, so on
+# Debian they are then unpacked from other suites into build/deps, which needs no root and leaves apt's set-up alone.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$root/build/deps
@@ -17,31 +17,15 @@ quietly() {
   output=$("$@" 2>&1) || { printf '%s\n' "$output" >&2; return 1; }
 }
 
-install_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian, so I count on the equivalents of these being installed: $*"
-    return
-  fi
-  local package missing=()
-  for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
-  done
-  ((${#missing[@]})) || return 0
-  if (($(id -u) != 0)); then
-    say "packages are missing, and installing them needs root. Run:"
-    say "  sudo apt-get install ${missing[*]}"
-    exit 1
-  fi
-  say "installing ${missing[*]}"
-  quietly apt-get update
-  DEBIAN_FRONTEND=noninteractive quietly apt-get install -y --no-install-recommends "${missing[@]}"
-}
+source "$root/scripts/packages.sh"
+
+kokkos_versions=(4.7 6)  # The least, and the first that is too new.
 
 # The address of the Debian mirror that this machine uses.
 debian_mirror() {
   # shellcheck disable=SC2016
   apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' 2>/dev/null |
-    awk '$1 !~ /security/ && $1 ~ /^(bookworm|trixie|stable|oldstable)$/ { print $2; exit }' | grep .
+    awk '$1 !~ /security/ && $1 ~ /^(bookworm|trixie|forky|sid|oldstable|stable|testing|unstable)$/ { print $2; exit }' | grep .
 }
 
 # suite_apt SUITE COMMAND ARGUMENT...: apt-get or apt-cache on one suite, with private state and signature checks on.
@@ -88,10 +72,15 @@ CMAKE
 }
 
 fetch_kokkos() {
-  local prefix=$deps/kokkos library config
+  local prefix=$deps/kokkos version library config
   [[ -e $prefix/ready && $(<"$prefix/ready") == "$prefix" ]] && return
-  say "fetching Debian's Kokkos into ${prefix#"$root"/}"
   rm -rf "$prefix" "$deps/apt/unstable"
+  version=$(suite_apt unstable apt-cache show libkokkos-dev | sed -n 's/^Version: //p' | sort --version-sort | tail -n 1)
+  if ! is_within "$version" "${kokkos_versions[@]}"; then
+    say "Debian unstable has Kokkos ${version:-of no version}, and Adjoin takes from ${kokkos_versions[0]} to before ${kokkos_versions[1]}"
+    return 1
+  fi
+  say "fetching Kokkos $version from Debian unstable into ${prefix#"$root"/}"
   library=$(suite_apt unstable apt-cache depends libkokkos-dev | grep -o 'libkokkos[0-9][0-9.]*' | head -n 1)
   [[ $library ]] && unpack unstable "$prefix" libkokkos-dev "$library" || return 1
   config=$(find "$prefix" -name KokkosConfig.cmake)
@@ -116,11 +105,17 @@ cmake_finds() {
   cmake -S "$probe" -B "$probe/build" -G Ninja >/dev/null 2>&1
 }
 
-# Sets `kokkos_options`: the user's Kokkos, else Debian's, else none.
+finds_kokkos() {
+  cmake_finds Kokkos "${kokkos_versions[0]}" \
+    "Kokkos_VERSION VERSION_LESS ${kokkos_versions[1]} AND Kokkos_ENABLE_OPENMP AND NOT Kokkos_ENABLE_CUDA AND NOT Kokkos_ENABLE_HIP"
+}
+
+# Sets `kokkos_options`: the user's Kokkos, else the system's, else Debian unstable's, else none.
 choose_kokkos() {
-  if cmake_finds Kokkos 4.7 'Kokkos_ENABLE_OPENMP AND NOT Kokkos_ENABLE_CUDA AND NOT Kokkos_ENABLE_HIP'; then
-    kokkos_options=(-UKokkos_DIR)
-  elif fetch_kokkos; then
+  if finds_kokkos || { offers "$kokkos_package" "${kokkos_versions[@]}" && install_packages "$kokkos_package" && finds_kokkos; }; then
+    say "using the Kokkos that CMake finds"
+    kokkos_options=(-UKokkos_DIR -DADJOIN_USE_KOKKOS=ON)
+  elif debian_mirror >/dev/null && fetch_kokkos; then
     kokkos_options=("-DKokkos_DIR=$(dirname "$(find "$deps/kokkos" -name KokkosConfig.cmake)")")
   else
     say "no Kokkos with OpenMP could be had, so this build uses the standalone runtime"
@@ -133,6 +128,7 @@ choose_catch() {
   catch_options=()
   if [[ ! -d $deps/catch2/usr/lib/cmake/Catch2 ]]; then
     cmake_finds Catch2 3 && return
+    offers "$catch_package" 3 4 && install_packages "$catch_package" && return
     say "fetching Catch2 v3 from Debian's backports into build/deps/catch2"
     unpack bookworm-backports "$deps/catch2" libcatch2-dev || { say "the tests need Catch2 v3, and it could not be had"; exit 1; }
   fi
@@ -150,8 +146,3 @@ configure_openmp() {
   choose_kokkos
   (cd "$root" && quietly cmake --preset openmp "${kokkos_options[@]}" "$@")
 }
-
-build_packages=(g++ cmake ninja-build libfmt-dev zlib1g-dev libexpat1-dev libcli11-dev nlohmann-json3-dev libnlopt-dev
-  libeigen3-dev libfftw3-dev libopenmpi-dev openmpi-bin)
-generator_packages=(clang-22 llvm-22-dev libomp-22-dev)
-python_packages=(python3 python3-dev python3-venv)

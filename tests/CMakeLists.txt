@@ -118,5 +118,8 @@ foreach(case IN LISTS cases)
   set_tests_properties(refusal.${name} PROPERTIES LABELS "${label};compile" RESOURCE_LOCK build PASS_REGULAR_EXPRESSION "(error|failed)[^\n]*adjoin:[^\n]*${wording}")
 endforeach()
 
+add_test(NAME package.scripts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/package/scripts.py)
+set_tests_properties(package.scripts PROPERTIES LABELS package)
+
 add_subdirectory(docs)
 add_subdirectory(package)

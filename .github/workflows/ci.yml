@@ -1,4 +1,5 @@
 # Runs the steps of .ci/run side by side, each on a fresh Debian 12. No runner has a GPU, so CUDA and HIP are only compiled.
+# The step `openmp` tests the generator and the Python package. A second job runs the two commands on other systems.
 name: CI
 
 on:
@@ -14,7 +15,7 @@ jobs:
     name: ${{ matrix.steps }}
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -35,3 +36,21 @@ jobs:
           apt-get install -y --no-install-recommends cuda-compiler-13-0 cuda-cudart-dev-13-0 cuda-driver-dev-13-0 libcufft-dev-13-0
           echo /usr/local/cuda-13.0/bin >> "$GITHUB_PATH"
       - run: .ci/run ${{ matrix.steps }}
+
+  systems:
+    name: ${{ matrix.image }}
+    runs-on: ubuntu-latest
+    container: ${{ matrix.image }}
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        image: ["debian:13", "ubuntu:24.04", "fedora:latest"]
+    steps:
+      - name: Install git
+        run: |
+          if command -v dnf; then dnf install -y git; else apt-get update && apt-get install -y ca-certificates git; fi
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/checkout@v4
+      - run: scripts/run
+      - run: scripts/test --parallel 4
