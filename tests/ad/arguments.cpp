@@ -221,7 +221,7 @@ struct NoteMemory {
 };
 
 TEST_CASE("a const array that nothing gave derivatives is a constant of a program") {
-  constexpr Index count = 1 << 20;
+  const Index count = test::sized(1 << 20, 1 << 14);
   Queue q;
   const auto weights = to_device(q, Reals(count, 0.5));
   const auto x = to_device<double>(q, {1, 2});
@@ -234,7 +234,7 @@ TEST_CASE("a const array that nothing gave derivatives is a constant of a progra
     launch(r, Dot{}, count, sum_into(loss), x, weights);
   };
   gradient(q, program, loss, Duplicated{x, dx});
-  CHECK(reals_of(dx) == Reals(2, count / 4.0));
+  CHECK(reals_of(dx) == Reals(2, static_cast<double>(count) / 4));
   if (usual_engine == ReverseEngine::generated) CHECK(during - before < count);
 
   auto d_weights = zeros<double>(q, count);

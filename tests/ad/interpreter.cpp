@@ -61,7 +61,7 @@ struct Interpret {
 TEST_CASE("forward mode, reverse mode and finite differences agree on random programs") {
   constexpr int items = 6;
   constexpr int length = 14;
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  for (unsigned seed = 0; seed < test::sized(12U, 2U); ++seed) {
     std::mt19937 engine(seed);
     const auto below = [&](unsigned limit) { return static_cast<int>(engine() % limit); };
     std::vector<Instruction> instructions(std::size_t{items} * length);

@@ -48,7 +48,8 @@ TEST_CASE("loops of run-time length") {
 
 TEST_CASE("a tape grows as far as it must") {
   CHECK(loop_gradient(500, {1}, {}) == Reals{500});
-  CHECK(loop_gradient(3000, {1}, {}, 700) == Reals{3000 * 700});
+  const int items = test::sized(700, 70);
+  CHECK(loop_gradient(3000, {1}, {}, items) == Reals{3000.0 * items});
 }
 
 struct Square {

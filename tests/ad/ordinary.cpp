@@ -256,7 +256,7 @@ TEST_CASE("long loops are neither cut short nor counted twice") {
   check_compound({1, 0, 300, 2}, 3);
   check_compound({2, 1, 0}, 700);
   if (!test::has_generator) return;
-  check_compound({1000000, 5}, 1);
+  check_compound({test::sized(1000000, 10000), 5}, 1);
   // These stacks are too long for a GPU to have those of a whole group at once.
   std::vector<int> mostly_short(300, 1);
   mostly_short[170] = test::sized(4000000, 10);

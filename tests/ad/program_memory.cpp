@@ -269,7 +269,7 @@ TEST_CASE("random programs of products, swaps, uploads and new arrays have the d
   const WarningsAsErrors strict(true);
   std::mt19937 engine(17);
   int informative = 0;
-  for (int trial = 0; trial < 400; ++trial) {
+  for (int trial = 0; trial < test::sized(400, 40); ++trial) {
     // Arrays that checkpointed steps make must not outlive them.
     const bool checkpoints = trial % 2 == 1;
     std::vector<Move> moves(engine() % 12);
@@ -294,7 +294,7 @@ TEST_CASE("random programs of products, swaps, uploads and new arrays have the d
     for (int k = 0; k < 4; ++k) CHECK(reals_of(arrays[k]) == Reals{numbers[k][0]});
     informative += numbers[1][1] != 0 ? 1 : 0;
   }
-  CHECK(informative > 40);
+  CHECK(informative > test::sized(40, 4));
 }
 
 std::string standard_error_of(const std::function<void()>& action) {

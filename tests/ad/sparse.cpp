@@ -78,7 +78,7 @@ struct Squares {
 };
 
 TEST_CASE("sparse Jacobians and Hessians of random graphs are the dense ones") {
-  for (unsigned seed = 0; seed < 6; ++seed) {
+  for (unsigned seed = 0; seed < test::sized(6U, 4U); ++seed) {
     CAPTURE(seed);
     std::mt19937 engine(seed);
     const int nodes = 1 + static_cast<int>(seed * seed);

@@ -25,7 +25,7 @@ struct Diffuse {
 
 TEST_CASE("a stencil's gather agrees with its scatter") {
   constexpr int rows = 21;
-  const int columns = GENERATE(23, 1300);
+  const int columns = GENERATE(23, test::sized(1300, 300));
   const auto grid = [&](unsigned seed) {
     return to_device(queue(), test::random_reals(std::size_t{rows} * columns, seed), rows, columns);
   };

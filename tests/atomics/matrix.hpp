@@ -11,7 +11,7 @@
 namespace adjoin::test {
 
 inline constexpr int cell_count = 5;
-inline constexpr Index contenders = on_gpu ? 5000 : 40000;
+inline const Index contenders = on_gpu ? sized(5000, 300) : 40000;
 
 // The oldest architecture of this backend, whose fallbacks the matrix forces too.
 inline constexpr int oldest_architecture = build_target.backend == Backend::cuda ? 61 : (on_gpu ? 0x906 : 0);

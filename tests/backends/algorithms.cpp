@@ -38,7 +38,7 @@ TEST_CASE("a reduction of nothing is the identity") {
 }
 
 TEMPLATE_TEST_CASE("sorting by key is stable", "", std::int64_t, float) {
-  for (const Index count : {0, 1, 500, 70001}) {
+  for (const Index count : {0, 1, 500, test::sized(70001, 5001)}) {
     std::vector<TestType> keys;
     for (const double value : test::random_reals(count, 3, -300, 300))
       keys.push_back(static_cast<TestType>(std::round(value) * 1e10));

@@ -27,7 +27,8 @@ struct Step {
   }
 };
 
-// 3a + 1, a million times from 0.
+// 3a + 1 from 0, which after n steps is (3^n - 1) / 2.
+constexpr unsigned after_a_hundred_steps = 3885763048;
 constexpr unsigned after_a_million_steps = 1931530880;
 
 TEST_CASE("an event orders work between queues of different priority") {
@@ -65,12 +66,13 @@ TEST_CASE("separate queues work from separate threads") {
   const auto work = [] {
     Queue own_queue;
     auto values = zeros<unsigned>(own_queue, 100);
-    for (int part = 0; part < 100; ++part) launch(own_queue, Step{}, 100, values, 10000);
+    for (int part = 0; part < 100; ++part) launch(own_queue, Step{}, 100, values, test::sized(10000, 1));
     return to_host(own_queue, values);
   };
   std::vector<std::future<std::vector<unsigned>>> results(3);
   for (auto& result : results) result = std::async(std::launch::async, work);
-  for (auto& result : results) CHECK(result.get() == std::vector(100, after_a_million_steps));
+  const unsigned expected = test::sized(after_a_million_steps, after_a_hundred_steps);
+  for (auto& result : results) CHECK(result.get() == std::vector(100, expected));
 }
 
 TEST_CASE("a device describes itself") {

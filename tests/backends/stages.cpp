@@ -35,7 +35,7 @@ struct Relay : InOneSubgroup {
 
 TEST_CASE("a stage sees all that earlier ones wrote, with any number of groups") {
   auto counters = zeros<StageCounters>(queue(), 1);
-  for (const int groups : {1, 3, 200, 50000}) {
+  for (const int groups : {1, 3, 200, test::sized(50000, 500)}) {
     CAPTURE(groups);
     constexpr int length = 32 * 300;
     std::vector<int> expected;
@@ -65,7 +65,7 @@ struct Sort : InOneSubgroup {
 TEST_CASE("the staged sort is stable") {
   auto counters = zeros<StageCounters>(queue(), 1);
   std::mt19937 engine(1);
-  for (const int count : {1, 33, 256, 257, 9001}) {
+  for (const int count : {1, 33, 256, 257, test::sized(9001, 2001)}) {
     for (const int bits : {3, 9, 18, 21, 30}) {
       CAPTURE(count, bits);
       std::vector<std::uint32_t> keys(2UL * count);

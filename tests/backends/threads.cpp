@@ -33,7 +33,7 @@ struct AddIndex {
 // Allocates, clears, launches, copies, waits and frees. The arrays are long enough for each step to want threads.
 template <int Variant = 0>
 bool computes_rightly(Queue& on) {
-  constexpr Index count = 100000;
+  const Index count = test::sized(100000, 3000);
   auto values = zeros<Index>(on, count);
   auto total = zeros<Index>(on, 1);
   launch(on, AddIndex<Variant>{}, count, values, sum_into(total));

@@ -42,7 +42,8 @@ void add_pairs_of(const Pass<S>& pass, int force) {
                        pass.boundary(pairs.settings.method), 1);
     };
     if constexpr (std::same_as<S, float> && !on_gpu && !Wanted<std::remove_cvref_t<decltype(site_gradients)>>) {
-      if (pairs.long_range && !pass.energy) return with(EwaldSlope{general, {}, *pairs.long_range});
+      if (pairs.long_range && !pass.energy)
+        return with(EwaldSlope{detail::potential_of<float>(pairs.settings), {}, *pairs.long_range});
     }
     if constexpr (std::same_as<S, float>) {
       if (general.fade.inverse_width == 0)
