@@ -2,6 +2,7 @@
 // factor. So a common factor shows a wrong unit, and a frame that differs from the rest is an outlier. Medians keep the
 // outliers from hiding either.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <adjoin/fit/common/units.hpp>
 #include <adjoin/fit/data/checks.hpp>

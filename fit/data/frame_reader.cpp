@@ -1,5 +1,6 @@
 // Read `FrameReader::add` first, and then `finish`, which judges the file as a whole.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <adjoin/fit/common/chemistry.hpp>
 #include <adjoin/fit/common/units.hpp>
