@@ -27,8 +27,8 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 template <class T>
 std::vector<T> elements_of(const Reals& reals) {
   if (reals.nbytes() % sizeof(T) != 0) throw ShapeError("an array has the wrong shape");
-  const auto* const first = reinterpret_cast<const T*>(reals.data());
-  return {first, first + reals.nbytes() / sizeof(T)};
+  const std::span all(reinterpret_cast<const T*>(reals.data()), reals.nbytes() / sizeof(T));
+  return {all.begin(), all.end()};
 }
 
 inline molecular::Boundary box_of(const std::optional<Reals>& reals) {
@@ -41,7 +41,7 @@ nb::object to_numpy(std::span<const Vec3<double>> rows);
 nb::object to_numpy(const molecular::Boundary& box);
 
 // Messages quote files and their names, which need not be in UTF-8.
-nb::object to_text(std::string_view text);
+nb::object to_text(const std::string& text);
 
 // Lets Python handle its signals, at most every 50 ms, and throws what a handler raises. The GIL need not be held.
 class SignalPoll {

@@ -43,7 +43,7 @@ nb::object to_numpy(std::span<const double> values) { return copy_to_numpy(value
 nb::object to_numpy(std::span<const Vec3<double>> rows) { return copy_to_numpy(rows.data(), {rows.size(), 3}); }
 nb::object to_numpy(const molecular::Boundary& box) { return box ? copy_to_numpy(&*box, {3, 3}) : nb::none(); }
 
-nb::object to_text(std::string_view text) {
+nb::object to_text(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 

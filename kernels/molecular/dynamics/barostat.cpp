@@ -71,7 +71,8 @@ bool Barostat::accepts(Index steps_done, double volume, double new_volume, doubl
   constexpr double growth = 1.1;
   constexpr double widest = 0.3;
   passed_ += passes ? 1 : 0;
-  if (++tried_ >= least_trials && (4 * passed_ < tried_ || 4 * passed_ > 3 * tried_)) {
+  ++tried_;
+  if (tried_ >= least_trials && (4 * passed_ < tried_ || 4 * passed_ > 3 * tried_)) {
     width_ = std::min(4 * passed_ < tried_ ? width_ / growth : width_ * growth, widest);
     tried_ = passed_ = 0;
   }

@@ -51,7 +51,7 @@ struct Convergence {
     return adjoin::max(10 * tolerance, 100 * std::numeric_limits<Real>::epsilon());
   }
 
-  ADJOIN_INLINE void report(int first, int second) const { failure.report(step, first, second); }
+  ADJOIN_INLINE void report(int atom, int partner) const { failure.report(step, atom, partner); }
 };
 
 template <class Real>

@@ -168,7 +168,7 @@ struct Simulation<Real>::State {
     if (!tries_volume && !centres && !is_last && steps_done % waiting_interval != 0) return true;
 
     run({.steps_done = steps_done, .kicks = true});
-    if (tries_volume) try_volume(*barostat);
+    if (barostat && tries_volume) try_volume(*barostat);
     if (centres) centre(positions());
     queue.synchronize();
     return false;
