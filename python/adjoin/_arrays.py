@@ -45,7 +45,9 @@ def count_of(name: str, value: Any, least: int = 0, most: int = 2**62) -> int:
 
 def host_array(name: str, value: Any) -> NDArray[Any]:
     """OpenMM's quantities are converted to its usual units."""
-    if hasattr(value, "value_in_unit_system"):
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "value_in_unit_system"):
+        value = [host_array(name, row) for row in value]
+    elif hasattr(value, "value_in_unit_system"):
         value = value.value_in_unit_system(sys.modules["openmm.unit"].md_unit_system)
     try:
         array = np.asarray(value)

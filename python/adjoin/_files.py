@@ -57,9 +57,9 @@ def write_state(path: FilePath, snapshot: Snapshot, system: SystemLike) -> None:
 
 
 def checked_snapshot(given: Any, system: System) -> Snapshot:
-    """It also takes `Coordinates`, or positions alone."""
+    """It also takes `Coordinates`, a `Frame`, or positions alone."""
     if not isinstance(given, Snapshot):
-        given = Snapshot(given.positions, box=given.box) if isinstance(given, Coordinates) else Snapshot(given)
+        given = Snapshot(given.positions, box=given.box) if isinstance(given, Coordinates | Frame) else Snapshot(given)
     rows = (system.atom_count, 3)
     return Snapshot(
         host_reals("positions", given.positions, rows),

@@ -1,6 +1,7 @@
 """`ForceField` for one System and `Batch` for many, which evaluate on the caller's arrays."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -54,7 +55,7 @@ class Model:
     def __init__(self, parameter_count: int, device: int, sizes: str) -> None:
         self.parameter_count = parameter_count
         self._device = count_of("device", device, most=2**31 - 1)
-        self._natives: dict[tuple[bool, int], _core.Model] = {}
+        self._natives: dict[tuple[bool, int, int], _core.Model] = {}
         self._key = register(self, f"{parameter_count}:{sizes}")
 
     def _build(self, is_single: bool, device: int) -> _core.Model:
@@ -79,8 +80,10 @@ class Model:
 
     def _run(self, library: Library, frames: Shape, results: list[Array], operands: list[Array]) -> None:
         """The operands are the box, and then the pairs of _derivatives.py in a row."""
-        place = dtype_of(operands[1]) == "float32", self._device if library.gpu is None else library.gpu
-        native = self._natives.get(place) or self._natives.setdefault(place, self._build(*place))
+        is_single, device = dtype_of(operands[1]) == "float32", self._device if library.gpu is None else library.gpu
+        # A forked child builds its own, since another thread may have been in a call.
+        place = is_single, device, os.getpid()
+        native = self._natives.get(place) or self._natives.setdefault(place, self._build(is_single, device))
         native.run(math.prod(frames), library.export_all(results), library.export_all(operands), library.stream)
 
     def _take(self, positions: Any, parameters: Any, box: Any) -> tuple[Library, Shape, list[Array]]:

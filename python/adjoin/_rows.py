@@ -1,8 +1,11 @@
 """Scatter and gather of rows, without derivatives. adjoin.torch and adjoin.jax add those."""
 
 import math
+import os
 from functools import cache
 from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from . import _core
 from ._arrays import Array, Library, Shape, count_of, library_of, require_dtype
@@ -18,6 +21,10 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 @cache
 def _device(index: int) -> _core.Device:
     return _core.Device(index)
+
+
+# A forked child starts afresh, since another thread may have been in a call.
+os.register_at_fork(after_in_child=_device.cache_clear)
 
 
 def _check_index(index: Array) -> None:
@@ -41,6 +48,12 @@ class Plan:
         self._gpu = library.gpu or 0
         self._native = _device(self._gpu).plan(library.export(index), self.row_count, self.size, library.stream)
         self._key = register(self, f"{self.row_count}:{self.size}")
+
+    def __deepcopy__(self, _: Any) -> "Plan":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (gather(np.arange(self.size, dtype=np.int32), self), self.size)
 
 
 def checked_size(source: Array, index: Index, size: int | None, reduce: str | None) -> int:

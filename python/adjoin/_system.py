@@ -15,7 +15,7 @@ from ._errors import FileError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 SystemLike: TypeAlias = Any
-"""A `System`, the path of an XML file that may be gzipped, XML text, or an `openmm.System`."""
+"""A `System` or a `ForceField`, the path of an XML file that may be gzipped, XML text, or an `openmm.System`."""
 
 
 def path_of(name: str, value: Any) -> Path:
@@ -51,6 +51,7 @@ class System:
         self.name: str
         self._contents: bytes
         self._native: _core.System
+        system = getattr(system, "system", system)
         if isinstance(system, System):
             self.name, self._contents, self._native = system.name, system._contents, system._native
             return

@@ -33,7 +33,7 @@ class Calculator(calculator.Calculator):
     """The energy, the forces and, if the System is periodic, the stress, in ASE's units and in double precision.
 
     `system` is a `ForceField`, or anything that makes one. The atoms must be the System's, in its order, with any
-    virtual sites. Molecules must not be wrapped into the cell atom by atom.
+    virtual sites. Molecules may be wrapped into the cell. The System says whether it is periodic, and `pbc` does not.
     """
 
     implemented_properties = ["energy", "free_energy", "forces", "stress"]
@@ -53,7 +53,10 @@ class Calculator(calculator.Calculator):
         if own is None or len(own) != system.atom_count:
             raise ValueError(f"atoms has {len(own or ())} atoms, and {system.name} has {system.atom_count}")
         box, rotation = _reduced_box(own) if system.is_periodic else (None, np.eye(3))
-        result = self.field.evaluate(own.positions @ rotation.T / units.nm, box, virial=box is not None)
+        positions = own.positions @ rotation.T / units.nm
+        if box is not None:
+            positions = system._native.made_whole(positions, box.copy())
+        result = self.field.evaluate(positions, box, virial=box is not None)
         energy = float(result.energy) * _KJ_PER_MOL
         self.results = {"energy": energy, "free_energy": energy}
         self.results["forces"] = result.forces @ rotation * (_KJ_PER_MOL / units.nm)

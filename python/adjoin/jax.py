@@ -139,8 +139,14 @@ ad.primitive_transposes[_model_p] = _model_transpose
 batching.primitive_batchers[_model_p] = _model_vmap
 
 
-def _as_array(name: str, value: Any) -> Any:
-    return value if value is None or isinstance(value, jax.Array) else jnp.asarray(host_array(name, value))
+def _as_array(name: str, value: Any, dtype: Any = None) -> Any:
+    if value is None or isinstance(value, jax.Array):
+        return value
+    given = host_array(name, value)
+    # JAX narrows 64-bit integers without a word, unless it has been told to keep them.
+    if given.dtype.kind in "iu" and (given.astype(jax.dtypes.canonicalize_dtype(given.dtype)) != given).any():
+        raise IndexError(f"{name} has a value beyond JAX's 32-bit integers")
+    return jnp.asarray(given, dtype)
 
 
 def evaluate(
@@ -155,7 +161,8 @@ def evaluate(
         raise TypeError(f"model is a {type(model).__name__}, and must be a ForceField or a Batch")
     if positions is None:
         raise TypeError("positions is None")
-    positions, parameters, box = map(_as_array, ("positions", "parameters", "box"), (positions, parameters, box))
+    positions, box = _as_array("positions", positions), _as_array("box", box)
+    parameters = _as_array("parameters", parameters, positions.dtype)
     frames = model._check(positions, parameters, box)
     boxes = None if box is None else jnp.broadcast_to(box, (*frames, 3, 3))
     return EnergyAndForces(*_differentiate(model, boxes, [(positions, parameters), rules.ZERO], rules.BOTH))

@@ -1,7 +1,7 @@
 """Force fields, scatter and gather as differentiable functions of PyTorch's tensors.
 
-They work in reverse and forward mode, under `torch.func`, and under `torch.compile`. A compiled graph gets them as
-custom operators; elsewhere they are `autograd.Function`s, which have all the modes.
+They work in reverse and forward mode, under `torch.func`, and under `torch.compile`. Each is an
+`autograd.Function`, which has all the modes, around a custom operator, which is what a tracer records.
 """
 
 from functools import partial
@@ -30,7 +30,7 @@ def _in_forward_mode() -> Any:
 
 
 def _primal(tensor: Tensor | None) -> Tensor | None:
-    return None if tensor is None else torch.autograd.forward_ad.unpack_dual(tensor).primal
+    return None if tensor is None else torch.autograd.forward_ad.unpack_dual(tensor, level=0).primal
 
 
 def _to_front(tensor: Tensor, axis: int | None, count: int) -> Tensor:
@@ -61,16 +61,23 @@ def _run_model(key: str, first: bool, second: bool, *slots: Any) -> tuple[Tensor
     return results
 
 
+# Dynamo cannot trace a Function that has a `jvp`, but the stage after it can.
+@torch.compiler.allow_in_graph
+def _apply_model(*inputs: Any) -> Any:
+    return _ModelFunction.apply(*inputs)
+
+
 def _differentiate(model: Model, box: Tensor | None, pairs: list[Pair], wanted: Wanted) -> Pair:
     rules.require_order(pairs)
     slots = rules.flatten(box, pairs)
-    call = _model_operator if torch.compiler.is_compiling() else _ModelFunction.apply
-    first, second = call(model._key, *wanted, *slots, *[None] * (_SLOTS - len(slots)))
+    first, second = _apply_model(model._key, *wanted, *slots, *[None] * (_SLOTS - len(slots)))
     return first if wanted[0] else None, second if wanted[1] else None
 
 
 class _ModelFunction(torch.autograd.Function):
-    forward = staticmethod(_run_model)
+    @staticmethod
+    def forward(*inputs: Any) -> Any:
+        return _model_operator(*inputs)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -126,7 +133,6 @@ _model_operator = torch.library.custom_op(
 )
 _model_operator.register_fake(_new_results)
 _model_operator.register_autograd(_ModelFunction.backward, setup_context=_ModelFunction.setup_context)
-_model_operator.register_vmap(_ModelFunction.vmap)
 
 
 def _require_tensor(name: str, value: Any, like: Tensor | None = None) -> None:
@@ -181,15 +187,14 @@ def _run_rows(operation: str, source: Tensor, index: Tensor | None, plan: str, s
     return result
 
 
+@torch.compiler.allow_in_graph
 def _move(operation: str, source: Tensor, index: Tensor | None, plan: str, size: int) -> Tensor:
-    call = _rows_operator if torch.compiler.is_compiling() else _RowsFunction.apply
-    result: Tensor = call(operation, source, index, plan, size)
+    result: Tensor = _RowsFunction.apply(operation, source, index, plan, size)
     return result
 
 
-def _shares(ctx: Any) -> tuple[Tensor | None, Tensor]:
+def _shares(ctx: Any, index: Tensor | None, *values: Tensor) -> tuple[Tensor | None, Tensor]:
     """The rows that count in a mean or an extreme, or None for all, and how many they are. Ties share evenly."""
-    index, *values = ctx.saved_tensors
     if ctx.operation == "mean":
         chosen, ones = None, torch.ones(ctx.rows, dtype=torch.int32, device=ctx.device)
     else:
@@ -200,7 +205,9 @@ def _shares(ctx: Any) -> tuple[Tensor | None, Tensor]:
 
 
 class _RowsFunction(torch.autograd.Function):
-    forward = staticmethod(_run_rows)
+    @staticmethod
+    def forward(*inputs: Any) -> Any:
+        return _rows_operator(*inputs)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -213,20 +220,22 @@ class _RowsFunction(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *seeds: Tensor) -> tuple[Tensor | None, ...]:
-        given = ctx.saved_tensors[0], *ctx.target
+        saved = ctx.saved_tensors
+        given = saved[0], *ctx.target
         if ctx.operation in ("gather", "sum"):
             return None, _move("sum" if ctx.operation == "gather" else "gather", seeds[0], *given), None, None, None
-        chosen, counts = _shares(ctx)
+        chosen, counts = _shares(ctx, *saved)
         spread = _move("gather", seeds[0] / counts, *given)
         return None, spread if chosen is None else spread.where(chosen, 0), None, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
-        given = ctx.saved_tensors[0], *ctx.target
+        saved = ctx.saved_tensors
+        given = saved[0], *ctx.target
         with _in_forward_mode():
             if ctx.operation not in ("min", "max"):
                 return _move(ctx.operation, tangents[1], *given)
-            chosen, counts = _shares(ctx)
+            chosen, counts = _shares(ctx, *saved)
             return _move("sum", tangents[1].where(chosen, 0), *given) / counts
 
     @staticmethod
@@ -240,7 +249,6 @@ class _RowsFunction(torch.autograd.Function):
 _rows_operator = torch.library.custom_op("adjoin::rows", _run_rows, mutates_args=())
 _rows_operator.register_fake(_new_rows)
 _rows_operator.register_autograd(_RowsFunction.backward, setup_context=_RowsFunction.setup_context)
-_rows_operator.register_vmap(_RowsFunction.vmap)
 
 
 def _checked_move(source: Tensor, index: Tensor | Plan, size: int | None, reduce: str | None) -> Tensor:

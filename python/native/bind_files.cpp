@@ -1,6 +1,6 @@
 // Binds a System, and the readers and writers.
+#include <adjoin/fit/common/chemistry.hpp>
 #include <adjoin/io.hpp>
-#include <cmath>
 
 #include "bindings.hpp"
 
@@ -42,6 +42,15 @@ void check_boxes(const System& system, const Reals& boxes) {
   }
 }
 
+// Brings the atoms of each molecule together, by whole box vectors.
+nb::object made_whole(const System& system, const Reals& given, const Reals& box) {
+  std::vector<Vec3<double>> positions = elements_of<Vec3<double>>(given);
+  const molecular::detail::Images<double> images(box_of(box));
+  for (const auto& [atom, to] : fit::detail::links_of(system))
+    positions.at(atom) -= images.excess(positions.at(atom) - positions.at(to));
+  return to_numpy(positions);
+}
+
 nb::tuple read_coordinates(const fs::path& path) {
   io::Coordinates read;
   {
@@ -80,6 +89,7 @@ void bind_files(nb::module_& module) {
       .def_prop_ro("columns", columns_of)
       .def("with_parameters", with_parameters)
       .def("check_boxes", check_boxes)
+      .def("made_whole", made_whole)
       .def("write", write_system, WithoutGil());
   module.def("read_system", io::read_system, WithoutGil());
   module.def("read_coordinates", read_coordinates);

@@ -96,8 +96,9 @@ struct TripleAndOne {
 // On a GPU, a million items that each wait for their turn at one cell are served a few thousand at a time.
 TEST_CASE("a user's function is atomic as a whole") {
   auto cell = zeros<unsigned>(queue(), 1);
-  for (int batch = 0; batch < 250; ++batch) launch(queue(), TripleAndOne{}, 4000, cell);
-  CHECK(to_host(queue(), cell)[0] == 1931530880U);
+  for (int batch = 0; batch < test::sized(250, 1); ++batch)
+    launch(queue(), TripleAndOne{}, test::sized(4000, 200), cell);
+  CHECK(to_host(queue(), cell)[0] == test::sized(1931530880U, 1434212432U));
 }
 
 struct InLocalMemory {

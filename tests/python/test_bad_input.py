@@ -152,3 +152,16 @@ def test_multiprocessing(method):
                 pending.get(300)
         else:
             assert_close(pending.get(300).forces, CASE["forces"], 1e-11)
+
+
+@pytest.mark.skipif(ON_GPU, reason="a forked child cannot use a GPU")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_while_another_thread_is_in_a_call():
+    field, x = adjoin.ForceField(WATER[0]), adjoin.read_coordinates(WATER[1]).positions
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(field.evaluate, np.tile(x, (300, 1, 1)))
+        time.sleep(0.1)
+        child = multiprocessing.get_context("fork").Process(target=field.evaluate, args=(x,), daemon=True)
+        child.start()
+        child.join(120)
+    assert child.exitcode == 0

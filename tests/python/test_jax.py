@@ -122,7 +122,7 @@ def test_bad_arrays_are_named():
     for call, error, words in (
         (lambda: jax.jit(lambda x: field.evaluate(x).energy)(x), TypeError, "positions is being traced"),
         (lambda: jax.jit(lambda x: ours.energy(field, x))(x[1:]), ValueError, "positions has the shape"),
-        (lambda: ours.energy(field, x, field.parameters.astype("f4")), TypeError, "parameters has the dtype"),
+        (lambda: ours.energy(field, x, jnp.asarray(field.parameters, "f4")), TypeError, "parameters has the dtype"),
         (lambda: ours.gather(x, np.array([len(x)])).block_until_ready(), Exception, "index at position 0"),
     ):
         with pytest.raises(error, match=words):

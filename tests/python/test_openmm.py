@@ -16,7 +16,7 @@ def test_openmms_own_objects():
     context = openmm.Context(system, openmm.VerletIntegrator(1), openmm.Platform.getPlatformByName("Reference"))
     context.setState(state)
     in_angstroms = state.getPositions().in_units_of(openmm.unit.angstrom)
-    result = adjoin.ForceField(system).evaluate(in_angstroms, state.getPeriodicBoxVectors())
+    result = adjoin.ForceField(system).evaluate(in_angstroms, list(state.getPeriodicBoxVectors()))
     assert_close(result.forces, context.getState(getForces=True).getForces(asNumpy=True)._value, 1e-10)
 
 

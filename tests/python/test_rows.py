@@ -1,5 +1,8 @@
 """Scatter and gather on NumPy's arrays, against NumPy."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -23,3 +26,9 @@ def test_random_shapes(dtype):
             if dtype != np.int32:
                 means = (expected.T / np.bincount(index, minlength=size).clip(1)).T
                 np.testing.assert_allclose(adjoin.scatter(source, given, size, "mean"), means, np.finfo(dtype).eps)
+
+
+def test_a_plan_is_copied_and_pickled():
+    plan = adjoin.Plan([2, 0, 2], 4)
+    for same in (copy.copy(plan), copy.deepcopy(plan), pickle.loads(pickle.dumps(plan))):
+        assert adjoin.scatter([1.0, 2.0, 4.0], same).tolist() == [2, 0, 5, 0]

@@ -177,3 +177,25 @@ def test_the_manual_runs(monkeypatch):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)), names)
     assert names["parameters"].grad.abs().max() > 0
+
+
+def test_transforms_inside_tracers():
+    system, frames = molecule(0)
+    field, x, direction = adjoin.ForceField(system), tensor(frames[0]), tensor(frames[1] - frames[0])
+    index = torch.arange(len(x), device=DEVICE) % 3
+
+    def scalar(x):
+        return ours.energy(field, x) + ours.scatter(x, index, 3, "max").square().sum()
+
+    def change(x):
+        return torch.func.jvp(scalar, (x,), (direction,))[1]
+
+    def checkpointed(x):
+        x = x.clone().requires_grad_()
+        return torch.autograd.grad(torch.utils.checkpoint.checkpoint(scalar, x, use_reentrant=False), x)[0]
+
+    torch.testing.assert_close(torch.func.linearize(scalar, x)[1](direction), change(x))
+    torch.testing.assert_close((checkpointed(x) * direction).sum(), change(x))
+    for function, at in ((change, x), (torch.func.grad(scalar), x), (torch.vmap(scalar), tensor(frames))):
+        torch.compiler.reset()
+        torch.testing.assert_close(torch.compile(function, backend="aot_eager", fullgraph=True)(at), function(at))
