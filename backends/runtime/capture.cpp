@@ -22,7 +22,7 @@ void detail::submit(const runtime::Stream& stream, const std::string& label, con
 struct Replay::State {
   Queue queue;
   detail::runtime::Capture capture;
-  detail::native::Handle graph;  // Null on the host.
+  detail::native::Handle graph;  // Null where the steps are run one by one.
 
   void run_steps() const {
     for (const auto& step : capture.steps) step();

@@ -199,6 +199,8 @@ void clear(void* stream, void* data, std::size_t bytes) {
 }
 
 Handle make_graph(int device, void* stream, const std::function<void()>& submit) {
+  // Kokkos's first launch from each file copies its table of locks, which HIP refuses while a stream is captured.
+  if constexpr (ADJOIN_BACKEND_HIP != 0 && ADJOIN_USE_KOKKOS != 0) return nullptr;
   const gpu::DeviceScope scope(device);
   gpu::check(ADJOIN_DETAIL_GPU(StreamBeginCapture)(as_stream(stream), ADJOIN_DETAIL_GPU(StreamCaptureModeRelaxed)),
              "capturing a stream");
