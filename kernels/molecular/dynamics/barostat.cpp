@@ -2,9 +2,8 @@
 #include <fmt/core.h>
 
 #include <adjoin/kernels/molecular/dynamics/barostat.hpp>
-#include <array>
+#include <adjoin/kernels/random/philox.hpp>
 #include <cmath>
-#include <random>
 
 namespace adjoin::molecular::detail {
 
@@ -48,11 +47,12 @@ std::vector<int> Barostat::anchors(std::span<const Vec3<double>> positions) cons
 
 // It depends on the step, so a run that goes on from its state does not repeat its numbers.
 double Barostat::uniform(Index steps_done, int which) const {
-  const auto step = static_cast<std::uint64_t>(steps_done);
-  std::seed_seq mixer{seed_, seed_ >> 32, step, step >> 32, static_cast<std::uint64_t>(which)};
-  std::array<std::uint32_t, 1> word{};
-  mixer.generate(word.begin(), word.end());
-  return std::ldexp(word[0] + 0.5, -32);
+  const auto words = [](std::uint64_t both) {
+    return random::Words<2>{static_cast<std::uint32_t>(both), static_cast<std::uint32_t>(both >> 32)};
+  };
+  // The thermostat's key is the seed itself.
+  const random::Words<2> step = words(static_cast<std::uint64_t>(steps_done));
+  return std::ldexp(random::philox(random::Words<4>{step[0], step[1], 0, 0}, words(~seed_))[which] + 0.5, -32);
 }
 
 // A step in the logarithm has a width that does not depend on the volume, as detailed balance needs.
