@@ -6,7 +6,6 @@
 #include <adjoin/io/snapshots.hpp>
 #include <algorithm>
 #include <cctype>
-#include <iterator>
 
 namespace adjoin::io {
 namespace {
@@ -50,7 +49,7 @@ void write_snapshot(const std::filesystem::path& path, const molecular::Snapshot
       fmt::format("<?xml version=\"1.0\" ?>\n<State stepCount=\"{}\" time=\"{}\" type=\"State\" version=\"1\">\n",
                   snapshot.step, snapshot.time);
   const auto add_vector = [&](std::string_view name, const Vec3<double>& v) {
-    fmt::format_to(std::back_inserter(text), "\t\t<{} x=\"{}\" y=\"{}\" z=\"{}\"/>\n", name, v[0], v[1], v[2]);
+    text += fmt::format("\t\t<{} x=\"{}\" y=\"{}\" z=\"{}\"/>\n", name, v[0], v[1], v[2]);
   };
   const auto add_rows = [&](std::string_view section, std::string_view name, const std::vector<Vec3<double>>& rows) {
     text += fmt::format("\t<{}>\n", section);

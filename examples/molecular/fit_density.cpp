@@ -10,9 +10,10 @@ using namespace adjoin;
 using namespace adjoin::molecular;
 
 int main(int argc, char** argv) try {
-  constexpr double wanted = 1.06;  // In g/mL. TIP3P has 0.98.
+  constexpr double wanted = 1.03;  // In g/mL. TIP3P has 0.98.
   constexpr double temperature = 300;
-  constexpr int rounds = 5;
+  constexpr double tolerance = 0.01;  // About twice the error of one round's average.
+  constexpr int most_rounds = 15;
   constexpr int samples = 100;
 
   Queue queue;
@@ -29,8 +30,7 @@ int main(int argc, char** argv) try {
     for (Index atom = 0; atom < system.atom_count(); atom += 3) visit(first_sigma + atom);
   };
 
-  double density = 0;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < most_rounds; ++round) {
     set_parameters(system, parameters);
     Simulation<float> simulation(queue, system,
                                  {.time_step = 0.004, .temperature = temperature, .friction = 1, .seed = 1}, state);
@@ -45,8 +45,8 @@ int main(int argc, char** argv) try {
     }
 
     EnsembleAverage average = ensemble.average(densities, parameters);
-    density = average.value;
-    std::printf("sigma %.5f nm: density %.4f g/mL\n", parameters[first_sigma], density);
+    std::printf("sigma %.5f nm: density %.4f g/mL\n", parameters[first_sigma], average.value);
+    if (std::abs(average.value - wanted) < tolerance) return 0;
     for (int step = 0; step < 10 && average.effective_samples > samples / 10.0; ++step) {
       double slope = 0;
       each_oxygen([&](Index place) { slope += average.gradient[place]; });
@@ -55,7 +55,7 @@ int main(int argc, char** argv) try {
       average = ensemble.average(densities, parameters);
     }
   }
-  return std::abs(density - wanted) < 0.02 ? 0 : 1;
+  return 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
