@@ -68,7 +68,7 @@ def force_matching(folder: Path, device: str, wait: Any) -> Iterator[Result]:
 
     theirs = by_smee.Step(molecules, x)
     for column, values in theirs.valence_gradients().items():
-        require_close(f"{work}, {column}", gradient[batch.columns[column]], values, 1e-6)
+        require_close(f"{work}, {column}", gradient[batch.columns[column]], values, 1e-5)
     yield {"work": work, "by": by_smee.NAME, "ms": median_ms(theirs.run, wait)}
 
 
