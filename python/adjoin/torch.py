@@ -5,7 +5,7 @@ They work in reverse and forward mode, under `torch.func`, and under `torch.comp
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +22,15 @@ from ._rows import Plan, Reduction
 __all__ = ["energy", "evaluate", "forces", "gather", "scatter"]
 
 _SLOTS = 9  # An operator's operands are fixed: the box, the point, the slopes and two directions.
+
+
+_Function = TypeVar("_Function")
+
+
+def _past_dynamo(function: _Function) -> _Function:
+    """Dynamo cannot trace an `autograd.Function` that has a `jvp`, but the compiler's next stage can."""
+    torch.compiler.allow_in_graph(function)
+    return function
 
 
 def _in_forward_mode() -> Any:
@@ -61,8 +70,7 @@ def _run_model(key: str, first: bool, second: bool, *slots: Any) -> tuple[Tensor
     return results
 
 
-# Dynamo cannot trace a Function that has a `jvp`, but the stage after it can.
-@torch.compiler.allow_in_graph
+@_past_dynamo
 def _apply_model(*inputs: Any) -> Any:
     return _ModelFunction.apply(*inputs)
 
@@ -187,7 +195,7 @@ def _run_rows(operation: str, source: Tensor, index: Tensor | None, plan: str, s
     return result
 
 
-@torch.compiler.allow_in_graph
+@_past_dynamo
 def _move(operation: str, source: Tensor, index: Tensor | None, plan: str, size: int) -> Tensor:
     result: Tensor = _RowsFunction.apply(operation, source, index, plan, size)
     return result
