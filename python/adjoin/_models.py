@@ -49,6 +49,13 @@ class Evaluation:
     parameter_gradients: dict[str, Array] | None = None
 
 
+def _take_like(library: Library, name: str, value: Any, like: Array, shape: Shape) -> Array:
+    array = library.take_reals(name, value, like=like)
+    require_shape(name, array, shape)
+    require_dtype(name, array, dtype_of(like))
+    return array
+
+
 class Model:
     """What a `ForceField` and a `Batch` share. It is built on a device, in a precision, when a call first needs it."""
 
@@ -98,12 +105,15 @@ class Model:
     def hvp(self, positions: Array, direction: Array, box: Array | None = None, *, parameters: Any = None) -> Array:
         """The Hessian of each frame's energy in its positions, times a direction of the same shape."""
         library, frames, point = self._take(positions, parameters, box)
-        direction = library.take_reals("direction", direction, like=point[1])
-        require_shape("direction", direction, tuple(point[1].shape))
-        require_dtype("direction", direction, dtype_of(point[1]))
+        direction = _take_like(library, "direction", direction, point[1], tuple(point[1].shape))
         change = library.empty(direction.shape, direction)
         self._run(library, frames, [None, change], [*point, None, None, direction, None])
         return -library.give(change)
+
+
+def require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"model is a {type(model).__name__}, and must be a ForceField or a Batch")
 
 
 class ForceField(Model):
@@ -144,7 +154,7 @@ class ForceField(Model):
         return shape[:-2]
 
     def _take(self, positions: Any, parameters: Any, box: Any) -> tuple[Library, Shape, list[Array]]:
-        if parameters is not None and isinstance(parameters, Mapping):
+        if isinstance(parameters, Mapping):
             parameters = self.system.with_parameters(parameters).parameters
         return super()._take(positions, parameters, box)
 
@@ -266,10 +276,7 @@ class Batch(Model):
             raise TypeError("by_energies and by_forces are both None")
         like, slopes = point[1], []
         for name, given, shape in (("by_energies", by_energies, frames), ("by_forces", by_forces, tuple(like.shape))):
-            slopes.append(None if given is None else library.take_reals(name, given, like=like))
-            if given is not None:
-                require_shape(name, slopes[-1], shape)
-                require_dtype(name, slopes[-1], dtype_of(like))
+            slopes.append(None if given is None else _take_like(library, name, given, like, shape))
         gradient = library.empty((self.parameter_count,), like)
         self._run(library, frames, [None, gradient], [*point, *slopes])
         return library.give(gradient)

@@ -17,7 +17,7 @@ from . import _core, _rows
 from . import _derivatives as rules
 from ._arrays import Array, Library, host_array
 from ._derivatives import Pair, Wanted
-from ._models import EnergyAndForces, Model
+from ._models import EnergyAndForces, Model, require_model
 from ._rows import Plan, Reduction
 
 __all__ = ["energy", "evaluate", "forces", "gather", "scatter"]
@@ -157,8 +157,7 @@ def evaluate(
     The shapes are those of the model's own `evaluate`. `parameters` is the flat vector, in the dtype of the positions.
     Energies have three orders of derivatives and forces two; one more is a `DerivativeError`.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model is a {type(model).__name__}, and must be a ForceField or a Batch")
+    require_model(model)
     if positions is None:
         raise TypeError("positions is None")
     positions, box = _as_array("positions", positions), _as_array("box", box)

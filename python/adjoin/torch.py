@@ -15,7 +15,7 @@ from . import _derivatives as rules
 from . import _rows
 from ._arrays import Array, Torch, host_array
 from ._derivatives import Pair, Wanted
-from ._models import EnergyAndForces, Model
+from ._models import EnergyAndForces, Model, require_model
 from ._registry import find
 from ._rows import Plan, Reduction
 
@@ -158,8 +158,7 @@ def evaluate(
     The shapes are those of the model's own `evaluate`. `parameters` is the flat vector, in the dtype of the positions.
     Energies have three orders of derivatives and forces two; one more is a `DerivativeError`.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model is a {type(model).__name__}, and must be a ForceField or a Batch")
+    require_model(model)
     _require_tensor("positions", positions)
     if parameters is not None:
         _require_tensor("parameters", parameters, positions)
