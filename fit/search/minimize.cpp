@@ -12,8 +12,9 @@ namespace {
 // At this loss the errors are 1e-8 of the forces, which is finer than the digits that a file of frames holds.
 constexpr double negligible_loss = 1e-16;
 
-// Two losses whose relative difference is below this count as equal, and the later point wins. Rounding error then
-// decides nothing, so the search takes the same path on any number of ranks.
+// Two losses whose relative difference is below this count as equal, and the point with the smaller gradient wins.
+// Near the minimum the gradient keeps the digits that the loss has lost, so the result does not depend on where a line
+// search happens to give up.
 constexpr double resolution = 1e-12;
 
 // The number of past steps from which L-BFGS approximates the Hessian.
@@ -39,7 +40,20 @@ constexpr double step_divisor = 10;
 struct Point {
   std::vector<double> values;
   double loss = std::numeric_limits<double>::infinity();
+  double slope = std::numeric_limits<double>::infinity();  // See `slope_within_bounds`.
 };
+
+// The largest derivative along which the variables are free to descend.
+double slope_within_bounds(const Preconditioner& preconditioner, std::span<const double> variables,
+                           std::span<const double> gradient) {
+  double slope = 0;
+  for (std::size_t k = 0; k < variables.size(); ++k) {
+    const bool is_held =
+        gradient[k] > 0 ? variables[k] <= preconditioner.lower[k] : variables[k] >= preconditioner.upper[k];
+    if (!is_held) slope = std::max(slope, std::abs(gradient[k]));
+  }
+  return slope;
+}
 
 // A descent from one point. One that is a trial leaves out the priors, does not change the result's values, and goes on
 // only while each short round halves the loss.
@@ -53,9 +67,11 @@ class Descent {
     is_trial_ = is_trial;
     objective_->use_priors(!is_trial);
     best = {};
-    if (!evaluate(std::move(start)))
+    const std::optional<double> first = evaluate(start);
+    if (!first)
       throw ArgumentError(
           "at the starting values the loss has no finite gradient; look for atoms on top of one another");
+    offer({.values = std::move(start), .loss = *first});
     double damping = is_trial ? 1 / damping_divisor : 1;
     double step_scale = 1;
     while (best.loss > negligible_loss) {
@@ -82,18 +98,25 @@ class Descent {
  private:
   [[nodiscard]] int evaluations() const { return static_cast<int>(result_->losses.size()); }
 
-  std::optional<double> evaluate(std::vector<double> values) {
+  // Returns nothing if the loss or its gradient is not finite.
+  std::optional<double> evaluate(std::span<double> values) {
     gradient_.resize(values.size());
     const double value = objective_->value_and_gradient(values, gradient_);
-    const bool is_finite = std::isfinite(std::accumulate(gradient_.begin(), gradient_.end(), value));
     result_->losses.push_back(is_trial_ ? value * objective_->prior_factor(values) : value);
-    if (is_finite && value < (1 + resolution) * best.loss) {
-      result_->has_improved = result_->has_improved || (!is_trial_ && value < result_->losses[0]);
-      for (std::size_t g = 0; g < values.size() && !is_trial_; ++g) result_->groups[g].value = values[g];
-      best = {std::move(values), std::min(best.loss, value)};
+    if (std::isfinite(std::accumulate(gradient_.begin(), gradient_.end(), value))) return value;
+    (*after_each_)();
+    return std::nullopt;
+  }
+
+  // Keeps a point that has just been evaluated, if it is the best so far.
+  void offer(Point point) {
+    if (point.loss < (point.slope <= best.slope ? 1 + resolution : 1 - resolution) * best.loss) {
+      result_->has_improved = result_->has_improved || (!is_trial_ && point.loss < result_->losses[0]);
+      for (std::size_t g = 0; g < point.values.size() && !is_trial_; ++g) result_->groups[g].value = point.values[g];
+      point.loss = std::min(best.loss, point.loss);
+      best = std::move(point);
     }
     (*after_each_)();
-    return is_finite ? std::optional(value) : std::nullopt;
   }
 
   // Returns false if a step reached a point where the loss is not finite. L-BFGS sees the loss as a fraction of its
@@ -101,15 +124,18 @@ class Descent {
   bool run_round(const Preconditioner& preconditioner, int last) {
     const double before = best.loss;
     bool overshot = false;
+    best.slope = Point().slope;  // Each round measures slopes in variables of its own, and starts at the best point.
     run_lbfgs(preconditioner.lower, preconditioner.upper, history_length, resolution,
               [&](std::span<const double> variables, std::span<double> scaled_gradient) -> std::optional<double> {
                 if (evaluations() == last || best.loss <= negligible_loss) return std::nullopt;
                 const std::vector<double> values = preconditioner.values(variables);
-                const std::optional<double> value = evaluate(values);
+                std::vector<double> restored = values;  // The objective moves them onto the sums that must hold.
+                const std::optional<double> value = evaluate(restored);
                 overshot = !value;
                 if (!value) return std::nullopt;
                 const std::vector<double> all = preconditioner.gradient(values, gradient_);
                 for (std::size_t k = 0; k < scaled_gradient.size(); ++k) scaled_gradient[k] = all[k] / before;
+                offer({std::move(restored), *value, slope_within_bounds(preconditioner, variables, all)});
                 return *value / before;
               });
     return !overshot;
