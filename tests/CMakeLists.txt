@@ -4,9 +4,11 @@ find_package(Threads REQUIRED)
 
 # adjoin_add_test(<name> <label> COMMAND ...): a test that runs kernels. On a GPU backend it takes the label and the lock
 # "gpu". It is skipped where there is no GPU or no driver, unless ADJOIN_REQUIRE_GPU is on. Warnings are errors in it.
+# Its threads sleep between launches, since a spinning one would starve a test that runs beside it.
 function(adjoin_add_test name label)
   add_test(NAME ${name} ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 4 TIMEOUT 600 ENVIRONMENT_MODIFICATION ADJOIN_WARNINGS=set:error)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 4 TIMEOUT 600
+                       ENVIRONMENT_MODIFICATION "ADJOIN_WARNINGS=set:error;OMP_WAIT_POLICY=set:passive")
   if(NOT ADJOIN_BACKEND_OPENMP)
     set_tests_properties(${name} PROPERTIES LABELS "${label};gpu" RESOURCE_LOCK gpu)
     if(NOT ADJOIN_REQUIRE_GPU)

@@ -5,7 +5,7 @@ find_package(MPI 3 REQUIRED COMPONENTS CXX)
 # machine, and talk through shared memory.
 function(adjoin_runs_on_ranks test)
   set_tests_properties(${test} PROPERTIES TIMEOUT 180 ENVIRONMENT
-    "OMP_WAIT_POLICY=passive;OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_pml=ob1;OMPI_MCA_btl=^tcp,openib,ofi,uct;OMPI_MCA_mpi_yield_when_idle=1")
+    "OMPI_MCA_rmaps_base_oversubscribe=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;OMPI_MCA_pml=ob1;OMPI_MCA_btl=^tcp,openib,ofi,uct;OMPI_MCA_mpi_yield_when_idle=1")
 endfunction()
 
 function(adjoin_mpi_test name)

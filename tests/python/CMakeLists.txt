@@ -20,5 +20,5 @@ foreach(part IN ITEMS torch jax models rows jobs bad_input ase openmm)
   adjoin_add_test(python.${part} python COMMAND ${ADJOIN_TEST_PYTHON} -B -m pytest -p no:cacheprovider -ra ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py)
   # pytest ends with status 5 if it has skipped a whole file, for want of its framework.
   set_tests_properties(python.${part} PROPERTIES FIXTURES_REQUIRED python SKIP_RETURN_CODE 5
-                       ENVIRONMENT "OMP_WAIT_POLICY=passive;XLA_PYTHON_CLIENT_PREALLOCATE=false")
+                       ENVIRONMENT XLA_PYTHON_CLIENT_PREALLOCATE=false)
 endforeach()
