@@ -1,13 +1,11 @@
 // The two kernels of a pool: `PoolForces` for the energies and the forces, and `PoolGradient` for a loss's gradient.
 #include <adjoin/kernels/molecular/batch/pool.hpp>
+#include <adjoin/kernels/molecular/batch/slope_sum.hpp>
 #include <adjoin/kernels/molecular/energy/terms.hpp>
 #include <adjoin/kernels/molecular/field/pass.hpp>
 
 namespace adjoin::molecular::detail {
 namespace {
-
-// The local tapes. A torsion of Ryckaert and Bellemans in its points needs the most, and has a margin of four entries.
-constexpr int capacity = 32;
 
 // What one group reads: its system's part of the tables.
 template <class Real>
@@ -133,7 +131,7 @@ struct PoolForces : PoolView<Real> {
     Real energy = 0;
     const auto add = [&](auto arity, const auto& of_points) ADJOIN_LAMBDA {
       const auto [value, gradient] =
-          value_and_gradient<capacity>(of_points, own.template points_of<arity()>(row.row, frame, position));
+          value_and_gradient<pool_tape_capacity>(of_points, own.template points_of<arity()>(row.row, frame, position));
       energy += value;
       const auto& slopes = gradient;
       unrolled<arity()>([&](int k) ADJOIN_LAMBDA { forces.add(row.row.atoms[k], -slopes[k]); });
@@ -204,16 +202,6 @@ struct PoolGradient : PoolView<Real> {
     };
   }
 
-  template <class Term, class Energy>
-  ADJOIN_INLINE static void add_slopes(Term& sum, Real by_energy, const Term& term, const Energy& energy) {
-    const auto gradient = std::get<1>(value_and_gradient<capacity>(energy, convert<rebind_t<Term, Moving>>(term)));
-    for_each_scalar(
-        [&]<class Field>([[maybe_unused]] Field& to, [[maybe_unused]] const auto& slope) ADJOIN_LAMBDA {
-          if constexpr (RealNumber<Field>) to += by_energy * slope.value - slope.tangent[0];
-        },
-        sum, gradient);
-  }
-
   template <class Term>
   ADJOIN_INLINE static void deliver(const auto& gradient, Index row, const Columns& columns, int i, const Term& sum) {
     for_each_column(columns, i, sum, [&](Index place, Real slope) ADJOIN_LAMBDA { gradient.add(row + place, slope); });
@@ -222,18 +210,18 @@ struct PoolGradient : PoolView<Real> {
   ADJOIN_INLINE void add_term(const PooledSystem<Real>& own, const PoolJob& job, const PoolTerm& row,
                               const auto& gradient, Index first) const {
     Real by_charges = 0;
-    own.with_term(row, [&]<class Term>(const Term& term, auto arity) ADJOIN_LAMBDA {
-      Term sum{};
+    own.with_term(row, [&](const auto& term, auto arity) ADJOIN_LAMBDA {
+      SlopeSum sum(term, [](const auto& at, const auto& coordinate, const auto& /*partner*/)
+                             ADJOIN_LAMBDA { return at.energy(coordinate); });
       for (int frame = job.first_frame; frame < job.end_frame; ++frame) {
         const Real by_energy = request.by_energy(own.system.start.frame + frame);
         const auto points = own.template points_of<arity()>(row.row, frame, positions_in(own.system, frame));
-        const Moving coordinate = coordinate_of(points);
-        add_slopes(sum, by_energy, term, [&](const auto& at) ADJOIN_LAMBDA { return at.energy(coordinate); });
+        sum.add(by_energy, coordinate_of(points));
         if (arity() != 2 || !own.is_screened(row)) continue;
         const Moving field = own.unscreened(norm2(points[0] - points[1]));
         by_charges += by_energy * field.value - field.tangent[0];
       }
-      deliver(gradient, first, {row.first, row.stride}, 0, sum);
+      deliver(gradient, first, {row.first, row.stride}, 0, sum.total());
     });
     for (int k = 0; k < 2 && own.is_screened(row); ++k)
       gradient.add(first + own.system.particles.first + row.row.atoms[k],
@@ -243,7 +231,9 @@ struct PoolGradient : PoolView<Real> {
   // Each of a site's reals depends on only one of the particle's, so one tangent of all ones gives all three slopes.
   ADJOIN_INLINE Particle<Real> by_particle(const PooledSystem<Real>& own, const PoolJob& job, int i,
                                            const auto& sites) const {
-    Particle<Real> by_site{};
+    SlopeSum sum(Particle<Real>(sites[i]), [&](const auto& site, const auto& r2, const auto& partner) ADJOIN_LAMBDA {
+      return own.system.potential.energy(r2, site, partner);
+    });
     for (int frame = job.first_frame; frame < job.end_frame; ++frame) {
       const Real by_energy = request.by_energy(own.system.start.frame + frame);
       const Images<Real> images = own.images_in(frame);
@@ -251,13 +241,10 @@ struct PoolGradient : PoolView<Real> {
       const Vec3<Moving> x = position(i);
       for (int j = 0; j < own.system.atom_count; ++j) {
         Vec3<Moving> apart = x - position(j);
-        if (j == i || !own.interacts(i, j, images, apart)) continue;
-        const Moving r2 = norm2(apart);
-        const Particle<Real> other = sites[j];
-        add_slopes(by_site, by_energy, Particle<Real>(sites[i]),
-                   [&](const auto& site) ADJOIN_LAMBDA { return own.system.potential.energy(r2, site, other); });
+        if (j != i && own.interacts(i, j, images, apart)) sum.add(by_energy, norm2(apart), sites[j]);
       }
     }
+    const Particle<Real> by_site = sum.total();
     const auto [charge, sigma, epsilon] = own.particle(i);
     const auto site = own.system.potential.site(Particle<Moving>{{charge, 1}, {sigma, 1}, {epsilon, 1}});
     return {by_site.charge * site.charge.tangent[0], by_site.sigma * site.sigma.tangent[0],
