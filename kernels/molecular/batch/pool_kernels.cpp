@@ -58,12 +58,14 @@ struct PooledSystem {
     return -Real(coulomb_constant) * erf_over_distance(system.potential.alpha, r2);
   }
 
-  // Whether a pair interacts, in which case its displacement becomes the shortest. A distance that is NaN counts, so
-  // that it is not lost.
-  template <class T>
-  ADJOIN_INLINE bool interacts(int i, int j, const Images<Real>& images, Vec3<T>& apart) const {
+  ADJOIN_INLINE bool has_exception(int i, int j) const {
     const int bit = i * system.atom_count + j;
-    if (((masks[bit / 32] >> (bit % 32)) & 1U) != 0) return false;
+    return ((masks[bit / 32] >> (bit % 32)) & 1U) != 0;
+  }
+
+  // Makes a pair's displacement the shortest, and tests it. A distance that is NaN counts, so that it is not lost.
+  template <class T>
+  ADJOIN_INLINE bool is_within_cutoff(const Images<Real>& images, Vec3<T>& apart) const {
     if (system.pairs_wrap) apart -= images.excess(stop_gradient(apart));
     return !(norm2(stop_gradient(apart)) >= static_cast<Real>(power<2>(system.potential.cutoff)));
   }
@@ -108,13 +110,15 @@ struct PoolForces : PoolView<Real> {
                                       const auto& sites, const auto& forces) {
     const int count = own.system.atom_count;
     const Images<Real> images = own.images_in(frame);
+    const Vec3<Real> x = position(i);
+    const Particle<Real> first = sites[i];
     Real energy = 0;
     Vec3<Real> force{};
     for (int step = 1; step <= (count - (2 * i < count ? 0 : 1)) / 2; ++step) {
       const int j = i + step < count ? i + step : i + step - count;
-      Vec3<Real> apart = position(i) - position(j);
-      if (!own.interacts(i, j, images, apart)) continue;
-      const Particle<Real> first = sites[i];
+      if (own.has_exception(i, j)) continue;
+      Vec3<Real> apart = x - position(j);
+      if (!own.is_within_cutoff(images, apart)) continue;
       const Particle<Real> second = sites[j];
       const auto [value, slope] = value_and_derivative(
           [&](const auto& r2) ADJOIN_LAMBDA { return own.system.potential.energy(r2, first, second); }, norm2(apart));
@@ -240,8 +244,9 @@ struct PoolGradient : PoolView<Real> {
       const auto position = positions_in(own.system, frame);
       const Vec3<Moving> x = position(i);
       for (int j = 0; j < own.system.atom_count; ++j) {
+        if (j == i || own.has_exception(i, j)) continue;
         Vec3<Moving> apart = x - position(j);
-        if (j != i && own.interacts(i, j, images, apart)) sum.add(by_energy, norm2(apart), sites[j]);
+        if (own.is_within_cutoff(images, apart)) sum.add(by_energy, norm2(apart), sites[j]);
       }
     }
     const Particle<Real> by_site = sum.total();
