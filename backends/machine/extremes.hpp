@@ -21,14 +21,13 @@ ADJOIN_INLINE T extreme_of(const T& a, const T& b) {
   }
 #else
   if constexpr (std::same_as<T, float> || std::same_as<T, double>) {
-    // This avoids a branch by taking the bitwise or of the operands that are not greater than the other. Both qualify
-    // only if they are equal, are zeros of either sign, or one is NaN, and in each case the or is the minimum. A
-    // maximum is the same with the signs flipped.
+    // Each selection is one instruction. The two differ only for zeros of either sign, where their bitwise or is the
+    // minimum and their bitwise and the maximum, and for a NaN, which becomes the one with all bits set.
     using Bits = Word<T>;
-    constexpr Bits flip = least ? 0 : Bits{1} << (8 * sizeof(T) - 1);
-    const Bits first = (detail::bit_cast<Bits>(a) ^ flip) & (static_cast<Bits>(least ? b < a : a < b) - 1);
-    const Bits second = (detail::bit_cast<Bits>(b) ^ flip) & (static_cast<Bits>(least ? a < b : b < a) - 1);
-    return detail::bit_cast<T>((first | second) ^ flip);
+    const auto first = detail::bit_cast<Bits>((least ? a < b : a > b) ? a : b);
+    const auto second = detail::bit_cast<Bits>((least ? b < a : b > a) ? b : a);
+    const Bits unordered = Bits{0} - static_cast<Bits>(__builtin_isunordered(a, b));
+    return detail::bit_cast<T>((least ? first | second : first & second) | unordered);
   }
 #endif
   else {

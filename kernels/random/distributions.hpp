@@ -30,6 +30,25 @@ ADJOIN_INLINE auto unit_interval(const Words<4>& words, int which) {
   }
 }
 
+// The sine and the cosine of 2π times a number in [-1/2, 1/2]. For floats the host folds it into a quarter turn,
+// exactly, and sums Taylor's series to within 6e-8. Its library would branch on the quadrant, which no processor can
+// predict.
+template <class Real>
+ADJOIN_INLINE SinCos<Real> sin_cos_of_turns(Real turns) {
+  constexpr Real whole_turn = 2 * std::numbers::pi_v<Real>;
+  if constexpr (on_gpu || !std::same_as<Real, float>) {
+    return adjoin::fast_sin_cos(whole_turn * turns);
+  } else {
+    const auto sine = [](float x) ADJOIN_LAMBDA {
+      const float y = x * x;
+      return x +
+             x * y * (-1.0F / 6 + y * (1.0F / 120 + y * (-1.0F / 5040 + y * (1.0F / 362880 - y * (1.0F / 39916800)))));
+    };
+    const float complement = 0.25F - adjoin::abs(turns);
+    return {sine(whole_turn * adjoin::copysign(0.25F - adjoin::abs(complement), turns)), sine(whole_turn * complement)};
+  }
+}
+
 // The high and the low half of a product.
 ADJOIN_INLINE constexpr Vec<std::uint64_t, 2> multiply_long(std::uint64_t a, std::uint64_t b) {
   constexpr std::uint64_t low = 0xffffffff;
@@ -98,8 +117,7 @@ class Normal {
                              : (static_cast<Real>(words[2 * pair]) + Real(0.5)) * Real(0x1p-32);
       const Real square = -2 * adjoin::log(level);
       const Real radius = deviation_ * square * adjoin::rsqrt(square + std::numeric_limits<Real>::min());
-      const auto direction = adjoin::fast_sin_cos(2 * std::numbers::pi_v<Real> *
-                                                  (detail::unit_interval<Real>(words, 2 * pair + 1) - Real(0.5)));
+      const auto direction = detail::sin_cos_of_turns(detail::unit_interval<Real>(words, 2 * pair + 1) - Real(0.5));
       values[2 * pair] = mean_ + radius * direction.cos;
       values[2 * pair + 1] = mean_ + radius * direction.sin;
     });

@@ -43,6 +43,7 @@ struct BasicFold {
   // Whether `finish` is `combine`, so that the destination can hold the totals.
   static constexpr bool is_direct = std::same_as<Running, R>;
   static constexpr bool associates = true;
+  static constexpr bool is_exact = false;  // Whether the order of the rows has no effect on the result.
   static constexpr bool counts = false;
   static constexpr bool adds = false;
   static constexpr bool takes_packs = false;
@@ -66,6 +67,7 @@ ADJOIN_INLINE T divided(T value, Index count) {
 template <class T, bool Negates = false, class Running = Wide<T>>
 struct Adding : BasicFold<T, Running> {
   static constexpr bool adds = true;
+  static constexpr bool is_exact = std::integral<T>;
   static constexpr bool takes_packs = PlainNumber<T>;
   static constexpr bool has_atomics = adjoin::atomic_method<Running>(AtomicOp::add) != AtomicMethod::refused;
   static constexpr bool cheap_atomics =
@@ -168,6 +170,7 @@ struct DividingIntegers : BasicFold<T, Divisors> {
 template <class Op, class T>
 struct Selecting : BasicFold<T, Wide<T>> {
   using Extreme = Op;
+  static constexpr bool is_exact = true;
   static constexpr bool takes_packs = PlainNumber<T>;
   static constexpr bool cheap_atomics = PlainNumber<T> && sizeof(Wide<T>) >= 4;
 
@@ -278,5 +281,31 @@ struct Applying : BasicFold<T> {
   ADJOIN_INLINE T combine(const T& a, const T& b) const { return static_cast<T>(op(a, b)); }
   ADJOIN_INLINE T finish(const T& old, const T& total, const Ending& /*ending*/) const { return combine(old, total); }
 };
+
+// Whether a total still has its neutral value, and so should be skipped. Combining with a neutral value is not always
+// harmless: a complex infinity times (1 + 0i) has a NaN part.
+template <class Fold>
+ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]] const typename Fold::Total& total) {
+  using Total = typename Fold::Total;
+  if constexpr (PlainNumber<Total>) {
+    return detail::bit_cast<Word<Total>>(total) == detail::bit_cast<Word<Total>>(fold.neutral());
+  } else if constexpr (part_count<Total> > 0 && !Fold::adds) {
+    bool same = true;
+    const Total neutral = fold.neutral();
+    adjoin::for_each_scalar(
+        [&]<class S>([[maybe_unused]] const S& a, [[maybe_unused]] const S& b) ADJOIN_LAMBDA {
+          if constexpr (Differentiable<S>)
+            same = same && detail::vanishes(a - b);
+          else if constexpr (Arithmetic<S>)
+            same = same && a == b;
+          else
+            same = false;
+        },
+        total, neutral);
+    return same;
+  } else {
+    return false;
+  }
+}
 
 }  // namespace adjoin::detail::scattering

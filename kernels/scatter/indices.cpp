@@ -97,18 +97,6 @@ struct Lengths {
   ADJOIN_INLINE Index operator()(Index i) const { return segments.end(i) - segments.begin(i); }
 };
 
-// Runs `find(cell)` on a zeroed cell, and waits for it. Faults stay where they are, for the caller's synchronisation.
-template <class T, class Find>
-T fetched(Queue& queue, const Find& find) {
-  const Span<T> cell(workspace_for<T>(queue, Workspace::operation, 1), 1);
-  clear(queue, cell);
-  find(cell);
-  std::array<T, 1> result{};
-  copy(queue, result, cell);
-  runtime::fence(QueueAccess::stream(queue));
-  return result[0];
-}
-
 template <class Numbers>
 Index greatest(Queue& queue, const Numbers& numbers, Index count) {
   using Kernel = Greatest<Numbers>;
@@ -217,11 +205,6 @@ Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory
                      : sort_as<std::uint32_t>(queue, lists, spares, rows, last_key);
 }
 
-int levels_within(Index length) {
-  if (length <= SegmentTree::longest_plain) return 0;
-  return (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length))) - 1) / SegmentTree::level_bits;
-}
-
 Index tree_bytes(const Lists& memory, Index rows, Index segments) {
   return memory.bytes(segments + 1) + memory.bytes(rows / SegmentTree::span(1));
 }
@@ -230,7 +213,7 @@ Index tree_bytes(const Lists& memory, Index rows, Index segments) {
 SegmentTree build_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
   const IndexList offsets = memory.take(targets.limit + 1);
   SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
-  tree.levels = levels_within(rows);
+  tree.levels = SegmentTree::levels_within(rows);
   launch(queue, FindOffsets{}, targets.limit + 1, offsets, sorted.keys, rows);
   if (tree.levels > 0) launch(queue, FindOwners{}, tree.blocks(1), tree, sorted.keys);
   return tree;
@@ -319,7 +302,7 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   const IndexList order = kept.take(rows);
   copy_list(queue, order, sorted.order, rows);
   plan.tree = build_tree(queue, targets, {sorted.keys, order}, rows, kept);
-  plan.tree.levels = levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
+  plan.tree.levels = SegmentTree::levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
   queue.synchronize();
   return std::make_shared<const Plan>(std::move(plan));
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <adjoin/backends/algorithms/fill.hpp>
+#include <adjoin/kernels/scatter/copies.hpp>
 #include <adjoin/kernels/scatter/operators.hpp>
-#include <adjoin/kernels/scatter/segments.hpp>
+#include <adjoin/kernels/scatter/streamed.hpp>
 #include <adjoin/kernels/scatter/unsorted.hpp>
 
 namespace adjoin::detail::scattering {
@@ -26,16 +27,14 @@ void launch_atomics(Queue& queue, const Choice& choice, const Fold& fold, const 
                  spread.items(), spread, source, targets);
 }
 
-// Combines the source into `totals`, which already hold their starting values. Under the strategy `copies`, all host
-// threads but the first combine into `copies` instead.
+// Combines the source into `totals`, which already hold their starting values.
 template <class Fold>
 void take_unsorted(Queue& queue, const Choice& choice, const Fold& fold, const Rows<typename Fold::Total>& totals,
-                   [[maybe_unused]] const Rows<typename Fold::Total>& copies,
                    const Rows<const typename Fold::Source>& source, const Targets& targets) {
   using Total = typename Fold::Total;
   if constexpr (!on_gpu) {
     if (choice.strategy == ScatterStrategy::copies)
-      return adjoin::launch(queue, ByCopies<Fold>{fold, totals, copies}, choice.workers, source, targets);
+      return scattering::take_by_copies(queue, choice.workers, fold, totals, source, targets);
   }
   if constexpr (Fold::has_atomics && Fold::associates && alignof(Total) <= local_alignment) {
     if (choice.strategy == ScatterStrategy::local_memory) {
@@ -58,11 +57,19 @@ void take_unsorted(Queue& queue, const Choice& choice, const Fold& fold, const R
 
 template <class Fold>
 void finish(Queue& queue, const Fold& fold, const Rows<typename Fold::Result>& destination,
-            const Start<typename Fold::Result>& start, const Rows<typename Fold::Total>& copies,
+            const Start<typename Fold::Result>& start, const Rows<typename Fold::Total>& totals,
             const Index* lengths = nullptr) {
-  if (start.origin == Origin::destination && copies.count == 0) return;
+  if (start.origin == Origin::destination && totals.count == 0) return;
   adjoin::launch(queue, Finish<Fold>{fold, start, lengths}, NDRange{destination.count, destination.columns},
-                 destination, copies);
+                 destination, totals);
+}
+
+// A total for each cell of the destination, in the queue's workspace.
+template <class Fold>
+Rows<typename Fold::Total> totals_for(Queue& queue, const Rows<typename Fold::Result>& destination) {
+  return {
+      scattering::workspace_for<typename Fold::Total>(queue, Workspace::totals, destination.count, destination.columns),
+      destination.count, destination.columns};
 }
 
 // Runs an unsorted strategy. A direct fold accumulates in the destination itself. Any other accumulates in a workspace,
@@ -85,23 +92,28 @@ void reduce_unsorted(Queue& queue, const Route& route, const Choice& choice, con
   }
 
   const Index* const lengths = Fold::counts ? scattering::count_rows(queue, route) : nullptr;
-  const Index sets = (choice.strategy == ScatterStrategy::copies ? choice.workers : 1) - (Fold::is_direct ? 1 : 0);
-  // The gap keeps host threads out of each other's cache lines.
-  const Index stride = detail::round_up(cells, 4) + 128;
-  const Rows<Total> spare{scattering::workspace_for<Total>(queue, Workspace::totals, sets, stride), sets, cells,
-                          stride};
   const Targets targets = scattering::targets_of(queue, route);
   if constexpr (Fold::is_direct) {
     scattering::finish(queue, fold, destination, start, {});
-    scattering::take_unsorted(queue, choice, fold, destination, spare, source, targets);
-    scattering::finish(queue, fold, destination, {Origin::destination, start.value}, spare);
+    scattering::take_unsorted(queue, choice, fold, destination, source, targets);
   } else {
-    adjoin::fill(queue, Span<Total>(spare.data, cells), fold.neutral());
-    scattering::take_unsorted(queue, choice, scattering::kernels_of(fold),
-                              {spare.data, destination.count, destination.columns},
-                              {spare.data + stride, sets - 1, cells, stride}, source, targets);
-    scattering::finish(queue, fold, destination, start, spare, lengths);
+    const Rows<Total> totals = scattering::totals_for<Fold>(queue, destination);
+    adjoin::fill(queue, Span<Total>(totals.data, cells), fold.neutral());
+    scattering::take_unsorted(queue, choice, scattering::kernels_of(fold), totals, source, targets);
+    scattering::finish(queue, fold, destination, start, totals, lengths);
   }
+}
+
+template <class Fold>
+void reduce_streamed(Queue& queue, const Route& route, const Fold& fold, const Rows<typename Fold::Result>& destination,
+                     const Rows<const typename Fold::Source>& source, const Start<typename Fold::Result>& start) {
+  const Targets targets = scattering::targets_of(queue, route);
+  const auto totals = scattering::totals_for<Fold>(queue, destination);
+  if (!scattering::fold_short_segments(queue, route, scattering::kernels_of(fold), totals, source, targets))
+    return scattering::reduce_counted(queue, fold, destination, source, targets, start);
+  // Counting the rows of a mean needs no totals of its own, so these stay.
+  scattering::finish(queue, fold, destination, start, totals,
+                     Fold::counts ? scattering::count_rows(queue, route) : nullptr);
 }
 
 // Chooses a strategy and runs it. Every scatter of values passes through here.
@@ -113,12 +125,16 @@ void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<
                 .is_direct = Fold::is_direct,
                 .has_atomics = Fold::has_atomics,
                 .cheap_atomics = Fold::cheap_atomics,
-                .associates = Fold::associates};
+                .associates = Fold::associates,
+                .is_exact = Fold::is_exact};
   const Choice choice = scattering::choose(queue, route, job);
   if (source.columns == 0) return scattering::check_targets(queue, route);
   if (choice.strategy != ScatterStrategy::segments)
     return scattering::reduce_unsorted(queue, route, choice, fold, destination, source, start);
 
+  if constexpr (!on_gpu && Fold::adds && Fold::takes_packs) {
+    if (choice.is_streamed) return scattering::reduce_streamed(queue, route, fold, destination, source, start);
+  }
   const SegmentTree tree = scattering::tree_of(queue, route);
   if constexpr (Fold::takes_packs) {
     // A GPU's widest load, or a few of the host's vector registers.

@@ -145,15 +145,20 @@ struct Job {
   bool has_atomics;    // Some atomic can update a total.
   bool cheap_atomics;  // On a GPU that atomic seldom or never has to retry.
   bool associates;
+  bool is_exact;
 };
 
 struct Choice {
   ScatterStrategy strategy;
-  int workers = 1;  // Host threads under `copies`; groups under `local_memory`.
-  int tables = 1;   // In each group's local memory. A power of two.
+  int workers = 1;           // Host threads under `copies`; groups under `local_memory`.
+  int tables = 1;            // In each group's local memory. A power of two.
+  bool is_streamed = false;  // Whether `segments` may do without its sort.
 };
 
 inline constexpr int local_group_size = 256;
+
+// From this size on, a row costs so much more than its index that extra work on the indices pays.
+inline constexpr Index wide_row_bytes = 128;
 
 // Throws ArgumentError if the route asks for a strategy that cannot do the job.
 Choice choose(const Queue& queue, const Route& route, const Job& job);

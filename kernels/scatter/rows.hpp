@@ -4,6 +4,7 @@
 
 #include <adjoin/backends/runtime/schedule.hpp>
 #include <adjoin/core/span.hpp>
+#include <bit>
 
 namespace adjoin {
 namespace detail::scattering {
@@ -153,6 +154,12 @@ struct SegmentTree : Segments {
 
   ADJOIN_INLINE const IndexList& order() const { return order_; }
   [[nodiscard]] IndexList targets() const { return targets_; }
+
+  // The highest level of block that a segment of this length may use.
+  static int levels_within(Index length) {
+    if (length <= longest_plain) return 0;
+    return (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length))) - 1) / level_bits;
+  }
 
   ADJOIN_INLINE static Index span(int level) { return Index{1} << (level_bits * level); }
   ADJOIN_INLINE Index blocks(int level) const { return rows >> (level_bits * level); }

@@ -153,21 +153,31 @@ struct BySegments {
   }
 };
 
-// Finds the totals of all whole blocks, in the queue's workspace.
+// The totals of its blocks lie in the queue's workspace, and are yet to be found.
+template <int N, class Fold>
+Folder<Fold, N> folder_of(Queue& queue, const Fold& fold, const SegmentTree& tree,
+                          const Rows<const typename Fold::Source>& source) {
+  using Totals = typename Folder<Fold, N>::Totals;
+  const Index blocks = Fold::associates ? tree.blocks_below(tree.levels + 1) : 0;
+  const Index columns = source.columns / N;
+  return {fold,
+          tree,
+          source,
+          {scattering::workspace_for<Totals>(queue, Workspace::partials, blocks, columns), blocks, columns}};
+}
+
+template <class Fold, int N>
+void fold_levels(Queue& queue, const Folder<Fold, N>& folder, int first_level) {
+  for (int level = first_level; Fold::associates && level <= folder.tree.levels; ++level)
+    BySegments<Fold, N>{folder, {}, {}}.run(queue, {folder.tree.blocks(level), folder.partials.columns}, level);
+}
+
+// Finds the totals of all whole blocks.
 template <int N, class Fold>
 Folder<Fold, N> fold_blocks(Queue& queue, const Fold& fold, const SegmentTree& tree,
                             const Rows<const typename Fold::Source>& source) {
-  using Totals = typename Folder<Fold, N>::Totals;
-  const int levels = Fold::associates ? tree.levels : 0;
-  const Index blocks = tree.blocks_below(levels + 1);
-  const Index columns = source.columns / N;
-  const Folder<Fold, N> folder{
-      fold,
-      tree,
-      source,
-      {scattering::workspace_for<Totals>(queue, Workspace::partials, blocks, columns), blocks, columns}};
-  for (int level = 1; level <= levels; ++level)
-    BySegments<Fold, N>{folder, {}, {}}.run(queue, {tree.blocks(level), columns}, level);
+  const Folder<Fold, N> folder = scattering::folder_of<N>(queue, fold, tree, source);
+  scattering::fold_levels(queue, folder, 1);
   return folder;
 }
 

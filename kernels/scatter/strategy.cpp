@@ -17,6 +17,7 @@ struct Sizes : Job {
 
   [[nodiscard]] Index elements() const { return rows * columns; }
   [[nodiscard]] Index row_bytes() const { return columns * total_bytes; }
+  [[nodiscard]] bool is_wide() const { return row_bytes() >= wide_row_bytes; }
   [[nodiscard]] Index table_bytes() const { return segments * row_bytes(); }
   [[nodiscard]] Index rows_per_segment() const { return rows / std::max<Index>(segments, 1); }
 };
@@ -36,6 +37,13 @@ Choice with_tables(const Sizes& job) {
   return {local_memory, static_cast<int>(std::clamp<Index>(job.elements() / share, 1, Index{24} * job.units)), tables};
 }
 
+// Streaming short segments takes one thread. That thread does the work of about twenty that sort, or of five that
+// gather by a plan. It visits every segment, so it also needs rows for most of them.
+Choice in_order(const Sizes& job, bool has_plan) {
+  const bool is_streamed = !on_gpu && !job.is_wide() && job.rows_per_segment() >= 2 && job.units <= (has_plan ? 5 : 20);
+  return {.strategy = segments, .is_streamed = is_streamed};
+}
+
 // A thread's private copy must be cleared and merged, so it pays only if several source rows fall on each of its rows.
 // If that leaves too few threads busy, wide rows are sorted, and narrow ones may take atomics.
 Choice for_host(const Sizes& job) {
@@ -43,7 +51,7 @@ Choice for_host(const Sizes& job) {
   const Index busy = std::min<Index>(job.elements() / least_share, job.units);
   const Choice copied = with_copies(job, std::min(busy, 1 + job.rows_per_segment() / 4));
   if (Index{2} * copied.workers > busy) return copied;
-  if (job.row_bytes() >= 128) return {segments};
+  if (job.is_wide()) return {segments};
   return job.cheap_atomics && busy >= Index{8} * copied.workers ? Choice{atomics} : copied;
 }
 
@@ -52,7 +60,7 @@ Choice for_host(const Sizes& job) {
 Choice for_gpu(const Sizes& job, Index local_bytes) {
   if (!job.cheap_atomics) return {segments};
   if (job.table_bytes() <= local_bytes && job.rows_per_segment() >= 1024) return with_tables(job);
-  if (job.row_bytes() >= 128 && job.elements() >= Index{1} << 25 && job.rows_per_segment() >= 2) return {segments};
+  if (job.is_wide() && job.elements() >= Index{1} << 25 && job.rows_per_segment() >= 2) return {segments};
   return {job.columns <= native_subgroup_width / 2 ? subgroups : atomics};
 }
 
@@ -65,10 +73,12 @@ Choice choose(const Queue& queue, const Route& route, const Job& job) {
     case automatic:
       // The unsorted strategies would keep a total for every segment. If few segments get a row, that is most of the
       // work.
-      if (route.plan || (!job.is_direct && sizes.segments / 4 > sizes.rows)) return {segments};
+      if (!job.is_direct && sizes.segments / 4 > sizes.rows) return {segments};
+      // A plan promises the same bits on every run. Gathering narrow rows by it is slow, and an exact fold need not.
+      if (route.plan && (sizes.is_wide() || !job.is_exact)) return in_order(sizes, true);
       return on_gpu ? for_gpu(sizes, local_bytes) : for_host(sizes);
     case segments:
-      return {segments};
+      return in_order(sizes, route.plan != nullptr);
     case copies:
       if (on_gpu) refuse(route, "the strategy `copies` is for the host's threads, and this build runs on a GPU");
       return with_copies(sizes, sizes.rows);

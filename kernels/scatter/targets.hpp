@@ -2,6 +2,7 @@
 #pragma once
 
 #include <adjoin/backends/language/launch.hpp>
+#include <adjoin/backends/runtime/array.hpp>
 #include <adjoin/kernels/scatter/route.hpp>
 
 namespace adjoin::detail::scattering {
@@ -33,6 +34,18 @@ template <class T>
 T* workspace_for(Queue& queue, Workspace which, Index rows, Index columns = 1) {
   return reinterpret_cast<T*>(QueueAccess::workspace(
       queue, which, detail::byte_count(detail::extents_of(Indices<2>{rows, columns}), sizeof(T))));
+}
+
+// Runs `find(cell)` on a zeroed cell, and waits for it. Faults stay where they are, for the caller's synchronisation.
+template <class T, class Find>
+T fetched(Queue& queue, const Find& find) {
+  const Span<T> cell(scattering::workspace_for<T>(queue, Workspace::operation, 1), 1);
+  adjoin::clear(queue, cell);
+  find(cell);
+  std::array<T, 1> result{};
+  adjoin::copy(queue, result, cell);
+  runtime::fence(QueueAccess::stream(queue));
+  return result[0];
 }
 
 }  // namespace adjoin::detail::scattering

@@ -1,4 +1,4 @@
-// The strategies that take rows as they come: atomics, tables in local memory, and a copy for each host thread.
+// The strategies that take rows as they come and combine them by atomics, in the totals or in tables in local memory.
 #pragma once
 
 #include <adjoin/backends/atomics/collisions.hpp>
@@ -6,32 +6,6 @@
 #include <adjoin/kernels/scatter/targets.hpp>
 
 namespace adjoin::detail::scattering {
-
-// Whether a total still has its neutral value, and so should be skipped. Combining with a neutral value is not always
-// harmless: a complex infinity times (1 + 0i) has a NaN part.
-template <class Fold>
-ADJOIN_INLINE bool is_neutral([[maybe_unused]] const Fold& fold, [[maybe_unused]] const typename Fold::Total& total) {
-  using Total = typename Fold::Total;
-  if constexpr (PlainNumber<Total>) {
-    return detail::bit_cast<Word<Total>>(total) == detail::bit_cast<Word<Total>>(fold.neutral());
-  } else if constexpr (part_count<Total> > 0 && !Fold::adds) {
-    bool same = true;
-    const Total neutral = fold.neutral();
-    adjoin::for_each_scalar(
-        [&]<class S>([[maybe_unused]] const S& a, [[maybe_unused]] const S& b) ADJOIN_LAMBDA {
-          if constexpr (Differentiable<S>)
-            same = same && detail::vanishes(a - b);
-          else if constexpr (Arithmetic<S>)
-            same = same && a == b;
-          else
-            same = false;
-        },
-        total, neutral);
-    return same;
-  } else {
-    return false;
-  }
-}
 
 template <class Fold>
 concept SelectsNumbers = Fold::cheap_atomics && requires { typename Fold::Extreme; };
@@ -207,64 +181,7 @@ struct ByLocalMemory {
   }
 };
 
-// Each item is a host thread with a run of the rows. The first works on `first`, and each other on a copy of its own.
-template <class Fold>
-struct ByCopies {
-  static constexpr const char* label = "adjoin::scatter::copies";
-  static constexpr int group_shape = 1;
-  using Total = typename Fold::Total;
-  using Source = typename Fold::Source;
-
-  Fold fold;
-  Rows<Total> first;
-  Rows<Total> copies;  // A row for each.
-
-  ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<const Source> source, Targets targets) const {
-    Rows<Total> totals = first;
-    if (item.index() > 0) {
-      totals = {copies.address(item.index() - 1, 0), first.count, first.columns};
-      for (Index cell = 0; cell < copies.columns; ++cell) totals.data[cell] = fold.neutral();
-    }
-    const Index share = detail::ceil_div(source.count, item.range()[0]);
-    const Index end = adjoin::min(source.count, (item.index() + 1) * share);
-    if (source.columns == 1)
-      take_elements(totals, source, targets, item.index() * share, end);
-    else
-      take_rows(totals, source, targets, item.index() * share, end);
-  }
-
-  ADJOIN_INLINE void take_elements(const Rows<Total>& totals, const Rows<const Source>& source, const Targets& targets,
-                                   Index row, Index end) const {
-    // The usual case has a loop of its own, since each instruction counts here.
-    if (!targets.list.wide && totals.row_stride == 1 && source.row_stride == 1) {
-      const auto* const list = static_cast<const std::int32_t*>(targets.list.data);
-      for (; row < end && scattering::is_below(list[row], targets.limit); ++row)
-        totals.data[list[row]] = fold.combine(totals.data[list[row]], fold.lift(source.data[row], row));
-    }
-    for (; row < end; ++row) {
-      const Index target = targets.list[row];
-      if (targets.admit({row, 0}, target))
-        totals(target, 0) = fold.combine(totals(target, 0), fold.lift(source(row, 0), row));
-    }
-  }
-
-  ADJOIN_INLINE void take_rows(const Rows<Total>& totals, const Rows<const Source>& source, const Targets& targets,
-                               Index row, Index end) const {
-    constexpr int ahead = 16;
-    for (; row < end; ++row) {
-      if (const Index next = row + ahead; next < end && scattering::is_below(targets.list[next], totals.count)) {
-        detail::prefetch(totals.address(targets.list[next], 0), totals.columns * Index{sizeof(Total)});
-        detail::prefetch(source.address(next, 0), source.columns * Index{sizeof(Source)});
-      }
-      const Index target = targets.list[row];
-      if (!targets.admit({row, 0}, target)) continue;
-      for (Index column = 0; column < source.columns; ++column)
-        totals(target, column) = fold.combine(totals(target, column), fold.lift(source(row, column), row));
-    }
-  }
-};
-
-// Brings totals into the destination. Each row of `copies` is one dense set of them, and there may be none.
+// Brings totals into the destination. Without any, it only stores the starting values.
 template <class Fold>
 struct Finish {
   static constexpr const char* label = "adjoin::scatter::finish";
@@ -274,16 +191,12 @@ struct Finish {
   Start<Result> start;
   const Index* lengths;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<Result> destination, Rows<typename Fold::Total> copies) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<Result> destination, Rows<typename Fold::Total> totals) const {
     const Index row = item.indices()[0];
     Result& cell = destination(row, item.indices()[1]);
     Result result = start.of(cell);
-    if (copies.count > 0) {
-      auto total = copies(0, item.index());
-      for (Index copy = 1; copy < copies.count; ++copy) {
-        const auto& own = copies(copy, item.index());
-        if (!scattering::is_neutral(fold, own)) total = fold.combine(total, own);
-      }
+    if (totals.count > 0) {
+      const auto total = totals.data[item.index()];
       const Ending ending{row, Fold::counts ? lengths[row] : 1, start.origin};
       if (ending.length > 0 && !scattering::is_neutral(fold, total)) result = fold.finish(result, total, ending);
     }

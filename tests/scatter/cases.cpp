@@ -154,23 +154,6 @@ TEST_CASE("a plan serves a kernel, and its memory is linear") {
   CHECK(ScatterPlan(queue(), zeros<Index>(queue(), 100'000), 1000).bytes() < 8.2 * 100'000 + 4 * 1000 + 1024);
 }
 
-TEST_CASE("a sum by segments has the same bits on every run, thread count and backend") {
-  Floats terms;
-  for (int i = 0; i < 1000; ++i) terms.insert(terms.end(), {1e8, 1, -1e8, 1});
-  // The order that the manual promises: whole blocks of 32 first, and then whole blocks of those.
-  const auto sum = [](auto first, Index count) { return std::accumulate(first, first + count, 0.0F); };
-  Floats blocks;
-  for (int k = 0; k < 125; ++k) blocks.push_back(sum(terms.begin() + 32 * k, 32));
-  Floats parts{sum(blocks.begin(), 32), sum(blocks.begin() + 32, 32), sum(blocks.begin() + 64, 32)};
-  parts.insert(parts.end(), blocks.begin() + 96, blocks.end());
-  const Floats expected{sum(parts.begin(), std::ssize(parts))};
-
-  const auto x = to_device(queue(), terms);
-  const auto together = zeros<int>(queue(), 4000);
-  CHECK(host(scatter(queue(), Sum{}, x, ScatterPlan(queue(), together))) == expected);
-  CHECK(host(scatter(queue(), Sum{}, x, together, {.strategy = ScatterStrategy::segments})) == expected);
-}
-
 TEST_CASE("an index out of range touches nothing, and is named") {
   const auto x = device<float>({1, 2, 3});
   for (const Index bad : {Index{3}, Index{-1}, Index{1} << 32}) {

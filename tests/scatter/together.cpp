@@ -3,5 +3,6 @@
 #include "cases.cpp"
 #include "conversions.cpp"
 #include "derivatives.cpp"
+#include "order.cpp"
 #include "shapes.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -1,0 +1,82 @@
+// On the host, each thread takes a run of consecutive rows as they come. These are the loops over such a run, and what
+// the threads learn beforehand from the indices of theirs.
+#pragma once
+
+#include <adjoin/kernels/scatter/targets.hpp>
+
+namespace adjoin::detail::scattering {
+
+struct Run {
+  Index first;
+  Index end;
+};
+
+// The rows of an item that stands for a thread.
+ADJOIN_INLINE Run run_of(const auto& item, Index rows) {
+  const Index share = detail::ceil_div(rows, item.range()[0]);
+  return {adjoin::min(rows, item.index() * share), adjoin::min(rows, (item.index() + 1) * share)};
+}
+
+// Calls `visit(row, target)` for each row whose target is in range, and returns whether all were.
+template <class Visit>
+ADJOIN_INLINE bool each_target(const Targets& targets, Run run, const Visit& visit) {
+  bool all_in_range = true;
+  const auto walk = [&, limit = targets.limit](const auto* list) ADJOIN_LAMBDA {
+    for (Index row = run.first; row < run.end; ++row) {
+      if (const Index target = list[row]; scattering::is_below(target, limit)) [[likely]]
+        visit(row, target);
+      else
+        all_in_range = targets.admit({row, 0}, target);
+    }
+  };
+  if (targets.list.wide)
+    walk(static_cast<const std::int64_t*>(targets.list.data));
+  else
+    walk(static_cast<const std::int32_t*>(targets.list.data));
+  return all_in_range;
+}
+
+// Combines each row of a run into the row of `totals` that `place_of(row, target)` gives, unless that is -1. It returns
+// whether all targets were in range.
+template <class Fold, class PlaceOf>
+ADJOIN_INLINE bool take_run(const Fold& fold, Rows<typename Fold::Total> totals,
+                            Rows<const typename Fold::Source> source, const Targets& targets, Run run,
+                            const PlaceOf& place_of) {
+  // Single dense numbers have a loop of their own, since each instruction counts there.
+  if (source.columns == 1 && source.row_stride == 1 && totals.row_stride == 1) [[likely]] {
+    return scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
+      const auto value = fold.lift(source.data[row], row);
+      if (const Index place = place_of(row, target); place >= 0)
+        totals.data[place] = fold.combine(totals.data[place], value);
+    });
+  }
+  return scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
+    const Index place = place_of(row, target);
+    if (place < 0) return;
+    for (Index column = 0; column < source.columns; ++column)
+      totals(place, column) = fold.combine(totals(place, column), fold.lift(source(row, column), row));
+  });
+}
+
+// For each thread, the targets that it may share with the threads before it. None of those reaches beyond its `end`. If
+// the indices are sorted, that is at most one target. The list lies in the queue's workspace.
+const Run* find_shared_targets(Queue& queue, Targets targets, Index rows, int threads);
+
+// One thread's place in one segment, in sorted rows. Of the thread's rows there, the `whole_count` from `first_whole`
+// on fill blocks of the tree's lowest level.
+struct Cursor {
+  Index next;
+  Index first_whole;
+  Index whole_count;
+};
+
+struct CountedSegments {
+  SegmentTree tree;      // Its order has a place for every row, and holds none yet.
+  Rows<Cursor> cursors;  // A row for each thread.
+};
+
+// Finds where each thread's rows would lie after a sort, by counting them. It reports the indices that are out of
+// range, and its results lie in the queue's workspace.
+CountedSegments count_segments(Queue& queue, const Targets& targets, Index rows);
+
+}  // namespace adjoin::detail::scattering
