@@ -102,6 +102,12 @@ class Model:
             box = library.take_box(box)
         return library, self._check(positions, parameters, box), [box, positions, parameters]
 
+    def _energy_and_forces(self, positions: Any, parameters: Any, box: Any) -> EnergyAndForces:
+        library, frames, point = self._take(positions, parameters, box)
+        results = [library.empty(frames, point[1]), library.empty(point[1].shape, point[1])]
+        self._run(library, frames, results, [*point, None, None])
+        return EnergyAndForces(*map(library.give, results))
+
     def hvp(self, positions: Array, direction: Array, box: Array | None = None, *, parameters: Any = None) -> Array:
         """The Hessian of each frame's energy in its positions, times a direction of the same shape."""
         library, frames, point = self._take(positions, parameters, box)
@@ -257,10 +263,7 @@ class Batch(Model):
 
     def evaluate(self, positions: Array, *, parameters: Array | None = None) -> EnergyAndForces:
         """The energy of each frame, and the forces. `positions` has the shape (row_count, 3)."""
-        library, frames, point = self._take(positions, parameters, None)
-        results = [library.empty(frames, point[1]), library.empty(point[1].shape, point[1])]
-        self._run(library, frames, results, [*point, None, None])
-        return EnergyAndForces(*map(library.give, results))
+        return self._energy_and_forces(positions, parameters, None)
 
     def parameter_gradient(
         self,

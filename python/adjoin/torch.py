@@ -150,6 +150,27 @@ def _require_tensor(name: str, value: Any, like: Tensor | None = None) -> None:
         raise ValueError(f"{name} is on the device {value.device}, and the other tensors are on {like.device}")
 
 
+def _is_observed(*tensors: Tensor | None) -> bool:
+    """Whether PyTorch may differentiate, trace or transform a call. If not, its dispatch can be skipped, which costs
+    more than a small molecule does.
+    """
+    return (
+        torch.compiler.is_compiling()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+        or torch.overrides.has_torch_function(tensors)
+        or any(
+            type(tensor) not in (Tensor, torch.nn.Parameter)
+            or tensor.is_meta
+            or (tensor.requires_grad and torch.is_grad_enabled())
+            for tensor in tensors
+            if tensor is not None
+        )
+    )
+
+
 def evaluate(
     model: Model, positions: Tensor, parameters: Tensor | None = None, box: Array | None = None
 ) -> EnergyAndForces:
@@ -166,6 +187,8 @@ def evaluate(
         box = torch.tensor(box if isinstance(box, np.ndarray) else host_array("box", box), dtype=torch.float64)
     if box is not None and not box.is_cpu:
         _require_tensor("box", box, positions)
+    if not _is_observed(positions, parameters, box):
+        return model._energy_and_forces(positions, parameters, box)
     frames = model._check(positions, parameters, box)
     boxes = None if box is None else box.expand(*frames, 3, 3)
     return EnergyAndForces(*_differentiate(model, boxes, [(positions, parameters), rules.ZERO], rules.BOTH))
