@@ -92,7 +92,6 @@ void check_outputs(const RunOptions& options) {
 }
 
 Job read_job(const RunOptions& options) {
-  constexpr double room_temperature = 300;
   Job job{.system = io::read_system(options.system), .start = {}};
   molecular::System& system = job.system;
   job.start = io::read_snapshot(options.coordinates, system);
@@ -100,13 +99,9 @@ Job read_job(const RunOptions& options) {
   set_globals(system, options.system, options.globals);
   check_frames(system, options.system, {&job.start, 1}, options.coordinates);
 
-  const double temperature =
-      options.temperature.value_or(system.barostat ? system.barostat->temperature : room_temperature);
   if (options.pressure && !system.is_periodic())
     throw UsageError(fmt::format("--pressure was given, and {} is not periodic", options.system));
-  if (options.pressure)
-    system.barostat.emplace(system.barostat.value_or(molecular::MonteCarloBarostat{})).pressure = *options.pressure;
-  if (system.barostat) system.barostat->temperature = temperature;
+  const double temperature = molecular::detail::set_conditions(system, options.temperature, options.pressure);
   job.scheme = {options.time_step, temperature, options.friction,
                 options.seed ? *options.seed : std::random_device()()};
   return job;

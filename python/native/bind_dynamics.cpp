@@ -36,12 +36,9 @@ class Run {
  public:
   Run(System system, const SnapshotParts& start, const nb::dict& settings)
       : queue_({.device = nb::cast<int>(settings["device"])}) {
-    constexpr double room_temperature = 300;
-    const double temperature = nb::cast<std::optional<double>>(settings["temperature"])
-                                   .value_or(system.barostat ? system.barostat->temperature : room_temperature);
-    if (const auto pressure = nb::cast<std::optional<double>>(settings["pressure"]))
-      system.barostat.emplace(system.barostat.value_or(MonteCarloBarostat{})).pressure = *pressure;
-    if (system.barostat) system.barostat->temperature = temperature;
+    const double temperature =
+        molecular::detail::set_conditions(system, nb::cast<std::optional<double>>(settings["temperature"]),
+                                          nb::cast<std::optional<double>>(settings["pressure"]));
     const Langevin scheme{nb::cast<double>(settings["time_step"]), temperature, nb::cast<double>(settings["friction"]),
                           nb::cast<std::uint64_t>(settings["seed"])};
     const SimulationOptions options{.deterministic = nb::cast<bool>(settings["deterministic"])};

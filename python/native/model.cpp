@@ -198,7 +198,9 @@ class Pooled {
 
   void serve(Queue& queue, const Request<Real>& request) {
     const Span<const Vec3<Real>> x = request.frames.positions;
-    batch_.set_parameters(queue, request.parameters.size() > 0 ? request.parameters : own_parameters_.span());
+    const bool wants_own = request.parameters.size() == 0;
+    if (!std::exchange(has_own_parameters_, wants_own) || !wants_own)
+      batch_.set_parameters(queue, wants_own ? Span<const Real>(own_parameters_) : request.parameters);
     if (!request.has_slopes) return batch_.evaluate(queue, request.results.energies, request.results.forces, x);
     if (request.gradients.by_parameters.size() > 0)
       batch_.parameter_gradient(queue, request.gradients.by_parameters, x, request.slopes);
@@ -224,6 +226,7 @@ class Pooled {
 
   Batch<Real> batch_;
   Array<Real> own_parameters_;
+  bool has_own_parameters_ = true;
   Index entry_count_;
   Array<double> energies_;
   Array<Index> frame_of_row_;

@@ -62,6 +62,14 @@ std::optional<detail::Barostat> barostat_of(const System& system, const Langevin
 
 }  // namespace
 
+double detail::set_conditions(System& system, std::optional<double> temperature, std::optional<double> pressure) {
+  constexpr double room_temperature = 300;
+  const double chosen = temperature.value_or(system.barostat ? system.barostat->temperature : room_temperature);
+  if (pressure) system.barostat.emplace(system.barostat.value_or(MonteCarloBarostat{})).pressure = *pressure;
+  if (system.barostat) system.barostat->temperature = chosen;
+  return chosen;
+}
+
 double density_of(const System& system, const Box& box) {
   constexpr double per_dalton_per_nm3 = 1.66053906660e-3;
   return per_dalton_per_nm3 * std::accumulate(system.masses.begin(), system.masses.end(), 0.0) / box.volume();

@@ -26,6 +26,14 @@ struct Averages {
 /// The density of a system in a box, in g/mL.
 double density_of(const System& system, const Box& box);
 
+namespace detail {
+
+// Gives the system's barostat the conditions that a user has asked for, and adds one if that includes a pressure.
+// Returns the temperature, which by default is the barostat's, or 300 K.
+double set_conditions(System& system, std::optional<double> temperature, std::optional<double> pressure);
+
+}  // namespace detail
+
 /// Langevin dynamics with all that the system asks for: constraints, virtual sites, the removal of motion and the
 /// barostat. A friction of 0 keeps the energy constant. It takes the steps that an `Integrator` would, in fewer
 /// launches, and has no derivative.
