@@ -48,8 +48,8 @@ adjoin_test_program(scalars ad adjoin::adjoin ad/whole_range.cpp ad/packs.cpp)
 adjoin_test_program(matrices ad adjoin::adjoin ad/matrices.cpp)
 adjoin_test_program(solvers ad adjoin::adjoin ad/sparse.cpp ad/implicit.cpp)
 set(of_launches ad/rules.cpp ad/local.cpp ad/launches.cpp ad/ordinary.cpp ad/precision.cpp ad/refused.cpp ad/regions.cpp ad/fast_path.cpp ad/stencils.cpp
-                ad/groups.cpp ad/group_kernels.cpp ad/programs.cpp ad/program_memory.cpp ad/folds.cpp ad/interpreter.cpp
-                ad/assignments.cpp ad/arguments.cpp ad/numbers.cpp)
+                ad/groups.cpp ad/group_kernels.cpp ad/programs.cpp ad/program_memory.cpp ad/program_warnings.cpp ad/folds.cpp
+                ad/interpreter.cpp ad/assignments.cpp ad/arguments.cpp ad/numbers.cpp)
 adjoin_test_program(ad ad adjoin::adjoin ${of_launches})
 get_property(generator GLOBAL PROPERTY ADJOIN_DETAIL_LAUNCHER)
 if(generator)
