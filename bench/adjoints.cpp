@@ -179,7 +179,7 @@ void neighbor_adjoint(Queue& queue, const std::string& folder) {
       queue, "neighbour loop adjoint", [&] { generated(SoftSpheres<true>{}, privatized(x)); }, in_copies,
       [&] { return take(queue, d_x); }, 1e-5);
 #endif
-  if constexpr (!on_gpu) {
+  if constexpr (on_gpu) {
     generated(SoftSpheres<true>{}, x);
     save(folder + "/neighbors.x", reals_of(queue, x));
     save(folder + "/neighbors.counts", reals_of(queue, counts));

@@ -22,6 +22,7 @@ void time_trajectory(Queue& queue, int side) {
     copy(queue, argon.x, melted_x);
     copy(queue, argon.v, melted_v);
     clear(queue, loss);
+    clear(queue, d_sigma);
     argon.integrator = integrator;
   };
   const auto program = [&](auto& q) {
@@ -42,6 +43,18 @@ void time_trajectory(Queue& queue, int side) {
                     Duplicated{argon.v, d_v});
          }));
   require_close(work, reals_of(queue, loss), plain_loss, 1e-3);
+
+  // Every run has the same noise, so a central difference checks the gradient in σ, to the few digits that float gives.
+  const std::vector<double> slope = reals_of(queue, d_sigma);
+  const auto loss_at = [&](float sigma) {
+    rewind();
+    fill(queue, argon.sigma, sigma);
+    program(queue);
+    return reals_of(queue, loss)[0];
+  };
+  const float sigma = to_host(queue, argon.sigma)[0];
+  constexpr float step = 0x1p-14F;
+  require_close(work, slope, std::vector{(loss_at(sigma + step) - loss_at(sigma - step)) / (2 * step)}, 1e-2);
 }
 
 void run(Queue& queue, const std::string& /*folder*/) {

@@ -33,6 +33,12 @@ def require_close(work: str, ours: Any, theirs: Any, tolerance: float) -> None:
         raise RuntimeError(f"{work}: the results differ by {error:.1e}")
 
 
+def require_entries_close(work: str, ours: Any, theirs: Any, tolerance: float) -> None:
+    """Weighs each entry by its own size, for results in which a few huge ones would swamp a norm."""
+    weight = 1 / (1 + np.abs(theirs))
+    require_close(work, ours * weight, theirs * weight, tolerance)
+
+
 @dataclass
 class Steps:
     """What adjoin_bench saves of its run of a system. Peers have other noise, so no trajectories can be compared."""

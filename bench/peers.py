@@ -8,22 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from measuring import Result, median_ms, require_close
+from measuring import Result, median_ms, require_close, require_entries_close
 
 
 def torsions(folder: Path, on_gpu: bool) -> Iterator[Result]:
-    yield from torsions_by_jax(folder) if on_gpu else warp_peers().torsions(folder)
+    """On the CPU Warp has only one thread, so here and below it is no peer there."""
+    if on_gpu:
+        import by_warp
+
+        for stem, how in (("chain", ""), ("shuffled", ", shuffled atoms")):
+            yield from torsions_by_jax(folder / stem, how)
+            yield by_warp.torsions(folder / stem, how)
 
 
 def adjoints(folder: Path, on_gpu: bool) -> Iterator[Result]:
-    if not on_gpu:
-        yield from warp_peers().neighbors(folder)
+    if on_gpu:
+        import by_warp
 
-
-def warp_peers() -> Any:
-    import by_warp
-
-    return by_warp
+        yield by_warp.neighbors(folder / "neighbors")
 
 
 def random(folder: Path, on_gpu: bool) -> Iterator[Result]:
@@ -50,13 +52,13 @@ def random(folder: Path, on_gpu: bool) -> Iterator[Result]:
         yield {"work": work, "by": f"PyTorch {torch.__version__}", "ms": ms}
 
 
-def torsions_by_jax(folder: Path) -> Iterator[Result]:
+def torsions_by_jax(stem: Path, how: str) -> Iterator[Result]:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
     import jax.numpy as jnp
 
-    def load(name: str, width: int) -> Any:
-        return jnp.asarray(np.fromfile(folder / f"torsions.{name}").reshape(-1, width), jnp.float32)
+    def load(name: str, width: int, dtype: Any = jnp.float32) -> Any:
+        return jnp.asarray(np.fromfile(f"{stem}.{name}").reshape(-1, width), dtype)
 
     def energy(parameters: Any, atoms: Any) -> Any:
         x, terms = parameters
@@ -69,19 +71,16 @@ def torsions_by_jax(folder: Path) -> Iterator[Result]:
         )
 
     point, direction = (load("x", 3), load("terms", 4)), (load("v_x", 3), load("v_terms", 4))
-    atoms = jnp.arange(len(point[1]), dtype=jnp.int32)[:, None] + jnp.arange(4, dtype=jnp.int32)
+    atoms = load("atoms", 4, jnp.int32)
     gradient = jax.jit(jax.grad(energy))
     product = jax.jit(lambda p, v, atoms: jax.jvp(lambda p: jax.grad(energy)(p, atoms), (p,), (v,))[1])
     contenders: list[tuple[str, str, Callable[[], Any]]] = [
-        ("torsion gradient", "gradient", lambda: gradient(point, atoms)),
-        ("torsion Hessian product", "product", lambda: product(point, direction, atoms)),
+        (f"torsion gradient{how}", "gradient", lambda: gradient(point, atoms)),
+        (f"torsion Hessian product{how}", "product", lambda: product(point, direction, atoms)),
     ]
     for work, saved, run in contenders:
         theirs = np.concatenate([np.ravel(part) for part in run()])
-        ours = np.fromfile(folder / f"torsions.{saved}")
-        # A few nearly collinear terms would swamp a norm in float, so each entry is weighed by its own size.
-        weight = 1 / (1 + np.abs(theirs))
-        require_close(work, ours * weight, theirs * weight, 2e-3)
+        require_entries_close(work, np.fromfile(f"{stem}.{saved}"), theirs, 2e-3)
         yield {"work": work, "by": f"JAX {jax.__version__}", "ms": median_ms(run, jax.block_until_ready)}
 
 
@@ -115,7 +114,6 @@ def scatter(folder: Path, on_gpu: bool) -> Iterator[Result]:
 
 
 def ordinary(folder: Path, on_gpu: bool) -> Iterator[Result]:
-    """On the CPU Warp has only one thread, so it is no peer there."""
     if on_gpu:
         import ordinary_by_warp
 

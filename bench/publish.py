@@ -1,11 +1,17 @@
-"""Draws the tables of docs/performance.md and the chart docs/speed.svg from the figures."""
+"""Draws the headline table of docs/performance.md, the chart docs/speed.svg and docs/figures.md from the figures."""
 
 import math
+import re
 from html import escape
 
 from figures import DOCS, Row, Run, load
 
-MARK = "<!-- bench/publish.py writes all that follows. -->"
+BEGIN, END = "<!-- bench/publish.py writes this table. -->", "<!-- End of the table. -->"
+OPENING = """# All figures
+
+<!-- bench/publish.py writes this page. -->
+[Performance](performance.md) has the method, and says what each piece of work is. The ratio is our time over the
+other's, and **losses to a peer of more than 5% are bold**."""
 TITLES = {
     "ordinary": "Adjoints of ordinary kernels",
     "workgroups": "Adjoints of workgroup kernels",
@@ -24,6 +30,19 @@ TITLES = {
     "random": "Random numbers",
 }
 LOSS = 1.05
+# Each has its words, the suite and a pattern of its work, and the start of the peer's name.
+HEADLINES = [
+    ("Gradients of ordinary kernels", "ordinary", "", "Warp"),
+    ("Gradients of ordinary kernels", "ordinary", "", "its forward run"),
+    ("A whole step of dynamics", "steps", "", "OpenMM"),
+    ("A whole step of dynamics", "steps", "", "GROMACS"),
+    ("Forces of DHFR", "molecular", "dhfr", "OpenMM"),
+    ("A force-matching step through PyTorch", "python", "", "smee"),
+    ("The gradient of torsions", "torsions", "gradient", "by hand"),
+    ("The gradient of torsions", "torsions", "gradient", "JAX"),
+    ("Scatter and gather", "scatter", "", "PyTorch"),
+    ("Scatter and gather", "scatter", "", "JAX"),
+]
 
 Machines = dict[str, dict[str, Run]]
 
@@ -42,6 +61,18 @@ def table(rows: list[Row]) -> str:
         ratio = f"**{figure(row.ratio)}**" if row.rival and row.ratio and row.ratio > LOSS else figure(row.ratio)
         cells = (row.work, figure(row.ours), row.peer or "", figure(row.theirs), ratio)
         lines.append("| " + " | ".join(escape(cell, quote=False).replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines)
+
+
+def headlines(machines: Machines) -> str:
+    lines = ["| Work | Against | Machine | Our time over theirs |", "|---|---|---|---|"]
+    for words, suite, pattern, peer in HEADLINES:
+        for machine, suites in machines.items():
+            rows = suites[suite].rows if suite in suites else []
+            chosen = [row for row in rows if re.search(pattern, row.work) and (row.peer or "").startswith(peer)]
+            if ratios := [row.ratio for row in chosen if row.ratio]:
+                ends = dict.fromkeys(f"{ratio:.2g}" for ratio in (min(ratios), max(ratios)))
+                lines.append(f"| {words} | {peer} | {escape(machine)} | {' to '.join(ends)} |")
     return "\n".join(lines)
 
 
@@ -97,7 +128,9 @@ def chart(machines: Machines) -> str:
 def publish() -> None:
     machines = load()
     page = DOCS / "performance.md"
-    page.write_text(f"{page.read_text().partition(MARK)[0]}{MARK}\n\n{tables(machines)}\n")
+    before, _, rest = page.read_text().partition(BEGIN)
+    page.write_text(f"{before}{BEGIN}\n\n{headlines(machines)}\n\n{END}{rest.partition(END)[2]}")
+    (DOCS / "figures.md").write_text(f"{OPENING}\n\n{tables(machines)}\n")
     (DOCS / "speed.svg").write_text(chart(machines))
 
 

@@ -70,8 +70,8 @@ void run_case(Queue& queue, const std::string& folder, const Case& given, const 
   Array<float, 2> result(queue, table.extents());
   const double floor = ms_per_byte * 4 * static_cast<double>(source.size() + table.size() + given.rows);
   const auto time = [&](const std::string& work, const std::function<void()>& call) {
-    report(given.name + " " + work, "adjoin", median_ms(queue, call));
-    report(given.name + " " + work, "the floor", floor);
+    report(given.name + ": " + work, "adjoin", median_ms(queue, call));
+    report(given.name + ": " + work, "the floor", floor);
   };
 
   const ScatterPlan plan(queue, indices, given.places);
@@ -88,8 +88,8 @@ void run_case(Queue& queue, const std::string& folder, const Case& given, const 
     for (const auto& [name, strategy] : strategies_for(given)) {
       const double ms = median_ms(queue, call(indices, strategy));
       require_close(name, sample_of(queue, result), expected, 1e-3);
-      report(given.name + " " + work, "our " + name, ms);
-      if (work == "sum" && name == "segments") report(given.name + " deterministic sum", "adjoin", ms);
+      report(given.name + ": " + work, "our " + name, ms);
+      if (work == "sum" && name == "segments") report(given.name + ": deterministic sum", "adjoin", ms);
     }
     time("planned " + work, call(plan, ScatterStrategy::automatic));
     require_close("planned " + work, sample_of(queue, result), expected, 1e-3);
@@ -100,7 +100,7 @@ void run_case(Queue& queue, const std::string& folder, const Case& given, const 
   Array<float, 2> gathered(queue, source.extents());
   time("gather", [&] { gather_into(queue, gathered, table, indices); });
   save(saved + ".gather", sample_of(queue, gathered));
-  report(given.name + " building a plan of " + std::to_string(plan.bytes()) + " bytes", "adjoin",
+  report(given.name + ": building a plan of " + std::to_string(plan.bytes()) + " bytes", "adjoin",
          median_ms(queue, [&] { const ScatterPlan another(queue, indices, given.places); }));
 }
 
@@ -116,9 +116,10 @@ void run(Queue& queue, const std::string& folder) {
     const double ms = std::min(median_ms(queue, [&] { copy(queue, other, values); }), median_ms(queue, by_kernel));
     ms_per_byte = ms / static_cast<double>(8 * values.size());
   }
-  for (const Case& given : {Case{"A", two_to(23), 64, two_to(19)}, Case{"B", two_to(23), 64, two_to(19), 1, true},
-                            Case{"C", two_to(23), 64, two_to(19), 4}, Case{"D", two_to(26), 1, two_to(20)},
-                            Case{"E", two_to(26), 1, 64}, Case{"F", two_to(25), 3, two_to(20)}})
+  for (const Case& given :
+       {Case{"wide rows", two_to(23), 64, two_to(19)}, Case{"sorted wide rows", two_to(23), 64, two_to(19), 1, true},
+        Case{"skewed wide rows", two_to(23), 64, two_to(19), 4}, Case{"numbers", two_to(26), 1, two_to(20)},
+        Case{"numbers in 64 places", two_to(26), 1, 64}, Case{"triples", two_to(25), 3, two_to(20)}})
     run_case(queue, folder, given, values, ms_per_byte);
 }
 

@@ -25,7 +25,7 @@ class Case:
         theirs = np.asarray(sample.cpu() if hasattr(sample, "cpu") else sample, np.float64)
         ours = np.fromfile(self.folder / f"scatter.{self.name}.{work.split()[-1]}")
         require_close(f"{self.name} {work} by {by}", ours, np.where(np.isinf(theirs), -1, theirs), 1e-3)
-        return {"work": f"{self.name} {work}", "by": by, "ms": median_ms(run, wait)}
+        return {"work": f"{self.name}: {work}", "by": by, "ms": median_ms(run, wait)}
 
 
 def cases(folder: Path) -> Iterator[Case]:

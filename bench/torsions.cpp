@@ -1,5 +1,8 @@
 // The gradient of two-term periodic torsions along a chain: generated, and written by hand.
 #include <adjoin/ad.hpp>
+#include <algorithm>
+#include <numeric>
+#include <random>
 
 #include "plain.hpp"
 
@@ -113,29 +116,48 @@ void scatter_to_copies(const ScatteredByHand& work, std::vector<Point>& copies) 
 }
 #endif
 
-void run(Queue& queue, const std::string& folder) {
+// The atoms of the chain lie in memory in its order, or else at random, as if they had been sorted by something else.
+Array<Vec<int, 4>> chain_of_atoms(Queue& queue, bool is_shuffled) {
+  std::vector<int> places(count + 3);
+  std::iota(places.begin(), places.end(), 0);
+  if (is_shuffled) std::ranges::shuffle(places, std::mt19937(1));
   std::vector<Vec<int, 4>> chain(count);
-  for (int i = 0; i < count; ++i) chain[i] = {i, i + 1, i + 2, i + 3};
-  const auto atoms = to_device(queue, chain);
-  const auto x = random_array<Point>(queue, count + 3, 1, -1, 1);
+  for (int i = 0; i < count; ++i) chain[i] = {places[i], places[i + 1], places[i + 2], places[i + 3]};
+  return to_device(queue, chain);
+}
+
+// Nearly collinear atoms have huge gradients, which magnify the differences in rounding.
+constexpr double tolerance = on_gpu ? 2e-3 : 1e-10;
+
+void time_unscattered(Queue& queue) {
   const auto corners = random_array<Corners<Float>>(queue, count, 2, -1, 1);
   const auto terms = random_array<Torsion<Float>>(queue, count, 3, 0.5, 3);
   auto energy = zeros<Float>(queue, 1);
-  auto d_x = zeros<Point>(queue, x.size());
   auto d_corners = zeros<Corners<Float>>(queue, count);
   auto d_terms = zeros<Torsion<Float>>(queue, count);
-  const Duplicated seeded{sum_into(energy), Float{1}};
-  const Duplicated own_terms{own(terms), overwrite(d_terms)};
-  // Nearly collinear atoms have huge gradients, which magnify the differences in rounding.
-  constexpr double tolerance = on_gpu ? 2e-3 : 1e-10;
-
   compare(
       queue, "torsion gradient, no scatter",
-      [&] { reverse(queue, Unscattered{}, count, seeded, Duplicated{own(corners), overwrite(d_corners)}, own_terms); },
+      [&] {
+        reverse(queue, Unscattered{}, count, Duplicated{sum_into(energy), Float{1}},
+                Duplicated{own(corners), overwrite(d_corners)}, Duplicated{own(terms), overwrite(d_terms)});
+      },
       [&] {
         plain_for(queue, count, UnscatteredByHand{corners.data(), terms.data(), d_corners.data(), d_terms.data()});
       },
       [&] { return take(queue, d_corners, d_terms); }, tolerance);
+}
+
+void time_scattered(Queue& queue, const std::string& folder, bool is_shuffled) {
+  const std::string how = is_shuffled ? ", shuffled atoms" : "";
+  const std::string saved = folder + (is_shuffled ? "/shuffled." : "/chain.");
+  const auto atoms = chain_of_atoms(queue, is_shuffled);
+  const auto x = random_array<Point>(queue, count + 3, 1, -1, 1);
+  const auto terms = random_array<Torsion<Float>>(queue, count, 3, 0.5, 3);
+  auto energy = zeros<Float>(queue, 1);
+  auto d_x = zeros<Point>(queue, x.size());
+  auto d_terms = zeros<Torsion<Float>>(queue, count);
+  const Duplicated seeded{sum_into(energy), Float{1}};
+  const Duplicated own_terms{own(terms), overwrite(d_terms)};
 
   const ScatteredByHand hand{x.data(), atoms.data(), terms.data(), d_x.data(), d_terms.data()};
   const auto gradient = [&](auto positions) {
@@ -144,7 +166,7 @@ void run(Queue& queue, const std::string& folder) {
   };
   const auto results = [&] { return take(queue, d_x, d_terms); };
   compare(
-      queue, "torsion gradient", [&] { gradient(x.span()); },
+      queue, "torsion gradient" + how, [&] { gradient(x.span()); },
       [&] {
         clear(queue, d_x);
         plain_for(queue, count, hand);
@@ -153,28 +175,37 @@ void run(Queue& queue, const std::string& folder) {
 #if ADJOIN_BACKEND_OPENMP
   std::vector<Point> copies;
   compare(
-      queue, "torsion gradient", [&] { gradient(privatized(x)); }, [&] { scatter_to_copies(hand, copies); }, results,
-      tolerance);
+      queue, "torsion gradient" + how, [&] { gradient(privatized(x)); }, [&] { scatter_to_copies(hand, copies); },
+      results, tolerance);
 #endif
 
   gradient(x.span());
-  save(folder + "/torsions.x", reals_of(queue, x));
-  save(folder + "/torsions.terms", reals_of(queue, terms));
-  save(folder + "/torsions.gradient", results());
+  std::vector<double> all_atoms;
+  for (const Vec<int, 4>& four : to_host(queue, atoms))
+    all_atoms.insert(all_atoms.end(), std::begin(four.components), std::end(four.components));
+  save(saved + "atoms", all_atoms);
+  save(saved + "x", reals_of(queue, x));
+  save(saved + "terms", reals_of(queue, terms));
+  save(saved + "gradient", results());
 
-  // The product in coordinates and parameters, by a tape of dual numbers.
+  // The product in coordinates and parameters, by reverse mode on dual numbers.
   const auto v_x = random_array<Point>(queue, x.size(), 4, -1, 1);
   const auto v_terms = random_array<Torsion<Float>>(queue, count, 5, -1, 1);
   auto h_x = zeros<Point>(queue, x.size());
   auto h_terms = zeros<Torsion<Float>>(queue, count);
-  report("torsion Hessian product", "adjoin", median_ms(queue, [&] {
+  report("torsion Hessian product" + how, "adjoin", median_ms(queue, [&] {
            clear(queue, h_x);
            reverse(queue, Scattered{}, count, seeded, Duplicated{Duplicated{x, v_x}, tangents_only(h_x)}, atoms,
                    Duplicated{Duplicated{own(terms), v_terms}, overwrite(tangents_only(h_terms))});
          }));
-  save(folder + "/torsions.v_x", reals_of(queue, v_x));
-  save(folder + "/torsions.v_terms", reals_of(queue, v_terms));
-  save(folder + "/torsions.product", take(queue, h_x, h_terms));
+  save(saved + "v_x", reals_of(queue, v_x));
+  save(saved + "v_terms", reals_of(queue, v_terms));
+  save(saved + "product", take(queue, h_x, h_terms));
+}
+
+void run(Queue& queue, const std::string& folder) {
+  time_unscattered(queue);
+  for (const bool is_shuffled : {false, true}) time_scattered(queue, folder, is_shuffled);
 }
 
 const Suite suite("torsions", run);
