@@ -34,11 +34,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(publish.TITLES)}; by default all that can run")
     parser.add_argument("--system", type=Path, action="append", help="a folder with system.xml.gz and state.xml.gz")
     parser.add_argument("--tiled", type=Path, help="such a folder with PME, of which `scaling` makes 12 copies")
+    parser.add_argument("--rounds", type=int, default=1, help="how often the sides take turns; the best of each counts")
     parser.add_argument("--publish", action="store_true", help="store the figures in docs/, and redraw page and chart")
     parser.add_argument("--commit", help="the commit to name beside the figures, where there is no git repository")
     options = parser.parse_intermixed_args()
     if unknown := set(options.suites) - set(publish.TITLES):
         parser.error(f"there is no suite {unknown.pop()}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     if "scaling" in options.suites and not options.tiled:
         parser.error("scaling needs --tiled")
     return options
@@ -59,7 +62,8 @@ def main() -> int:
     for suite in options.suites or [suite for suite in publish.TITLES if can_run.get(suite, True)]:
         systems = [options.tiled] if suite == "scaling" else options.system or [ROOT / "data/villin-water"]
         try:
-            rows = figures.rows_of(measure(options.build, suite, systems, on_gpu))
+            rounds = [measure(options.build, suite, systems, on_gpu) for _ in range(options.rounds)]
+            rows = figures.rows_of([result for results in rounds for result in results])
         except (ImportError, RuntimeError, subprocess.CalledProcessError) as error:
             print(f"{suite} failed, and has no figures: {error}", file=sys.stderr)
             failed = 1

@@ -42,7 +42,8 @@ ADJOIN_INLINE SinCos<Real> sin_cos_of_turns(Real turns) {
     const auto sine = [](float x) ADJOIN_LAMBDA {
       const float y = x * x;
       return x +
-             x * y * (-1.0F / 6 + y * (1.0F / 120 + y * (-1.0F / 5040 + y * (1.0F / 362880 - y * (1.0F / 39916800)))));
+             x * y *
+                 (-1.0F / 6 + y * (1.0F / 120 + y * (-1.0F / 5040 + y * (1.0F / 362880 - y * (1.0F / 39916800.0F)))));
     };
     const float complement = 0.25F - adjoin::abs(turns);
     return {sine(whole_turn * adjoin::copysign(0.25F - adjoin::abs(complement), turns)), sine(whole_turn * complement)};
@@ -116,7 +117,9 @@ class Normal {
                              ? (static_cast<Real>(detail::long_word(words, 0)) + Real(0.5)) * Real(0x1p-64)
                              : (static_cast<Real>(words[2 * pair]) + Real(0.5)) * Real(0x1p-32);
       const Real square = -2 * adjoin::log(level);
-      const Real radius = deviation_ * square * adjoin::rsqrt(square + std::numeric_limits<Real>::min());
+      // A GPU has an instruction for the inverse root, and the host one for the root.
+      const Real radius = on_gpu ? deviation_ * square * adjoin::rsqrt(square + std::numeric_limits<Real>::min())
+                                 : deviation_ * adjoin::sqrt(square);
       const auto direction = detail::sin_cos_of_turns(detail::unit_interval<Real>(words, 2 * pair + 1) - Real(0.5));
       values[2 * pair] = mean_ + radius * direction.cos;
       values[2 * pair + 1] = mean_ + radius * direction.sin;

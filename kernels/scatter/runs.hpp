@@ -17,22 +17,24 @@ ADJOIN_INLINE Run run_of(const auto& item, Index rows) {
   return {adjoin::min(rows, item.index() * share), adjoin::min(rows, (item.index() + 1) * share)};
 }
 
+// Calls `use` with a pointer to the indices in their own type.
+template <class Use>
+ADJOIN_INLINE void with_indices(const IndexList& list, const Use& use) {
+  list.wide ? use(static_cast<const std::int64_t*>(list.data)) : use(static_cast<const std::int32_t*>(list.data));
+}
+
 // Calls `visit(row, target)` for each row whose target is in range, and returns whether all were.
 template <class Visit>
 ADJOIN_INLINE bool each_target(const Targets& targets, Run run, const Visit& visit) {
   bool all_in_range = true;
-  const auto walk = [&, limit = targets.limit](const auto* list) ADJOIN_LAMBDA {
+  scattering::with_indices(targets.list, [&, limit = targets.limit](const auto* list) ADJOIN_LAMBDA {
     for (Index row = run.first; row < run.end; ++row) {
       if (const Index target = list[row]; scattering::is_below(target, limit)) [[likely]]
         visit(row, target);
       else
         all_in_range = targets.admit({row, 0}, target);
     }
-  };
-  if (targets.list.wide)
-    walk(static_cast<const std::int64_t*>(targets.list.data));
-  else
-    walk(static_cast<const std::int32_t*>(targets.list.data));
+  });
   return all_in_range;
 }
 
@@ -42,14 +44,29 @@ template <class Fold, class PlaceOf>
 ADJOIN_INLINE bool take_run(const Fold& fold, Rows<typename Fold::Total> totals,
                             Rows<const typename Fold::Source> source, const Targets& targets, Run run,
                             const PlaceOf& place_of) {
-  // Single dense numbers have a loop of their own, since each instruction counts there.
-  if (source.columns == 1 && source.row_stride == 1 && totals.row_stride == 1) [[likely]] {
-    return scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
-      const auto value = fold.lift(source.data[row], row);
-      if (const Index place = place_of(row, target); place >= 0)
-        totals.data[place] = fold.combine(totals.data[place], value);
-    });
-  }
+  // Single dense numbers have a loop of their own, since each instruction counts there. It finds a few places before it
+  // touches any, so that the processor knows the addresses of the stores when it meets the next loads.
+  const auto take_numbers = [&, limit = targets.limit](const auto* list) ADJOIN_LAMBDA {
+    constexpr int batch = Fold::takes_packs ? 4 : 1;
+    for (; run.first + batch <= run.end; run.first += batch) {
+      Index places[batch];
+      bool in_range = true;
+      adjoin::unrolled<batch>([&](int k) ADJOIN_LAMBDA {
+        places[k] = list[run.first + k];
+        in_range = in_range && scattering::is_below(places[k], limit);
+      });
+      if (!in_range) [[unlikely]]
+        return;
+      adjoin::unrolled<batch>([&](int k) ADJOIN_LAMBDA { places[k] = place_of(run.first + k, places[k]); });
+      adjoin::unrolled<batch>([&](int k) ADJOIN_LAMBDA {
+        const Index row = run.first + k;
+        if (places[k] >= 0) [[likely]]
+          totals.data[places[k]] = fold.combine(totals.data[places[k]], fold.lift(source.data[row], row));
+      });
+    }
+  };
+  if (source.columns == 1 && source.row_stride == 1 && totals.row_stride == 1) [[likely]]
+    scattering::with_indices(targets.list, take_numbers);
   return scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
     const Index place = place_of(row, target);
     if (place < 0) return;

@@ -44,7 +44,7 @@ TEST_CASE("a sum by segments has the same bits on every run, thread count and ba
 TEST_CASE("sums and means by segments round in the manual's order, whatever the lengths of the segments") {
   for (unsigned seed = 0; seed < 24; ++seed) {
     std::mt19937 engine(seed);
-    const Index rows = test::sized(Index{70'000}, Index{3000}) + engine() % 100;
+    const Index rows = test::sized(Index{70'000}, Index{3000}) + static_cast<Index>(engine() % 100);
     const Index places = std::array{Index{3}, rows / 128, rows / 100, rows / 20}.at(seed % 4);
     const Index columns = seed % 3 == 0 ? 3 : 1;
     std::vector<int> indices = random_indices(engine, rows, places + 1, seed % 8 < 4 ? 1 : 4);
