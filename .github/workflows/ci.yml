@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        steps: [style tidy, openmp, sanitize_all, cuda, hip_all]
+        steps: [style tidy, openmp, sanitize_all, cuda_all, hip_all]
     steps:
       - name: Install git
         run: |
@@ -28,7 +28,7 @@ jobs:
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
       - name: Install CUDA
-        if: matrix.steps == 'cuda'
+        if: matrix.steps == 'cuda_all'
         run: |
           curl -fsSL -o /tmp/keyring.deb https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64/cuda-keyring_1.1-1_all.deb
           dpkg -i /tmp/keyring.deb
