@@ -1,6 +1,7 @@
 """Checks the table of atomics against the PTX or AMD assembly that the compiler emits for probe.cu."""
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -37,7 +38,9 @@ def compile_probes(options, folder):
     includes = [f"-I{path}" for path in (folder, *options.kokkos)]
     output = folder / "probe.s"
     subprocess.run(
-        [options.compiler, "-std=c++20", "-O2", *includes, *flags, HERE / "probe.cu", "-o", output], check=True
+        [options.compiler, "-std=c++20", "-O2", *includes, *flags, HERE / "probe.cu", "-o", output],
+        check=True,
+        env=os.environ | {"HIP_PLATFORM": "amd"},  # Otherwise hipcc may hand the file to nvcc.
     )
     return output.read_text()
 
