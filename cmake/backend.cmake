@@ -10,6 +10,9 @@ set(adjoin_kernel_language CXX)
 set(adjoin_architectures "")
 set(adjoin_machine gpu)  # The folder of backends/machine/ that serves it.
 add_library(adjoin_runtime INTERFACE)
+if(ADJOIN_BACKEND_CUDA)
+  include(${CMAKE_CURRENT_LIST_DIR}/adjoinCuda.cmake)
+endif()
 
 if(ADJOIN_USE_KOKKOS)
   # A Kokkos that another directory found has left its targets here, but not its variables.

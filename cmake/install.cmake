@@ -23,7 +23,7 @@ endif()
 configure_package_config_file(cmake/adjoinConfig.cmake.in adjoinConfig.cmake INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(adjoinConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/adjoinConfig.cmake ${PROJECT_BINARY_DIR}/adjoinConfigVersion.cmake
-              cmake/adjoinKernels.cmake cmake/adjoinFft.cmake DESTINATION ${package_dir})
+              cmake/adjoinCuda.cmake cmake/adjoinKernels.cmake cmake/adjoinFft.cmake DESTINATION ${package_dir})
 
 if(ADJOIN_BUILD_APP)
   include(${CMAKE_CURRENT_LIST_DIR}/install_program.cmake)
