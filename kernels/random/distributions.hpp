@@ -30,6 +30,26 @@ ADJOIN_INLINE auto unit_interval(const Words<4>& words, int which) {
   }
 }
 
+// The logarithm of a number in [2^-126, 1]. For floats the host writes it as 2^n m with m near 1, and sums the series
+// of ln m = 2 atanh((m - 1) / (m + 1)) to within rounding. Unlike calls of its library, those of a block run side by
+// side.
+template <class Real>
+ADJOIN_INLINE Real log_of_level(Real level) {
+  if constexpr (on_gpu || !std::same_as<Real, float>) {
+    return adjoin::log(level);
+  } else {
+    using adjoin::detail::bit_cast;
+    constexpr int fraction_bits = 23;
+    const auto bits = bit_cast<std::int32_t>(level);
+    const std::int32_t n = (bits - bit_cast<std::int32_t>(std::numbers::sqrt2_v<float> / 2)) >> fraction_bits;
+    const auto m = bit_cast<float>(bits - n * (1 << fraction_bits));
+    const float s = (m - 1) / (m + 1);
+    const float y = s * s;
+    return static_cast<float>(n) * std::numbers::ln2_v<float> +
+           s * (2 + y * (2.0F / 3 + y * (2.0F / 5 + y * (2.0F / 7 + y * (2.0F / 9)))));
+  }
+}
+
 // The sine and the cosine of 2π times a number in [-1/2, 1/2]. For floats the host folds it into a quarter turn,
 // exactly, and sums Taylor's series to within 6e-8. Its library would branch on the quadrant, which no processor can
 // predict.
@@ -116,7 +136,7 @@ class Normal {
       const Real level = sizeof(Real) == 8
                              ? (static_cast<Real>(detail::long_word(words, 0)) + Real(0.5)) * Real(0x1p-64)
                              : (static_cast<Real>(words[2 * pair]) + Real(0.5)) * Real(0x1p-32);
-      const Real square = -2 * adjoin::log(level);
+      const Real square = -2 * detail::log_of_level(level);
       // A GPU has an instruction for the inverse root, and the host one for the root.
       const Real radius = on_gpu ? deviation_ * square * adjoin::rsqrt(square + std::numeric_limits<Real>::min())
                                  : deviation_ * adjoin::sqrt(square);

@@ -38,10 +38,9 @@ ADJOIN_INLINE bool each_target(const Targets& targets, Run run, const Visit& vis
   return all_in_range;
 }
 
-// Combines each row of a run into the row of `totals` that `place_of(row, target)` gives, unless that is -1. It returns
-// whether all targets were in range.
+// Combines each row of a run into the row of `totals` that `place_of(row, target)` gives, unless that is -1.
 template <class Fold, class PlaceOf>
-ADJOIN_INLINE bool take_run(const Fold& fold, Rows<typename Fold::Total> totals,
+ADJOIN_INLINE void take_run(const Fold& fold, Rows<typename Fold::Total> totals,
                             Rows<const typename Fold::Source> source, const Targets& targets, Run run,
                             const PlaceOf& place_of) {
   // Single dense numbers have a loop of their own, since each instruction counts there. It finds a few places before it
@@ -67,7 +66,7 @@ ADJOIN_INLINE bool take_run(const Fold& fold, Rows<typename Fold::Total> totals,
   };
   if (source.columns == 1 && source.row_stride == 1 && totals.row_stride == 1) [[likely]]
     scattering::with_indices(targets.list, take_numbers);
-  return scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
+  scattering::each_target(targets, run, [&](Index row, Index target) ADJOIN_LAMBDA {
     const Index place = place_of(row, target);
     if (place < 0) return;
     for (Index column = 0; column < source.columns; ++column)

@@ -10,32 +10,31 @@
 
 namespace adjoin::detail::scattering {
 
-// One item takes all the rows into their segments' totals. It gives up when it finds a long segment, or an index that
-// has to be reported.
+// The first item takes all the rows into their segments' totals. A second, if there is one, finds out meanwhile whether
+// that was right: all segments must be short, and no index may need to be reported.
 template <class Fold>
 struct IntoShortSegments {
   static constexpr const char* label = "adjoin::scatter::short_segments";
+  static constexpr int group_shape = 1;
   Fold fold;
   Rows<typename Fold::Total> totals;
-  std::uint8_t* lengths;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto /*item*/, auto is_done, Rows<const typename Fold::Source> source,
-                                Targets targets) const {
-    constexpr Index rows_between_tests = 4096;
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto is_right, Rows<std::uint8_t> lengths,
+                                Rows<const typename Fold::Source> source, Targets targets) const {
     const bool needs_every_row = std::exchange(targets.reports, false);
-    std::uint8_t* const length_of = lengths;
-    unsigned earlier_rows = 0;  // The bitwise or of the number of rows that each row found in its segment.
-    for (Index first = 0; first < source.count; first += rows_between_tests) {
-      const Run run{first, adjoin::min(first + rows_between_tests, source.count)};
-      const bool took_all =
-          scattering::take_run(fold, totals, source, targets, run, [&](Index /*row*/, Index target) ADJOIN_LAMBDA {
-            earlier_rows |= length_of[target]++;
-            return target;
-          });
-      static_assert(SegmentTree::longest_plain == 128);
-      if (earlier_rows >= SegmentTree::longest_plain || (needs_every_row && !took_all)) return is_done.store(0, false);
+    const Run all{0, source.count};
+    if (item.index() == 0) {
+      scattering::take_run(fold, totals, source, targets, all,
+                           [](Index /*row*/, Index target) ADJOIN_LAMBDA { return target; });
+      return;
     }
-    is_done.store(0, true);
+    // The bitwise or of all the counts shows whether any has reached a power of two, even if it then wraps around.
+    static_assert(SegmentTree::longest_plain == 128);
+    unsigned earlier_rows = 0;
+    const bool all_in_range = scattering::each_target(targets, all,
+                                                      [&, counts = lengths.data](Index /*row*/, Index target)
+                                                          ADJOIN_LAMBDA { earlier_rows |= counts[target]++; });
+    is_right.store(0, earlier_rows < SegmentTree::longest_plain && (all_in_range || !needs_every_row));
   }
 };
 
@@ -43,18 +42,19 @@ struct IntoShortSegments {
 template <class Fold>
 bool fold_short_segments(Queue& queue, const Route& route, const Fold& fold, const Rows<typename Fold::Total>& totals,
                          const Rows<const typename Fold::Source>& source, const Targets& targets) {
-  if (route.plan ? route.plan->tree.levels > 0 : source.count / SegmentTree::longest_plain > totals.count) return false;
-  const Span<std::uint8_t> lengths(scattering::workspace_for<std::uint8_t>(queue, Workspace::counts, totals.count),
-                                   totals.count);
-  adjoin::clear(queue, lengths);
+  if (route.plan ? route.plan->tree.levels > 0 : source.count / SegmentTree::longest_plain >= totals.count)
+    return false;
   adjoin::fill(queue, Span<typename Fold::Total>(totals.data, totals.count * totals.columns), fold.neutral());
-  const auto take_all = [&](Span<bool> is_done) {
-    adjoin::launch(queue, IntoShortSegments<Fold>{fold, totals, lengths.data()}, 1, is_done, source, targets);
-  };
-  if (!route.plan) return scattering::fetched<bool>(queue, take_all);
-  // A plan has settled the question, and a call with one never waits.
-  take_all({scattering::workspace_for<bool>(queue, Workspace::operation, 1), 1});
-  return true;
+  const IntoShortSegments<Fold> kernel{fold, totals};
+  if (route.plan) {
+    adjoin::launch(queue, kernel, 1, Span<bool>(), Rows<std::uint8_t>(), source, targets);
+    return true;
+  }
+  auto* const lengths = scattering::workspace_for<std::uint8_t>(queue, Workspace::counts, totals.count);
+  adjoin::clear(queue, Span<std::uint8_t>(lengths, totals.count));
+  return scattering::fetched<bool>(queue, [&](Span<bool> is_right) {
+    adjoin::launch(queue, kernel, 2, is_right, Rows<std::uint8_t>{lengths, totals.count, 1}, source, targets);
+  });
 }
 
 // Each item is a thread. A row joins the total of its block if the whole block is this thread's. Any other row is

@@ -104,5 +104,23 @@ TEST_CASE("bad parameters are refused by name") {
   check_throws<ArgumentError>([] { Generator(1, std::uint64_t{1} << 56).next(); }, {"2^56"});
 }
 
+TEST_CASE("normal floats are Box and Muller's of the block's words, to a millionth of a deviation or of their size") {
+  const Draw draw = Generator(5).next();
+  Array<float> values(queue(), test::sized(Index{400'000}, Index{4000}));
+  fill(queue(), values, draw, Normal<float>{});
+  const std::vector<float> got = to_host(queue(), values);
+  double worst = 0;
+  for (Index k = 0; k < std::ssize(got); ++k) {
+    const auto words = draw.block(k / 4);
+    const int first = k % 4 < 2 ? 0 : 2;
+    const float level = (static_cast<float>(words[first]) + 0.5F) * 0x1p-32F;
+    const double radius = std::sqrt(-2 * std::log(static_cast<double>(level)));
+    const double angle = 2 * std::numbers::pi * ((words[first + 1] >> 8) * 0x1p-24 - 0.5);
+    const double expected = radius * (k % 2 == 0 ? std::cos(angle) : std::sin(angle));
+    worst = std::max(worst, std::abs(got[k] - expected) / std::max(radius, 1.0));
+  }
+  CHECK(worst < (on_gpu ? 2e-6 : 1e-6));  // A GPU's own sine is within 2^-21.
+}
+
 }  // namespace
 }  // namespace adjoin::random
