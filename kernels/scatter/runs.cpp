@@ -76,6 +76,7 @@ struct PlaceCursors {
 
 const Run* find_shared_targets(Queue& queue, Targets targets, Index rows, int threads) {
   const Span<Run> reaches(workspace_for<Run>(queue, Workspace::operation, threads), threads);
+  if (threads == 1) return reaches.data();
   targets.reports = false;
   launch(queue, FindReach{}, threads, reaches, targets, rows);
   launch(queue, KeepShared{}, 1, reaches);

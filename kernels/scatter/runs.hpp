@@ -74,8 +74,8 @@ ADJOIN_INLINE void take_run(const Fold& fold, Rows<typename Fold::Total> totals,
   });
 }
 
-// For each thread, the targets that it may share with the threads before it. None of those reaches beyond its `end`. If
-// the indices are sorted, that is at most one target. The list lies in the queue's workspace.
+// For each thread but the first, the targets that it may share with the threads before it. None of those reaches beyond
+// its `end`. If the indices are sorted, that is at most one target. The list lies in the queue's workspace.
 const Run* find_shared_targets(Queue& queue, Targets targets, Index rows, int threads);
 
 // One thread's place in one segment, in sorted rows. Of the thread's rows there, the `whole_count` from `first_whole`
