@@ -8,11 +8,15 @@ namespace adjoin::detail {
 // Each pass has three stages: count the digits in each chunk, scan each digit's counts over the chunks, and move the
 // keys. Keys and values go back and forth between the two rows of their arrays. They start in `first_row()`, so that
 // they end in row 0.
+//
+// A stage is too short to fill a GPU, so it lasts as long as one group waits for memory. Each lane therefore asks for
+// all that it needs before it uses any.
 class StagedSort {
  public:
   static constexpr int width = 32;
   static constexpr int most_digit_bits = 9;
-  static constexpr Index local_ints = (1 << most_digit_bits) + width;
+  static constexpr int chunk_size = 256;
+  static constexpr Index local_ints = (1 << most_digit_bits) + 2 * chunk_size;
 
   StagedSort(int count, int key_bits)
       : count_(count),
@@ -34,13 +38,14 @@ class StagedSort {
     const int digits = 1 << digit_bits_;
     for (int pass = 0; pass < passes_; ++pass) {
       const int from = (passes_ - pass) % 2;
-      const auto digit_of = [&](int k) ADJOIN_LAMBDA {
-        return static_cast<int>(keys(from, k) >> (pass * digit_bits_)) & (digits - 1);
-      };
+      const auto digit_of = [&](auto key)
+                                ADJOIN_LAMBDA { return static_cast<int>(key >> (pass * digit_bits_)) & (digits - 1); };
 
       stages.run(chunks, [&](int chunk) ADJOIN_LAMBDA {
         group.each_of(digits, [&](int digit) ADJOIN_LAMBDA { tallies.store(digit, 0); });
-        group.each_of(size_of(chunk), [&](int k) ADJOIN_LAMBDA { tallies.add(digit_of(chunk * chunk_size + k), 1); });
+        each_loaded<chunk_size>(
+            group, size_of(chunk), [&](int k) ADJOIN_LAMBDA { return keys(from, chunk * chunk_size + k); },
+            [&](int /*k*/, auto key) ADJOIN_LAMBDA { tallies.add(digit_of(key), 1); });
         group.each_of(digits, [&](int digit) ADJOIN_LAMBDA { table.store({digit, chunk}, tallies[digit]); });
       });
 
@@ -52,48 +57,83 @@ class StagedSort {
       });
 
       stages.run(chunks, [&](int chunk) ADJOIN_LAMBDA {
-        group.each_of(digits, [&](int digit) ADJOIN_LAMBDA { tallies.store(digit, table(digit, chunks)); });
+        // Each tally becomes the position of the next key with that digit. The chunk's keys and values follow them.
         scan(
-            group, digits, [&](int digit) ADJOIN_LAMBDA { return tallies[digit]; },
+            group, digits, [&](int digit) ADJOIN_LAMBDA { return table(digit, chunks); },
             [&](int digit, int before) ADJOIN_LAMBDA { tallies.store(digit, before); });
-        group.each_of(digits,
-                      [&](int digit) ADJOIN_LAMBDA { tallies.store(digit, tallies[digit] + table(digit, chunk)); });
-        // Each tally now holds the position of the next key with that digit. The keys are moved `width` at a time.
-        // Their digits are stored after the tallies, so that each lane can count the earlier lanes with its digit and
-        // keep the sort stable.
-        for (int done = 0; done < size_of(chunk); done += width) {
-          const int first = chunk * chunk_size + done;
-          const int held = adjoin::min(size_of(chunk) - done, int{width});
-          group.each_of(held, [&](int k) ADJOIN_LAMBDA { tallies.store(digits + k, digit_of(first + k)); });
+        each_loaded<most_digits>(
+            group, digits, [&](int digit) ADJOIN_LAMBDA { return table(digit, chunk); },
+            [&](int digit, int before) ADJOIN_LAMBDA { tallies.store(digit, tallies[digit] + before); });
+        each_loaded<chunk_size>(
+            group, size_of(chunk),
+            [&](int k) ADJOIN_LAMBDA {
+              return Vec<int, 2>{static_cast<int>(keys(from, chunk * chunk_size + k)),
+                                 values(from, chunk * chunk_size + k)};
+            },
+            [&](int k, const Vec<int, 2>& pair) ADJOIN_LAMBDA {
+              tallies.store(keys_start + k, pair[0]);
+              tallies.store(values_start + k, pair[1]);
+            });
+        // The keys are moved `width` at a time. Each lane counts the earlier lanes with its digit, which keeps the sort
+        // stable.
+        for (int first = 0; first < size_of(chunk); first += width) {
+          const int held = adjoin::min(size_of(chunk) - first, int{width});
+          const auto key_at = [&](int k) ADJOIN_LAMBDA -> int { return tallies[keys_start + first + k]; };
           group.each_of(held, [&](int k) ADJOIN_LAMBDA {
-            const int digit = tallies[digits + k];
-            int place = tallies[digit];
-            for (int other = 0; other < k; ++other) place += static_cast<int>(tallies[digits + other] == digit);
-            keys.store({1 - from, place}, keys(from, first + k));
-            values.store({1 - from, place}, values(from, first + k));
+            int place = tallies[digit_of(key_at(k))];
+            ADJOIN_UNROLL
+            for (int other = 0; other < width - 1; ++other)
+              place += static_cast<int>(other < k && digit_of(key_at(other) ^ key_at(k)) == 0);
+            keys.store({1 - from, place}, static_cast<std::uint32_t>(key_at(k)));
+            values.store({1 - from, place}, tallies[values_start + first + k]);
           });
-          group.each_of(held, [&](int k) ADJOIN_LAMBDA { tallies.add(tallies[digits + k], 1); });
+          group.each_of(held, [&](int k) ADJOIN_LAMBDA { tallies.add(digit_of(key_at(k)), 1); });
         }
       });
     }
   }
 
  private:
-  static constexpr int chunk_size = 256;
+  static constexpr int most_digits = 1 << most_digit_bits;
+  static constexpr int keys_start = most_digits;
+  static constexpr int values_start = keys_start + chunk_size;
 
   ADJOIN_INLINE int size_of(int chunk) const { return adjoin::min(count_ - chunk * chunk_size, int{chunk_size}); }
 
-  // Calls `write(k, the sum of read(j) for j < k)` for each k, and returns the whole sum.
-  ADJOIN_INLINE static int scan(const auto& group, int count, const auto& read, const auto& write) {
-    int total = 0;
-    for (int first = 0; first < count; first += width) {
-      auto terms = group.private_value(0);
-      group.each([&](auto item) ADJOIN_LAMBDA {
-        if (first + item.lane() < count) terms[item] = read(first + item.lane());
+  // Calls `use(k, read(k))` for each k below `count`, which is from 1 to `Most`.
+  template <int Most>
+  ADJOIN_INLINE static void each_loaded(const auto& group, int count, const auto& read, const auto& use) {
+    group.each([&](auto item) ADJOIN_LAMBDA {
+      decltype(read(0)) loaded[Most / width];
+      adjoin::unrolled<Most / width>(
+          [&](int j) ADJOIN_LAMBDA { loaded[j] = read(adjoin::min(j * width + item.lane(), count - 1)); });
+      adjoin::unrolled<Most / width>([&](int j) ADJOIN_LAMBDA {
+        if (j * width + item.lane() < count) use(j * width + item.lane(), loaded[j]);
       });
-      const auto sums = group.subgroup_inclusive_scan(terms);
+    });
+  }
+
+  // Calls `write(k, the sum of read(j) for j < k)` for each k, and returns the whole sum. Each lane takes a run of
+  // terms.
+  ADJOIN_INLINE static int scan(const auto& group, int count, const auto& read, const auto& write) {
+    constexpr int run = most_digits / width;
+    int total = 0;
+    for (int first = 0; first < count; first += run * width) {
+      auto before = group.private_value(Vec<int, run>{});
+      auto own_sums = group.private_value(0);
       group.each([&](auto item) ADJOIN_LAMBDA {
-        if (first + item.lane() < count) write(first + item.lane(), total + sums[item] - terms[item]);
+        adjoin::unrolled<run>([&](int j) ADJOIN_LAMBDA {
+          const int k = first + run * item.lane() + j;
+          before[item][j] = own_sums[item];
+          own_sums[item] += read(adjoin::min(k, count - 1)) * static_cast<int>(k < count);
+        });
+      });
+      const auto sums = group.subgroup_inclusive_scan(own_sums);
+      group.each([&](auto item) ADJOIN_LAMBDA {
+        adjoin::unrolled<run>([&](int j) ADJOIN_LAMBDA {
+          const int k = first + run * item.lane() + j;
+          if (k < count) write(k, total + sums[item] - own_sums[item] + before[item][j]);
+        });
       });
       total += group.broadcast(sums, width - 1);
     }

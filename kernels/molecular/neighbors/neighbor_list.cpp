@@ -56,15 +56,15 @@ struct Build {
   bool forced;
 
   // nvcc 13.0 crashes on more than nine parameters declared `auto`.
-  template <Workgroup Group, class Ints, class Neighbors, class Leftovers>
+  template <Workgroup Group, class Ints, class Neighbors, class Leftovers, class Waiting>
   ADJOIN_KERNEL void operator()(Group group, auto keys, Ints order, Ints table, auto anchors, auto offsets, auto slots,
                                 auto built_from, auto bounds, Neighbors neighbors, Leftovers leftovers, auto tallies,
-                                auto own_atoms, auto waiting) const {
+                                auto own_atoms, auto candidates, Waiting waiting) const {
     if (!forced && status->stale == 0) return;
     adjoin::detail::Stages stages(group, &status->stages);
     blocks.put_in_order(group, stages, keys, order, table, tallies);
     blocks.anchor(group, stages, order, anchors, offsets, slots, built_from, bounds);
-    find_neighbors(group, stages, neighbors, leftovers, own_atoms, waiting);
+    find_neighbors(group, stages, neighbors, leftovers, own_atoms, candidates, waiting);
     stages.finish([&]() ADJOIN_LAMBDA {
       status->stale = 0;
       status->skin = skin;
@@ -134,7 +134,7 @@ void build(Queue& queue, ListState& state, bool forced) {
   const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 24 : 1} * queue.info().compute_units);
   launch(queue, kernel, groups * tile_size, state.keys, state.order, state.sort_table, state.anchors, state.offsets,
          state.slots, state.built_from, state.bounds, state.neighbors, state.leftovers,
-         local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(),
+         local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(), local<Neighbor, Index{2} * tile_size>(),
          local<Neighbor, Index{longest_run + 1} * tile_size>());
 }
 

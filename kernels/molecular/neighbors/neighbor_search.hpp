@@ -26,7 +26,6 @@ ADJOIN_INLINE std::uint32_t votes_of(const Group& group, const auto& vote) {
 template <class Atoms, int Width = adjoin::detail::pack_width<float>>
 struct OwnAtoms {
   Atoms atoms;
-  Bounds bounds;
 
   // The mask of those within range of a point.
   ADJOIN_INLINE std::uint32_t near(const Vec3<float>& point, float range2) const {
@@ -38,7 +37,7 @@ struct OwnAtoms {
                                ADJOIN_LAMBDA { return Pack::load(&atoms.reference({d, pack * Width})) - point[d]; };
         mask |= Pack::bits_at_least(range2, adjoin::norm2(Vec3<Pack>{apart(0), apart(1), apart(2)})) << (pack * Width);
       });
-    } else if (squared_gap({point, point}, bounds) <= range2) {
+    } else {
       ADJOIN_UNROLL
       for (int i = 0; i < tile_size; ++i) {
         const Vec3<float> apart = Vec{atoms(0, i), atoms(1, i), atoms(2, i)} - point;
@@ -48,6 +47,23 @@ struct OwnAtoms {
     return mask;
   }
 };
+
+// Appends to a local list, which holds `count`, the neighbour `find(lane)` of each lane, unless its mask is empty. A
+// lane's place is the number of lower lanes that found one.
+ADJOIN_INLINE void append_found(const auto& group, const auto& list, int& count, const auto& find) {
+  auto own = group.private_value(Neighbor{});
+  const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
+    own[item] = find(item.lane());
+    return own[item].mask != 0;
+  });
+  if (found == 0) return;
+  // On the host a store that the next lane overwrites is cheaper than a branch.
+  group.each([&](auto item) ADJOIN_LAMBDA {
+    if (!on_gpu || own[item].mask != 0)
+      list.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
+  });
+  count += adjoin::popcount(found);
+}
 
 // Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds a run and one more tile,
 // and each run is stored once it is full. Tiles beyond the list's capacity are counted but not stored, so that the host
@@ -61,22 +77,8 @@ struct TilePacker {
   int block;
   int count = 0;
 
-  // Appends the neighbour `find(lane)` of each lane, unless its mask is empty. A lane's place is the number of lower
-  // lanes that found one.
-  template <class Find>
-  ADJOIN_INLINE void take(const Find& find) {
-    auto own = group.private_value(Neighbor{});
-    const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-      own[item] = find(item.lane());
-      return own[item].mask != 0;
-    });
-    // On the host a store that the next lane overwrites is cheaper than a branch.
-    if (!on_gpu && found == 0) return;
-    group.each([&](auto item) ADJOIN_LAMBDA {
-      if (!on_gpu || own[item].mask != 0)
-        waiting.store(count + adjoin::popcount(found & ((1U << item.lane()) - 1)), own[item]);
-    });
-    count += adjoin::popcount(found);
+  ADJOIN_INLINE void take(const auto& find) {
+    detail::append_found(group, waiting, count, find);
     if (count >= longest_run * tile_size) flush(longest_run);
   }
 
@@ -163,58 +165,95 @@ struct FindNeighbors {
   // bit set for each block that holds an excluded partner. Blocks share bits, which only costs a needless look-up.
   ADJOIN_INLINE static std::uint64_t bit_of_block(int slot) { return std::uint64_t{1} << (slot / tile_size % 64); }
 
-  ADJOIN_INLINE std::uint64_t blocks_excluded_by(int atom) const {
-    std::uint64_t bits = 0;
-    if (atom < 0) return bits;
-    for (int k = exclusions.starts[atom]; k < exclusions.starts[atom + 1]; ++k)
-      bits |= bit_of_block(slots[exclusions.partners[k]]);
+  // The union of `bits_of(slot)` over the atoms that this one excludes. A GPU has several look-ups under way at once,
+  // and repeats the last where there are too few.
+  template <class Bits>
+  ADJOIN_INLINE Bits over_excluded(int atom, const auto& bits_of) const {
+    constexpr int depth = on_gpu ? 8 : 1;
+    Bits bits = 0;
+    for (int k = exclusions.starts[atom], end = exclusions.starts[atom + 1]; k < end; k += depth) {
+      adjoin::unrolled<depth>(
+          [&](int j) ADJOIN_LAMBDA { bits |= bits_of(slots[exclusions.partners[adjoin::min(k + j, end - 1)]]); });
+    }
     return bits;
   }
 
-  // The mask of the block's atoms that the atom in `slot`, moved by `shift`, interacts with. A pair is listed only with
-  // its later slot as the neighbour, so that it is counted once. Padding lies at NaN, which is near nothing.
-  ADJOIN_INLINE std::uint32_t mask_of(int slot, const Vec3<float>& shift, int block, const auto& own, float range2,
-                                      bool may_be_excluded) const {
-    const auto [anchor, atom] = anchors[slot];
-    std::uint32_t mask = own.near(anchor + shift, range2);
-    if (!may_be_excluded || mask == 0) return mask;
-    if (slot / tile_size == block) mask &= (1U << (slot % tile_size)) - 1;
-    return mask & ~exclusions.in_block(atom, block, [&](int other) ADJOIN_LAMBDA { return slots[other]; });
+  // A candidate is a `Neighbor` whose mask is not yet known, and holds one of these instead.
+  static constexpr std::uint32_t not_excluded = 1;
+  static constexpr std::uint32_t may_be_excluded = 2;
+
+  // Gives a candidate its mask. A pair is listed only with its later slot as the neighbour, so that it is counted once.
+  // Padding lies at NaN, which is near nothing.
+  ADJOIN_INLINE Neighbor examined(Neighbor candidate, const Vec3<float>& shift, const auto& own, float range2) const {
+    const auto [anchor, atom] = anchors[candidate.slot];
+    const int block = candidate.block;
+    const std::uint32_t kind = std::exchange(candidate.mask, own.near(anchor + shift, range2));
+    if (kind == not_excluded || candidate.mask == 0) return candidate;
+    const auto bit_in_block = [&](int slot)
+                                  ADJOIN_LAMBDA { return slot / tile_size == block ? 1U << (slot % tile_size) : 0U; };
+    candidate.mask &= (bit_in_block(candidate.slot) - 1) & ~over_excluded<std::uint32_t>(atom, bit_in_block);
+    return candidate;
   }
 
+  // Only a third of the atoms of nearby blocks come within range of the block's bounds. A GPU collects those in the
+  // local list `candidates`, so that all its lanes have one to examine.
   template <class Atoms>
-  ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const Atoms& own_atoms) const {
+  ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const Atoms& own_atoms,
+                            const auto& candidates) const {
     const int block = packer.block;
     const Bounds own = tree.bounds[block];
-    const OwnAtoms<Atoms> ours{own_atoms, own};
+    const OwnAtoms<Atoms> ours{own_atoms};
     const float range = tree.range_of(own);
     auto excluded_by_lane = group.private_value(std::uint64_t{});
     group.each([&](auto item) ADJOIN_LAMBDA {
       const SortedAtom<float> anchor = anchors[block * tile_size + item.lane()];
       adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { own_atoms.store({d, item.lane()}, anchor.position[d]); });
-      excluded_by_lane[item] = blocks_excluded_by(anchor.atom);
+      if (anchor.atom >= 0)
+        excluded_by_lane[item] =
+            over_excluded<std::uint64_t>(anchor.atom, [](int slot) ADJOIN_LAMBDA { return bit_of_block(slot); });
     });
-    const std::uint64_t excluded = group.reduce(excluded_by_lane, Union{});
+    const std::uint64_t excluded = group.reduce(excluded_by_lane, Union{}) | bit_of_block(block * tile_size);
+
+    int held = 0;
+    const auto examine_held = [&]() ADJOIN_LAMBDA {
+      packer.take([&](int lane) ADJOIN_LAMBDA {
+        if (lane >= held) return Neighbor{};
+        const Neighbor candidate = candidates[lane];
+        return examined(candidate, tree.box.translation(candidate.image), ours, range * range);
+      });
+      held -= tile_size;
+      group.each_of(held, [&](int k) ADJOIN_LAMBDA { candidates.store(k, candidates[k + tile_size]); });
+    };
     tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
       const Vec3<float> shift = tree.box.translation(image);
       for_blocks_near(group, block, part, target, range, [&](int other) ADJOIN_LAMBDA {
-        const bool may_be_excluded = other == block || (excluded & bit_of_block(other * tile_size)) != 0;
-        packer.take([&](int lane) ADJOIN_LAMBDA {
-          const int slot = other * tile_size + lane;
-          return Neighbor{slot, mask_of(slot, shift, block, ours, range * range, may_be_excluded), image, block};
-        });
+        const int first = other * tile_size;
+        const std::uint32_t kind = (excluded & bit_of_block(first)) != 0 ? may_be_excluded : not_excluded;
+        if constexpr (on_gpu) {
+          detail::append_found(group, candidates, held, [&](int lane) ADJOIN_LAMBDA {
+            const Vec3<float> point = SortedAtom<float>{anchors[first + lane]}.position + shift;
+            return Neighbor{first + lane, squared_gap({point, point}, own) <= range * range ? kind : 0, image, block};
+          });
+          if (held >= tile_size) examine_held();
+        } else {
+          packer.take([&](int lane) ADJOIN_LAMBDA {
+            return examined({first + lane, kind, image, block}, shift, ours, range * range);
+          });
+        }
       });
     });
+    if (on_gpu && held > 0) examine_held();
   }
 
   template <class Group, class Neighbors, class Waiting>
   ADJOIN_INLINE void operator()(const Group& group, adjoin::detail::Stages<Group>& stages, const Neighbors& neighbors,
-                                const auto& leftovers, const auto& own_atoms, const Waiting& waiting) const {
+                                const auto& leftovers, const auto& own_atoms, const auto& candidates,
+                                const Waiting& waiting) const {
     using Packer = TilePacker<Group, Neighbors, Waiting>;
     const int blocks = tree.levels.count(0);
     stages.run(blocks * parts, [&](int job) ADJOIN_LAMBDA {
       Packer packer{group, neighbors, waiting, tile_count, job / parts};
-      search(group, packer, job % parts, own_atoms);
+      search(group, packer, job % parts, own_atoms, candidates);
       if (parts == 1) return packer.flush_all();
       packer.flush_full_tiles();
       group.each_of(tile_size, [&](int lane) ADJOIN_LAMBDA { leftovers.store({job, lane}, packer.waiting_at(lane)); });
