@@ -50,21 +50,24 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
   const std::string name = folder.stem();
   Run run(queue, read_case(folder));
   Array<float> gradient(queue, run.field.parameters().size());
-  const double forces_ms = median_ms(queue, [&] { run.evaluate(); });
+  const auto invalidated = [&] {
+    run.field.invalidate_neighbors();
+    run.evaluate();
+  };
+  const std::vector<double> ms = medians_ms(
+      queue, {[&] { run.evaluate_with_energy(); }, [&] { run.evaluate(gradient); },
+              [&] { run.field.hvp(queue, run.forces, run.x, run.box, run.x); }, invalidated, [&] { run.evaluate(); }});
+  const double forces_ms = ms[4];
   report(name + " forces", "adjoin", forces_ms);
   save(folder.parent_path() / (name + ".forces"), reals_of(queue, run.forces));
-  const auto against_forces = [&](const char* work, double ms) {
-    report(name + work, "adjoin", ms);
+  const auto against_forces = [&](const char* work, double own_ms) {
+    report(name + work, "adjoin", own_ms);
     report(name + work, "our forces", forces_ms);
   };
-  against_forces(" forces and energy", median_ms(queue, [&] { run.evaluate_with_energy(); }));
-  against_forces(" forces and parameter gradients", median_ms(queue, [&] { run.evaluate(gradient); }));
-  against_forces(" Hessian product",
-                 median_ms(queue, [&] { run.field.hvp(queue, run.forces, run.x, run.box, run.x); }));
-  against_forces(" rebuilding the list", median_ms(queue, [&] {
-                                           run.field.invalidate_neighbors();
-                                           run.evaluate();
-                                         }) - forces_ms);
+  against_forces(" forces and energy", ms[0]);
+  against_forces(" forces and parameter gradients", ms[1]);
+  against_forces(" Hessian product", ms[2]);
+  against_forces(" rebuilding the list", ms[3] - forces_ms);
 }
 
 // Each side warms up for as many steps as it then times. measuring.py reads what is saved.

@@ -75,7 +75,7 @@ class StagedSort {
               tallies.store(values_start + k, pair[1]);
             });
         // The keys are moved `width` at a time. Each lane counts the earlier lanes with its digit, which keeps the sort
-        // stable.
+        // stable. It does so without a branch, after which each load would wait for the one before.
         for (int first = 0; first < size_of(chunk); first += width) {
           const int held = adjoin::min(size_of(chunk) - first, int{width});
           const auto key_at = [&](int k) ADJOIN_LAMBDA -> int { return tallies[keys_start + first + k]; };
@@ -83,7 +83,7 @@ class StagedSort {
             int place = tallies[digit_of(key_at(k))];
             ADJOIN_UNROLL
             for (int other = 0; other < width - 1; ++other)
-              place += static_cast<int>(other < k && digit_of(key_at(other) ^ key_at(k)) == 0);
+              place += static_cast<int>(other < k) & static_cast<int>(digit_of(key_at(other) ^ key_at(k)) == 0);
             keys.store({1 - from, place}, static_cast<std::uint32_t>(key_at(k)));
             values.store({1 - from, place}, tallies[values_start + first + k]);
           });

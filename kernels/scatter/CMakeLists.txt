@@ -1,7 +1,7 @@
 adjoin_host_sources(adjoin scatter route.cpp strategy.cpp)
 
 # The kernels that do not depend on the element type.
-add_library(adjoin_scatter_kernels OBJECT indices.cpp gather.cpp counts.cpp)
+add_library(adjoin_scatter_kernels OBJECT indices.cpp itinerary.cpp gather.cpp counts.cpp)
 if(ADJOIN_BACKEND_OPENMP)
   target_sources(adjoin_scatter_kernels PRIVATE runs.cpp)
 endif()

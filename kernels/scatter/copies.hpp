@@ -40,13 +40,13 @@ struct IntoCopies : Copies<Fold> {
     for (Index cell = copied.first * copy.columns; cell < copied.end * copy.columns; ++cell)
       copy.data[cell] = this->fold.neutral();
     const Run run = scattering::run_of(item, source.count);
-    if (this->shared != nullptr) return take_wide_rows(copy, copied.end, source, targets, run);
+    if (this->shared != nullptr || source.columns > 3) return take_prefetched(copy, copied.end, source, targets, run);
     scattering::take_run(this->fold, copy, source, targets, run,
                          [](Index /*row*/, Index target) ADJOIN_LAMBDA { return target; });
   }
 
-  ADJOIN_INLINE void take_wide_rows(const Rows<Total>& copy, Index copied_end, Rows<const Source> source,
-                                    const Targets& targets, Run run) const {
+  ADJOIN_INLINE void take_prefetched(const Rows<Total>& copy, Index copied_end, Rows<const Source> source,
+                                     const Targets& targets, Run run) const {
     constexpr int ahead = 16;
     const auto totals_for = [&](Index target) ADJOIN_LAMBDA { return target < copied_end ? copy : this->totals; };
     for (Index row = run.first; row < run.end; ++row) {

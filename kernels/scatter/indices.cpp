@@ -1,6 +1,6 @@
 // The kernels that only look at indices: they check them, find their extent, and sort them into segments.
 #include <adjoin/backends/algorithms/device_wide.hpp>
-#include <adjoin/kernels/scatter/targets.hpp>
+#include <adjoin/kernels/scatter/sorting.hpp>
 #include <array>
 #include <bit>
 #include <limits>
@@ -156,26 +156,6 @@ struct FindOwners {
   }
 };
 
-// A bump allocator of index lists, all of 32 or all of 64 bits.
-struct Lists {
-  bool wide;
-  std::byte* next = nullptr;
-
-  [[nodiscard]] Index bytes(Index length) const { return round_up(length * (wide ? 8 : 4), 256); }
-  IndexList take(Index length) { return {std::exchange(next, next + bytes(length)), wide}; }
-};
-
-void copy_list(Queue& queue, const IndexList& to, const IndexList& from, Index length) {
-  const Index bytes = length * (to.wide ? 8 : 4);
-  copy(queue, Span<std::byte>(static_cast<std::byte*>(to.data), bytes),
-       Span<std::byte>(static_cast<std::byte*>(from.data), bytes));
-}
-
-struct Sorted {
-  IndexList keys;
-  IndexList order;
-};
-
 template <class Word>
 Sorted sort_as(Queue& queue, const Sorted& lists, const Sorted& spares, Index rows, Index last_key) {
   const auto words = [](const IndexList& list) { return static_cast<Word*>(list.data); };
@@ -211,10 +191,9 @@ Index tree_bytes(const Lists& memory, Index rows, Index segments) {
 
 // Takes `tree_bytes` from `memory`.
 SegmentTree build_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
-  const IndexList offsets = memory.take(targets.limit + 1);
+  const IndexList offsets = find_offsets(queue, sorted.keys, rows, targets.limit, memory);
   SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
   tree.levels = SegmentTree::levels_within(rows);
-  launch(queue, FindOffsets{}, targets.limit + 1, offsets, sorted.keys, rows);
   if (tree.levels > 0) launch(queue, FindOwners{}, tree.blocks(1), tree, sorted.keys);
   return tree;
 }
@@ -239,6 +218,22 @@ bool needs_wide_lists(const Route& route) {
 }
 
 }  // namespace
+
+Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept) {
+  Lists passing{kept.wide, QueueAccess::workspace(queue, Workspace::segments, 4 * kept.bytes(rows))};
+  const Sorted sorted = sort_rows(queue, targets, rows, passing);
+  const IndexList order = kept.take(rows);
+  const Index bytes = rows * (kept.wide ? 8 : 4);
+  copy(queue, Span<std::byte>(static_cast<std::byte*>(order.data), bytes),
+       Span<std::byte>(static_cast<std::byte*>(sorted.order.data), bytes));
+  return {sorted.keys, order};
+}
+
+IndexList find_offsets(Queue& queue, const IndexList& keys, Index rows, Index targets, Lists& memory) {
+  const IndexList offsets = memory.take(targets + 1);
+  launch(queue, FindOffsets{}, targets + 1, offsets, keys, rows);
+  return offsets;
+}
 
 Targets targets_of(Queue& queue, const Route& route) {
   const Reporter reporter(queue, route.label, faults);
@@ -292,17 +287,15 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
             .device = queue.device(),
             .memory = {},
             .bytes = bytes,
-            .tree = {}};
+            .tree = {},
+            .itinerary = {}};
   plan.memory = allocate_array(QueueAccess::stream(queue), bytes);
   kept.next = static_cast<std::byte*>(plan.memory.get());
 
   const Targets targets = linearized(queue, route, kept.take(rows));
-  Lists passing{kept.wide, QueueAccess::workspace(queue, Workspace::segments, 4 * kept.bytes(rows))};
-  const Sorted sorted = sort_rows(queue, targets, rows, passing);
-  const IndexList order = kept.take(rows);
-  copy_list(queue, order, sorted.order, rows);
-  plan.tree = build_tree(queue, targets, {sorted.keys, order}, rows, kept);
+  plan.tree = build_tree(queue, targets, sort_and_keep(queue, targets, rows, kept), rows, kept);
   plan.tree.levels = SegmentTree::levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
+  plan.itinerary = make_itinerary(queue, plan.tree, targets);
   queue.synchronize();
   return std::make_shared<const Plan>(std::move(plan));
 }

@@ -119,7 +119,7 @@ class ScatterPlan {
   [[nodiscard]] Indices<Arity> extents() const { return detail::scattering::extents_from<Arity>(plan_->size); }
 
   /// The device memory that it holds.
-  [[nodiscard]] Index bytes() const { return plan_->bytes; }
+  [[nodiscard]] Index bytes() const { return plan_->bytes + plan_->itinerary.bytes; }
 
   /// An argument for kernels of your own, valid as long as the plan is.
   [[nodiscard]] Segments segments() const { return plan_->tree; }

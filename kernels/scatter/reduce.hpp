@@ -3,6 +3,7 @@
 
 #include <adjoin/backends/algorithms/fill.hpp>
 #include <adjoin/kernels/scatter/copies.hpp>
+#include <adjoin/kernels/scatter/nearby.hpp>
 #include <adjoin/kernels/scatter/operators.hpp>
 #include <adjoin/kernels/scatter/streamed.hpp>
 #include <adjoin/kernels/scatter/unsorted.hpp>
@@ -132,6 +133,9 @@ void reduce_rows(Queue& queue, const Route& route, const Fold& fold, const Rows<
   if (choice.strategy != ScatterStrategy::segments)
     return scattering::reduce_unsorted(queue, route, choice, fold, destination, source, start);
 
+  if constexpr (on_gpu && Fold::adds && Fold::takes_packs) {
+    if (route.plan && scattering::reduce_nearby(queue, *route.plan, fold, destination, source, start)) return;
+  }
   if constexpr (!on_gpu && Fold::adds && Fold::takes_packs) {
     if (choice.is_streamed) return scattering::reduce_streamed(queue, route, fold, destination, source, start);
   }

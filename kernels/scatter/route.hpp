@@ -91,6 +91,26 @@ struct IndexArray {
   bool is_signed[4] = {};
 };
 
+// An order of work in which a GPU reads a large source from start to end, though the segments' rows lie all over it.
+// Its lists lie in `memory`, which is null if the plan has no itinerary.
+struct Itinerary {
+  // A tile is consecutive rows of the source that fit the cache, if each has at most `widest_row` bytes.
+  static constexpr Index tile_rows = Index{1} << 21;
+  static constexpr Index widest_row = 16;
+  static constexpr Index fewest_tiles = 8;
+
+  native::Handle memory;
+  Index bytes = 0;
+
+  // If all segments are short: their rows in each tile, as segments of their own, one tile after another.
+  SegmentTree pieces;
+
+  // Otherwise: the lowest level's blocks in the order of their first rows. Then the first row of each of those, the
+  // second of each, and so on.
+  IndexList blocks;
+  IndexList rows;
+};
+
 // What a `ScatterPlan` holds: checked and sorted indices. The lists of `tree` lie in `memory`.
 struct Plan {
   Dims positions;
@@ -100,6 +120,7 @@ struct Plan {
   native::Handle memory;
   Index bytes = 0;
   SegmentTree tree;
+  Itinerary itinerary;
 };
 
 // Where each row of one operation goes, given by either `indices` or `plan`. `positions()` is the shape of the index
@@ -156,6 +177,9 @@ struct Choice {
 };
 
 inline constexpr int local_group_size = 256;
+
+// A host thread with fewer elements than this costs more than it saves.
+inline constexpr Index least_share = Index{1} << 14;
 
 // From this size on, a row costs so much more than its index that extra work on the indices pays.
 inline constexpr Index wide_row_bytes = 128;

@@ -161,7 +161,7 @@ struct SegmentTree : Segments {
     return (static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length))) - 1) / level_bits;
   }
 
-  ADJOIN_INLINE static Index span(int level) { return Index{1} << (level_bits * level); }
+  ADJOIN_INLINE static constexpr Index span(int level) { return Index{1} << (level_bits * level); }
   ADJOIN_INLINE Index blocks(int level) const { return rows >> (level_bits * level); }
   ADJOIN_INLINE int levels_for(Index length) const { return length > longest_plain ? levels : 0; }
 

@@ -4,7 +4,7 @@
 namespace adjoin::detail::scattering {
 namespace {
 
-constexpr Index block_rows = Index{1} << SegmentTree::level_bits;
+constexpr Index block_rows = SegmentTree::span(1);
 
 struct FindReach {
   static constexpr const char* label = "adjoin::scatter::reach";
@@ -86,7 +86,6 @@ const Run* find_shared_targets(Queue& queue, Targets targets, Index rows, int th
 CountedSegments count_segments(Queue& queue, const Targets& targets, Index rows) {
   const Index segments = targets.limit;
   // A thread should have several rows for each of its cursors. The gaps keep threads out of each other's cache lines.
-  constexpr Index least_share = Index{1} << 14;
   const Index threads = std::clamp<Index>(rows / std::max(8 * segments, least_share), 1, queue.info().compute_units);
   const Index stride = segments + 64;
   const Rows<Index> counts{workspace_for<Index>(queue, Workspace::counts, threads, stride), threads, segments, stride};

@@ -47,7 +47,6 @@ Choice in_order(const Sizes& job, bool has_plan) {
 // A thread's private copy must be cleared and merged, so it pays only if several source rows fall on each of its rows.
 // If that leaves too few threads busy, wide rows are sorted, and narrow ones may take atomics.
 Choice for_host(const Sizes& job) {
-  constexpr Index least_share = Index{1} << 14;
   const Index busy = std::min<Index>(job.elements() / least_share, job.units);
   const Choice copied = with_copies(job, std::min(busy, 1 + job.rows_per_segment() / 4));
   if (Index{2} * copied.workers > busy) return copied;

@@ -120,13 +120,13 @@ class Torch(Library):
             return
         if not like.is_cuda or _core.backend == "openmp":
             raise ValueError(f"{name} is on the device {like.device}, and this build is for {_core.backend}")
-        self.gpu = like.device.index
-        stream = torch.cuda.current_stream(self.gpu)
-        # The default stream has one handle for all devices, which means the current one.
-        if torch.cuda.current_device() == self.gpu:
-            self.stream = stream.cuda_stream
+        self.gpu = self._device.index
+        # The default stream has one handle for all devices, which means the current one. These two functions are what
+        # PyTorch's compiled graphs call; the public ones take as long as a small molecule does.
+        if torch._C._cuda_getDevice() == self.gpu:
+            self.stream = torch._C._cuda_getCurrentRawStream(self.gpu)
         else:
-            stream.synchronize()
+            torch.cuda.current_stream(self.gpu).synchronize()
 
     def take(self, name: str, value: Any) -> Array:
         if not isinstance(value, self._torch.Tensor):

@@ -22,6 +22,40 @@ float in_blocks(const std::vector<float>& sorted, Index first, Index end, Index 
   return total;
 }
 
+// Scatters random rows by the indices, of which any that equal `places` are skipped.
+void check_order(std::mt19937& engine, const std::vector<int>& indices, Index places, Index columns) {
+  const Index rows = std::ssize(indices);
+  std::vector<float> values(rows * columns);
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>(-1, 1)(engine); });
+
+  std::vector<std::vector<Index>> segments(places + 1);
+  for (Index row = 0; row < rows; ++row) segments[indices[row]].push_back(row);
+  std::vector<float> sums(places * columns);
+  std::vector<float> means = sums;
+  for (Index column = 0; column < columns; ++column) {
+    std::vector<float> sorted;
+    for (Index place = 0; place < places; ++place) {
+      const Index length = std::ssize(segments[place]);
+      for (const Index row : segments[place]) sorted.push_back(values[row * columns + column]);
+      const Index end = std::ssize(sorted);
+      const float total = in_blocks(sorted, end - length, end, length > 128 ? Index{1} << 20 : 1);
+      sums[place * columns + column] = 5 + total;
+      means[place * columns + column] = length == 0 ? 5 : 5 + total / static_cast<float>(length);
+    }
+  }
+
+  const auto x = to_device(queue(), values);
+  const Span<const float, 2> source(x.data(), rows, columns);
+  const auto list = to_device(queue(), indices);
+  const auto check = [&](const auto& given, ScatterStrategy strategy) {
+    const ScatterOptions<float> options{places, 5.0F, strategy, OutOfRange::skip};
+    CHECK(host(scatter(queue(), Sum{}, source, given, options)) == sums);
+    CHECK(host(scatter(queue(), Mean{}, source, given, options)) == means);
+  };
+  check(list, ScatterStrategy::segments);
+  check(ScatterPlan(queue(), list, places, OutOfRange::skip), ScatterStrategy::automatic);
+}
+
 }  // namespace
 
 TEST_CASE("a sum by segments has the same bits on every run, thread count and backend") {
@@ -49,36 +83,21 @@ TEST_CASE("sums and means by segments round in the manual's order, whatever the 
     const Index columns = seed % 3 == 0 ? 3 : 1;
     std::vector<int> indices = random_indices(engine, rows, places + 1, seed % 8 < 4 ? 1 : 4);
     if (seed % 5 == 0) std::ranges::sort(indices);
-    std::vector<float> values(rows * columns);
-    std::ranges::generate(values, [&] { return std::uniform_real_distribution<float>(-1, 1)(engine); });
     CAPTURE(seed);
+    check_order(engine, indices, places, columns);
+  }
+}
 
-    std::vector<std::vector<Index>> segments(places + 1);
-    for (Index row = 0; row < rows; ++row) segments[indices[row]].push_back(row);
-    std::vector<float> sums(places * columns);
-    std::vector<float> means = sums;
-    for (Index column = 0; column < columns; ++column) {
-      std::vector<float> sorted;
-      for (Index place = 0; place < places; ++place) {
-        const Index length = std::ssize(segments[place]);
-        for (const Index row : segments[place]) sorted.push_back(values[row * columns + column]);
-        const Index end = std::ssize(sorted);
-        const float total = in_blocks(sorted, end - length, end, length > 128 ? Index{1} << 20 : 1);
-        sums[place * columns + column] = 5 + total;
-        means[place * columns + column] = length == 0 ? 5 : 5 + total / static_cast<float>(length);
-      }
-    }
-
-    const auto x = to_device(queue(), values);
-    const Span<const float, 2> source(x.data(), rows, columns);
-    const auto list = to_device(queue(), indices);
-    const auto check = [&](const auto& given, ScatterStrategy strategy) {
-      const ScatterOptions<float> options{places, 5.0F, strategy, OutOfRange::skip};
-      CHECK(host(scatter(queue(), Sum{}, source, given, options)) == sums);
-      CHECK(host(scatter(queue(), Mean{}, source, given, options)) == means);
-    };
-    check(list, ScatterStrategy::segments);
-    check(ScatterPlan(queue(), list, places, OutOfRange::skip), ScatterStrategy::automatic);
+TEST_CASE("a GPU keeps that order where a plan's itinerary takes the rows tile by tile, or its blocks in turn") {
+  if (!on_gpu || test::sized(false, true)) SKIP("only a GPU has itineraries, and only for millions of rows");
+  using detail::scattering::Itinerary;
+  constexpr Index rows = (Itinerary::fewest_tiles - 1) * Itinerary::tile_rows + 12'345;
+  std::mt19937 engine(1);
+  for (const auto& [places, columns, power] : {std::tuple{rows / 40, 3, 1}, {Index{50}, 1, 1}, {rows / 40, 2, 4}}) {
+    CAPTURE(places, columns, power);
+    const std::vector<int> indices = random_indices(engine, rows, places + 1, power);
+    CHECK(ScatterPlan(queue(), to_device(queue(), indices), places, OutOfRange::skip).bytes() > 12 * rows);
+    check_order(engine, indices, places, columns);
   }
 }
 

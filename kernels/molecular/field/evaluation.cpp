@@ -185,6 +185,12 @@ void prepare_tails(const Pass<S>& pass, Span<const S> given) {
   tails.valid = true;
 }
 
+// A dispersion correction depends on no position, so it has tangents only if the parameters have.
+template <class S>
+bool skips_tails(const Pass<S>& pass) {
+  return pass.only_tangents && !pass.parameters_vary && pass.model->offsets.size() == 0;
+}
+
 // Computes what depends on the parameters alone, unless the last evaluation has, and adds the offsets to those of the
 // pass. The dispersion corrections exert no force, so they are skipped if only forces are wanted.
 template <class S>
@@ -197,7 +203,7 @@ void prepare(Pass<S>& pass) {
     if (work.offset_parameters.size() > 0) apply_offsets(pass, given, work.offset_parameters.span(), false);
     work.prepared = true;
   }
-  if (!work.tails.valid && (pass.energy || pass.virial || pass.parameter_gradients.wanted()))
+  if (!work.tails.valid && !skips_tails(pass) && (pass.energy || pass.virial || pass.parameter_gradients.wanted()))
     prepare_tails(pass, given);
   if (work.offset_parameters.size() > 0) pass.parameters = work.offset_parameters;
 }
@@ -258,7 +264,7 @@ void finish_parameter_gradients(const Pass<S>& pass) {
         pass.parameter_gradients,
         tail_particles(pass, pairs),
         pairs.tail ? tail_weights(*pairs.tail, model.atom_count, pass.box.volume()) : TailWeights{},
-        work.tails.moments[force],
+        skips_tails(pass) ? Span<const Moments<InDouble<S>>>() : work.tails.moments[force],
         {work.tails.gradients, 0}};
     launch(queue, kernel, Indices<2>{model.frames, model.atom_count},
            read_only(work.site_gradients.values().rows(static_cast<Index>(force) * count, count)));
@@ -332,8 +338,8 @@ void Evaluator<S>::run(Queue& queue, Model& model, const Inputs<S>& inputs, cons
   work.cells.totals.flush(queue);
   work.gradient.flush(queue);
   launch(queue,
-         Finish<S>{work.tails.coefficient, 1 / pass.box.volume(), work.cells.layout, model.frames,
-                   pass.energy || pass.virial},
+         Finish<S>{skips_tails(pass) ? Span<InDouble<S>>() : work.tails.coefficient.span(), 1 / pass.box.volume(),
+                   work.cells.layout, model.frames, pass.energy || pass.virial},
          model.frames * adjoin::max(model.atom_count, Index{first_force_cell}), outputs.energies,
          outputs.force_energies, outputs.forces, outputs.virials, work.cells.totals.values(), work.gradient.values(),
          pass.positions, Reporter(queue, "adjoin::molecular::ForceField", non_finite_coordinate));

@@ -27,6 +27,7 @@ struct Inputs {
   Box box;
   bool same_parameters;  // Whether they are those of the last evaluation, so that tables made from them are valid.
   bool parameters_vary;  // Whether they may have tangents.
+  bool only_tangents = false;  // Whether the results' values may be wrong.
 };
 
 template <class S>

@@ -7,6 +7,8 @@ namespace {
 using adjoin::detail::as_parts;
 using adjoin::detail::workspace_span;
 
+constexpr const char* differentiate_name = "adjoin::molecular::ForceField::differentiate";
+
 void require_size_or_none(const char* operation, const char* name, Index actual, Index needed) {
   if (actual != 0) require_size(operation, name, actual, needed);
 }
@@ -124,11 +126,39 @@ template <Precision Real>
 void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
                                         Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
                                         const Direction<Real>& direction, Real factor) {
+  state_->check(differentiate_name, results);
+  state_->check(differentiate_name, changes);
+  using R = Results<Real>;
+  detail::WantedDuals wanted;
+  const auto is_wanted = [&](auto member) {
+    wanted.values = wanted.values || (results.*member).size() > 0;
+    return (results.*member).size() > 0 || (changes.*member).size() > 0;
+  };
+  wanted.energies = is_wanted(&R::energies);
+  wanted.forces = is_wanted(&R::forces);
+  wanted.virials = is_wanted(&R::virials);
+  wanted.parameter_gradients = is_wanted(&R::parameter_gradients);
+  wanted.force_energies = is_wanted(&R::force_energies);
+  const auto outputs = evaluate_duals(queue, wanted, positions, values, box, direction);
+
+  const auto split = [&]<class Plain>(Span<Dual<Plain>> output, auto member) {
+    detail::split_duals<Plain>(queue, as_parts<Plain>(results.*member), as_parts<Plain>(changes.*member), output,
+                               factor);
+  };
+  split(outputs.energies, &R::energies);
+  split(as_parts<Dual<Real>>(outputs.forces), &R::forces);
+  split(outputs.virials, &R::virials);
+  split(outputs.parameter_gradients, &R::parameter_gradients);
+  split(outputs.force_energies, &R::force_energies);
+}
+
+template <Precision Real>
+detail::Outputs<Dual<Real>> ForceField<Real>::evaluate_duals(Queue& queue, const detail::WantedDuals& wanted,
+                                                             Span<const Vec3<Real>> positions, Span<const Real> values,
+                                                             const Box& box, const Direction<Real>& direction) {
   using S = Dual<Real>;
-  constexpr const char* name = "adjoin::molecular::ForceField::differentiate";
+  constexpr const char* name = differentiate_name;
   State& state = *state_;
-  state.check(name, results);
-  state.check(name, changes);
   state.check(name, positions, values, box);
   require_size_or_none(name, "the direction of the positions", direction.positions.size(), positions.size());
   require_size_or_none(name, "the direction of the parameters", direction.parameters.size(), values.size());
@@ -142,32 +172,25 @@ void ForceField<Real>::differentiate_at(Queue& queue, const Results<Real>& resul
   detail::make_duals(queue, as_parts<S>(duals.positions.span()), as_parts<const Real>(positions),
                      as_parts<const Real>(direction.positions));
 
-  const auto buffer = [&](auto& array, auto member, Index reals) {
-    return workspace_span(queue, array, reals * std::max((results.*member).size(), (changes.*member).size()));
+  const detail::Model& model = state.model;
+  const auto buffer = [&](auto& array, bool is_wanted, Index for_each_frame) {
+    return workspace_span(queue, array, is_wanted ? model.frames * for_each_frame : 0);
   };
-  using R = Results<Real>;
-  const detail::Outputs<S> outputs{buffer(duals.energies, &R::energies, sizeof(Energies) / sizeof(double)),
-                                   buffer(duals.forces, &R::forces, 1), buffer(duals.virials, &R::virials, 6),
-                                   buffer(duals.parameter_gradients, &R::parameter_gradients, 1),
-                                   buffer(duals.force_energies, &R::force_energies, 1)};
+  const detail::Outputs<S> outputs{buffer(duals.energies, wanted.energies, sizeof(Energies) / sizeof(double)),
+                                   buffer(duals.forces, wanted.forces, model.atom_count),
+                                   buffer(duals.virials, wanted.virials, 6),
+                                   buffer(duals.parameter_gradients, wanted.parameter_gradients, model.parameter_count),
+                                   buffer(duals.force_energies, wanted.force_energies, model.force_count)};
   duals.evaluator.run(queue, state.model,
                       {.positions = duals.positions,
                        .parameters = duals.parameters,
                        .box = box,
                        .same_parameters = same,
-                       .parameters_vary = vary},
+                       .parameters_vary = vary,
+                       .only_tangents = !wanted.values},
                       outputs);
   duals.has_own_parameters = own;
-
-  const auto split = [&]<class Plain>(Span<Dual<Plain>> output, auto member) {
-    detail::split_duals<Plain>(queue, as_parts<Plain>(results.*member), as_parts<Plain>(changes.*member), output,
-                               factor);
-  };
-  split(outputs.energies, &R::energies);
-  split(as_parts<S>(outputs.forces), &R::forces);
-  split(outputs.virials, &R::virials);
-  split(outputs.parameter_gradients, &R::parameter_gradients);
-  split(outputs.force_energies, &R::force_energies);
+  return outputs;
 }
 
 template <Precision Real>

@@ -10,6 +10,7 @@
 // and sites.cpp, and those that the system's listed forces have added through `ForceSetup` (setup.hpp).
 #pragma once
 
+#include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/backends/runtime/array.hpp>
 #include <adjoin/kernels/molecular/energy/cell.hpp>
 #include <adjoin/kernels/molecular/system/parameters.hpp>
@@ -91,12 +92,23 @@ template <class Real>
 struct AddForces;
 template <class Real>
 class FrameField;
+template <class S>
+struct Outputs;
+
+// Which results an evaluation in dual numbers gives, and whether their values are wanted beside their tangents.
+struct WantedDuals {
+  bool values = false;
+  bool energies = false;
+  bool forces = false;
+  bool virials = false;
+  bool parameter_gradients = false;
+  bool force_energies = false;
+};
 
 template <class Real>
 struct ForceScratch {
   Array<Energies> energies;
   Array<Vec3<Real>> forces;
-  Array<Real> parameter_gradients;
 };
 
 // The inputs and the results of an evaluation that gives third derivatives.
@@ -152,6 +164,10 @@ class ForceField {
   void differentiate_at(Queue& queue, const Results<Real>& results, const Results<Real>& changes,
                         Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
                         const Direction<Real>& direction, Real factor);
+  // Its results lie in the field's own buffers.
+  detail::Outputs<Dual<Real>> evaluate_duals(Queue& queue, const detail::WantedDuals& wanted,
+                                             Span<const Vec3<Real>> positions, Span<const Real> values, const Box& box,
+                                             const Direction<Real>& direction);
   detail::ForceScratch<Real>& scratch();
   detail::TwiceDualArrays& twice_dual_arrays(Queue& queue);
   void evaluate_twice_dual(Queue& queue, const Box& box, Span<detail::TwiceDual> energies = {});

@@ -3,22 +3,22 @@
 #pragma once
 
 #include <adjoin/kernels/molecular/energy/second_order.hpp>
-#include <adjoin/kernels/molecular/field/force_field.hpp>
+#include <adjoin/kernels/molecular/field/evaluation.hpp>
 
 namespace adjoin::molecular {
 namespace detail {
 
-// Adds `scale` times the changes. If there is a weight and it is not 0, it also subtracts `scale * weight[0]` times the
-// values.
+// Adds `scale` times the tangents. If there is a weight and it is not 0, it also subtracts `scale * weight[0]` times
+// the values.
 struct AddResults {
   static constexpr const char* label = "adjoin::molecular::add_forces";
   double scale;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto changes, auto values, auto weight) const {
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto to, auto duals, auto weight) const {
     using Real = real_t<decltype(to)>;
-    to.add(item.index(), static_cast<Real>(scale) * changes[item.index()]);
-    if (weight.size() > 0 && weight[0] != 0)
-      to.add(item.index(), static_cast<Real>(-scale * weight[0]) * values[item.index()]);
+    const Dual<Real> dual = duals[item.index()];
+    to.add(item.index(), static_cast<Real>(scale) * dual.tangent[0]);
+    if (weight.size() > 0 && weight[0] != 0) to.add(item.index(), static_cast<Real>(-scale * weight[0]) * dual.value);
   }
 };
 
@@ -42,16 +42,11 @@ struct AddForces {
   Box box;
   ADJOIN_FIELDS(field, energy, forces, positions, parameters, box)
 
-  // Results that lie in the field's scratch memory, which holds two sets. `which` is 0 or 1.
-  Results<Real> scratch_results(Queue& queue, int which, bool with_parameters) const {
+  // Results that lie in the field's scratch memory.
+  Results<Real> scratch_results(Queue& queue) const {
     ForceScratch<Real>& scratch = field->scratch();
-    if (scratch.energies.size() == 0)
-      scratch = {{queue, 2}, {queue, 2 * positions.size()}, {queue, 2 * parameters.size()}};
-    const auto half = [&](auto& array, Index count) { return array.span().rows(which * count, count); };
-    return {half(scratch.energies, energy.size()),
-            half(scratch.forces, positions.size()),
-            {},
-            half(scratch.parameter_gradients, with_parameters ? parameters.size() : 0)};
+    if (scratch.energies.size() == 0) scratch = {{queue, 1}, {queue, positions.size()}};
+    return {.energies = scratch.energies.span().rows(0, energy.size()), .forces = scratch.forces};
   }
 
   void add(Queue& queue, Span<double> to_energy, Span<Vec3<Real>> to_forces, const Results<Real>& results) const {
@@ -60,13 +55,13 @@ struct AddForces {
   }
 
   void run(Queue& queue) const {
-    const Results<Real> results = scratch_results(queue, 0, false);
+    const Results<Real> results = scratch_results(queue);
     field->evaluate_at(queue, results, positions, parameters, box);
     add(queue, energy, forces, results);
   }
 
   void forward(Queue& queue, auto& tangents) const {
-    const Results<Real> changes = scratch_results(queue, 0, false);
+    const Results<Real> changes = scratch_results(queue);
     field->differentiate_at(queue, {}, changes, positions, parameters, box,
                             {tangents.of(positions), tangents.of(parameters)}, 1);
     add(queue, tangents.of(energy), tangents.of(forces), changes);
@@ -75,16 +70,16 @@ struct AddForces {
   // The forces are minus a gradient, and the Hessian is symmetric. So the positions' adjoint is the change of the
   // forces along the forces' adjoint, which one evaluation in dual numbers gives.
   void reverse(Queue& queue, auto& adjoints) const {
-    const Results<Real> results = energy.size() > 0 ? scratch_results(queue, 0, true) : Results<Real>{};
-    const Results<Real> changes = scratch_results(queue, 1, true);
-    field->differentiate_at(queue, results, changes, positions, parameters, box, {adjoints.of(forces), {}}, 1);
-    const auto add_to = [&](const auto& input, auto member, double scale) {
-      adjoin::launch(queue, AddResults{scale}, input.size(), adjoin::own(adjoints.of(input)),
-                     adjoin::read_only(changes.*member), adjoin::read_only(results.*member),
+    using adjoin::detail::as_parts;
+    const Outputs<Dual<Real>> duals =
+        field->evaluate_duals(queue, {.values = energy.size() > 0, .forces = true, .parameter_gradients = true},
+                              positions, parameters, box, {adjoints.of(forces), {}});
+    const auto add_to = [&](Span<Real> to, Span<const Dual<Real>> from, double scale) {
+      adjoin::launch(queue, AddResults{scale}, from.size(), adjoin::own(to), from,
                      adjoin::read_only(adjoints.of(energy)));
     };
-    add_to(positions, &Results<Real>::forces, 1);
-    add_to(parameters, &Results<Real>::parameter_gradients, -1);
+    add_to(as_parts<Real>(adjoints.of(positions)), as_parts<Dual<Real>>(duals.forces), 1);
+    add_to(adjoints.of(parameters), duals.parameter_gradients, -1);
   }
 
   template <class Shadows>

@@ -101,7 +101,7 @@ struct Strain {
 // Into how many parts each block's search is split, to give the device enough jobs. The split changes the tiles, and so
 // the last bits of sums. That is why it depends on the backend alone, and not on the device's size or the thread count.
 int search_parts(Index blocks) {
-  const Index jobs_wanted = on_gpu ? 8192 : 16;
+  const Index jobs_wanted = on_gpu ? 4096 : 16;
   return static_cast<int>(std::bit_floor(std::clamp<std::uint64_t>(jobs_wanted / std::max<Index>(blocks, 1), 1, 8)));
 }
 
@@ -131,11 +131,11 @@ void build(Queue& queue, ListState& state, bool forced) {
                      .counts_on_host = state.counts_on_host.data(),
                      .skin = state.skin,
                      .forced = forced};
-  const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 24 : 1} * queue.info().compute_units);
+  const Index groups = std::min(state.block_count * parts, Index{on_gpu ? 16 : 1} * queue.info().compute_units);
   launch(queue, kernel, groups * tile_size, state.keys, state.order, state.sort_table, state.anchors, state.offsets,
          state.slots, state.built_from, state.bounds, state.neighbors, state.leftovers,
          local<int, StagedSort::local_ints>(), local<float, 3, tile_size>(), local<Neighbor, Index{2} * tile_size>(),
-         local<Neighbor, Index{longest_run + 1} * tile_size>());
+         local<Neighbor, Index{tiles_at_once + 1} * tile_size>());
 }
 
 // Reads a count in pinned memory without waiting. The load is atomic because the device may be writing it.

@@ -65,9 +65,12 @@ ADJOIN_INLINE void append_found(const auto& group, const auto& list, int& count,
   count += adjoin::popcount(found);
 }
 
-// Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds a run and one more tile,
-// and each run is stored once it is full. Tiles beyond the list's capacity are counted but not stored, so that the host
-// learns how far to grow the list.
+// How many tiles are stored at once. A GPU's groups would queue at the counter if each claimed one tile at a time.
+inline constexpr int tiles_at_once = on_gpu ? 4 : longest_run;
+
+// Packs one block's neighbours into tiles. They collect in `waiting`, a local array that holds one tile more than are
+// stored at once. Tiles beyond the list's capacity are counted but not stored, so that the host learns how far to grow
+// the list.
 template <class Group, class Neighbors, class Waiting>
 struct TilePacker {
   Group group;
@@ -79,7 +82,7 @@ struct TilePacker {
 
   ADJOIN_INLINE void take(const auto& find) {
     detail::append_found(group, waiting, count, find);
-    if (count >= longest_run * tile_size) flush(longest_run);
+    if (count >= tiles_at_once * tile_size) flush(tiles_at_once);
   }
 
   ADJOIN_INLINE Neighbor waiting_at(int place) const {
@@ -87,11 +90,11 @@ struct TilePacker {
   }
 
   ADJOIN_INLINE void flush_full_tiles() {
-    if (longest_run > 1 && count >= tile_size) flush(count / tile_size);
+    if (count >= tile_size) flush(count / tile_size);
   }
 
   ADJOIN_INLINE void flush_all() {
-    if (count > 0) flush(longest_run > 1 ? adjoin::detail::ceil_div(count, int{tile_size}) : 1);
+    if (count > 0) flush(adjoin::detail::ceil_div(count, int{tile_size}));
   }
 
   // Stores the first tiles as a run, padded with empty masks, and moves the remaining neighbours to the front.

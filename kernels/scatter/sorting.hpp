@@ -1,0 +1,31 @@
+// Sorts rows by their targets, into lists that a plan or a queue's workspace holds. indices.cpp has the definitions.
+#pragma once
+
+#include <adjoin/kernels/scatter/targets.hpp>
+
+namespace adjoin::detail::scattering {
+
+// A bump allocator of index lists, all of 32 or all of 64 bits.
+struct Lists {
+  bool wide;
+  std::byte* next = nullptr;
+
+  [[nodiscard]] Index bytes(Index length) const { return round_up(length * (wide ? 8 : 4), 256); }
+  IndexList take(Index length) { return {std::exchange(next, next + bytes(length)), wide}; }
+};
+
+struct Sorted {
+  IndexList keys;
+  IndexList order;
+};
+
+// The keys stay in the queue's workspace, and the order is copied to a list that is taken from `kept`.
+Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept);
+
+// For each target and one more, the place where its rows start. The list is taken from `memory`.
+IndexList find_offsets(Queue& queue, const IndexList& keys, Index rows, Index targets, Lists& memory);
+
+// An empty one, where it would not pay.
+Itinerary make_itinerary(Queue& queue, const SegmentTree& tree, Targets targets);
+
+}  // namespace adjoin::detail::scattering
