@@ -1,6 +1,7 @@
 """GROMACS's side of the benchmark of whole steps. It gets the System term for term, with our PME grid and α."""
 
 import math
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -142,8 +143,11 @@ def steps(folder: Path, on_gpu: bool) -> Iterator[Result]:
         # It times the second half of its run.
         run = ["mdrun", "-ntmpi", "1", "-ntomp", thread_count(), "-resethway", "-noconfout", "-notunepme"]
         placement = ["-nb", "gpu", "-pme", "gpu", "-bonded", "gpu", "-update", "gpu"] if on_gpu else ["-nb", "cpu"]
+        environment = os.environ | ({"GMX_CUDA_GRAPH": "1"} if on_gpu else {})
         for command in (["grompp", "-maxwarn", "2"], run + placement):
-            finished = subprocess.run(["gmx", "-nobackup", *command], cwd=folder, capture_output=True, text=True)
+            finished = subprocess.run(
+                ["gmx", "-nobackup", *command], cwd=folder, env=environment, capture_output=True, text=True
+            )
             if finished.returncode != 0:
                 raise RuntimeError(f"gmx {command[0]} failed:\n{finished.stderr}")
         log = (folder / "md.log").read_text()

@@ -35,9 +35,10 @@ Index product_of(auto factors) { return std::accumulate(factors.begin(), factors
 
 Index bytes_of(const ArraySlot& array) { return array.end - array.begin; }
 
-// An adjoint needs more registers than its kernel, so the kernel's groups may not fit a multiprocessor.
-void shrink_groups(AdjointCall& call) {
-  constexpr int largest_group = 256;
+// An adjoint needs more registers than its kernel, so the kernel's groups may not fit a multiprocessor. Smaller ones
+// also leave fewer registers unused. An adjoint with a stack has a fixed number of groups, and needs their threads.
+void shrink_groups(AdjointCall& call, bool has_stack) {
+  const int largest_group = has_stack ? 256 : 128;
   call.group_count = 1;
   for (std::size_t d = 0; d < call.extents.size(); ++d) {
     int& extent = call.group_shape[d];
@@ -219,7 +220,7 @@ void throw_adjoint_missing(const std::string& label) {
 
 void run_adjoint(Queue& queue, const GeneratedAdjoint& adjoint, AdjointCall call) {
   if (call.group_count == 0) return;
-  if (on_gpu && !adjoint.asks_about_groups) shrink_groups(call);
+  if (on_gpu && !adjoint.asks_about_groups) shrink_groups(call, adjoint.record_words > 0);
   Planner planner(queue, adjoint, call);
   Allowance allowance = planner.first_allowance();
   planner.run(allowance, {});

@@ -20,7 +20,7 @@ constexpr Index centring_interval = 10'000;
 
 // A GPU's pairs cost as much as the list holds. The host skips the pairs beyond the cutoff cheaply, and rebuilds
 // dearly.
-constexpr double usual_skin = on_gpu ? 0.15 : 0.2;
+constexpr double usual_skin = on_gpu ? 0.17 : 0.2;
 
 using detail::converted;
 
