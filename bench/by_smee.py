@@ -70,21 +70,21 @@ class Step:
         frames = len(positions) // sum(counts)
         parts = (10 * positions).split([frames * count for count in counts])
         self.conformers = [part.reshape(frames, -1, 3).clone().requires_grad_() for part in parts]
+        self.gradients: list[Any] = []
 
-    def run(self) -> list[Any]:
-        gradients = []
-        for (topology, field), x in zip(self.molecules, self.conformers, strict=True):
+    def run(self, count: int | None = None) -> None:
+        """On the first `count` molecules, or on all."""
+        self.gradients = []
+        for (topology, field), x in zip(self.molecules[:count], self.conformers[:count], strict=True):
             energies = smee.compute_energy(topology, field, x)
             (slopes,) = torch.autograd.grad(energies.sum(), x, create_graph=True)
             loss = KJ_PER_KCAL**2 * (energies.square().sum() + 100 * slopes.square().sum())
-            gradients.append(torch.autograd.grad(loss, [potential.parameters for potential in field.potentials]))
-        return gradients
+            self.gradients.append(torch.autograd.grad(loss, [potential.parameters for potential in field.potentials]))
 
     def valence_gradients(self) -> dict[str, Any]:
-        """In our units. The others cannot be compared, since smee's 1-4 pairs follow their atoms' parameters."""
-        gradients = self.run()
+        """The last run's, in our units. The others differ, since smee's 1-4 pairs follow their atoms' parameters."""
         return {
-            ours: factor * torch.cat([each[potential][:, column] for each in gradients]).cpu().numpy()
+            ours: factor * torch.cat([each[potential][:, column] for each in self.gradients]).cpu().numpy()
             for potential, (_, _, names) in enumerate(VALENCE.values())
             for column, (ours, factor) in enumerate(names.values())
         }

@@ -67,9 +67,11 @@ def force_matching(folder: Path, device: str, wait: Any) -> Iterator[Result]:
     import by_smee
 
     theirs = by_smee.Step(molecules, x)
+    theirs.run(20)
+    ms = median_ms(theirs.run, wait)
     for column, values in theirs.valence_gradients().items():
         require_close(f"{work}, {column}", gradient[batch.columns[column]], values, 1e-5)
-    yield {"work": work, "by": by_smee.NAME, "ms": median_ms(theirs.run, wait)}
+    yield {"work": work, "by": by_smee.NAME, "ms": ms}
 
 
 def small_call(folder: Path, device: str, wait: Any) -> Iterator[Result]:

@@ -13,8 +13,7 @@ Result = dict[str, Any]
 
 
 def median_ms(work: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
-    """As in adjoin_bench: the median over 9 batches that each end with a wait. Of calls that take
-    seconds, the better of two counts."""
+    """As in adjoin_bench: the median over 9 batches that each end with a wait. A call of over 10 s is made once."""
 
     def batch(calls: int) -> float:
         start = time.perf_counter()
@@ -23,10 +22,9 @@ def median_ms(work: Callable[[], Any], wait: Callable[[Any], Any]) -> float:
         wait(last)
         return 1e3 * (time.perf_counter() - start) / calls
 
-    once = min(batch(1), batch(1))
-    if once > 2000:
-        return once
-    calls = int(min(max(20 / once, 1), 500))
+    if (first := batch(1)) > 10_000:
+        return first
+    calls = int(min(max(20 / batch(1), 1), 500))
     return statistics.median(batch(calls) for _ in range(9))
 
 
