@@ -82,7 +82,7 @@ class StagedSort {
           group.each_of(held, [&](int k) ADJOIN_LAMBDA {
             int place = tallies[digit_of(key_at(k))];
             ADJOIN_UNROLL
-            for (int other = 0; other < width - 1; ++other)
+            for (int other = 0; other < (on_gpu ? width - 1 : k); ++other)
               place += static_cast<int>(other < k) & static_cast<int>(digit_of(key_at(other) ^ key_at(k)) == 0);
             keys.store({1 - from, place}, static_cast<std::uint32_t>(key_at(k)));
             values.store({1 - from, place}, tallies[values_start + first + k]);
@@ -103,6 +103,7 @@ class StagedSort {
   // Calls `use(k, read(k))` for each k below `count`, which is from 1 to `Most`.
   template <int Most>
   ADJOIN_INLINE static void each_loaded(const auto& group, int count, const auto& read, const auto& use) {
+    if constexpr (!on_gpu) return group.each_of(count, [&](int k) ADJOIN_LAMBDA { use(k, read(k)); });
     group.each([&](auto item) ADJOIN_LAMBDA {
       decltype(read(0)) loaded[Most / width];
       adjoin::unrolled<Most / width>(
@@ -116,7 +117,7 @@ class StagedSort {
   // Calls `write(k, the sum of read(j) for j < k)` for each k, and returns the whole sum. Each lane takes a run of
   // terms.
   ADJOIN_INLINE static int scan(const auto& group, int count, const auto& read, const auto& write) {
-    constexpr int run = most_digits / width;
+    constexpr int run = on_gpu ? most_digits / width : 1;
     int total = 0;
     for (int first = 0; first < count; first += run * width) {
       auto before = group.private_value(Vec<int, run>{});
