@@ -49,10 +49,29 @@ struct TilesByPacks : TileWork<Potential, Plain> {
                              to_z = all[2];
                            };
     adjoin::for_each_plain(three, x, y, z, packed.position[0], packed.position[1], packed.position[2]);
-    if constexpr (Wanted<decltype(sums.site)>)
-      adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, sums.site,
-                             packed.site);
+    if constexpr (Wanted<decltype(sums.site)>) {
+      // The site's reals are summed three at a time too, after the last has been repeated to fill its three.
+      constexpr int count = adjoin::detail::parts_in<decltype(sums.site), Plain>;
+      const Pack* packs[count];
+      Plain totals[count + 2];
+      int k = 0;
+      adjoin::for_each_plain([&](const Pack& pack) ADJOIN_LAMBDA { packs[k++] = &pack; }, packed.site);
+      adjoin::unrolled<(count + 2) / 3>([&](int j) ADJOIN_LAMBDA {
+        const auto pack = [&](int i) ADJOIN_LAMBDA { return *packs[adjoin::min(3 * j + i, count - 1)]; };
+        three(totals[3 * j], totals[3 * j + 1], totals[3 * j + 2], pack(0), pack(1), pack(2));
+      });
+      k = 0;
+      adjoin::for_each_plain([&](Plain& to) ADJOIN_LAMBDA { to = totals[k++]; }, sums.site);
+    }
     return sums;
+  }
+
+  // Pack by pack, since g++ clears a large struct with a string instruction that is slow to start.
+  template <class PackedSums>
+  ADJOIN_INLINE static void clear(PackedSums& packed) {
+    const auto zero = [](Pack& pack) ADJOIN_LAMBDA { pack = 0; };
+    adjoin::for_each_plain(zero, packed.position);
+    if constexpr (Wanted<decltype(packed.site)>) adjoin::for_each_plain(zero, packed.site);
   }
 
   template <class Sums, class PackedSums>
@@ -175,7 +194,8 @@ struct TilesByPacks : TileWork<Potential, Plain> {
         paired |= pruned.paired[pack];
       }
       for_each_bit(paired, [&](int k) ADJOIN_LAMBDA {
-        deliver(atoms[tile[k].slot].atom, pruned.positions[k], total_of<Sums>(std::exchange(their_sums[k], {})));
+        deliver(atoms[tile[k].slot].atom, pruned.positions[k], total_of<Sums>(their_sums[k]));
+        clear(their_sums[k]);
       });
       Real total{};
       adjoin::for_each_plain([](Plain& to, const Pack& from) ADJOIN_LAMBDA { to = from.sum(); }, total, energies);

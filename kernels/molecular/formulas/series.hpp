@@ -120,7 +120,10 @@ struct SeriesLoop {
     if (forces_only) return machine.push_apart(lane, held, if_paired(slope));
 
     const Pack coulomb = factors[0] * u + factors[1] + factors[2] * r2;
-    const Pack energy = u4 * (fourth + u2 * (sixth + twelfth)) + coefficient(tables[3], index) + charges * coulomb;
+    // The constant term has no slope, and on the host its look-up is dear.
+    const bool needs_constant = width == 1 || series.extras.energy || series.inverse_switch_width != 0;
+    const Pack energy = u4 * (fourth + u2 * (sixth + twelfth)) +
+                        coefficient(needs_constant ? tables[3] : Series::absent, index) + charges * coulomb;
     Pack share = 1;
     if (series.inverse_switch_width != 0) {
       const auto fade =
@@ -147,15 +150,27 @@ struct SeriesLoop {
     const Pack slopes[Series::table_count]{share * u6 * u6, share * u6, share * u4, share};
     for (std::uint32_t bits = registers.bits_of(paired); bits != 0; bits &= bits - 1) {
       const int within = width == 1 ? 0 : adjoin::lowest_bit(bits);
-      adjoin::unrolled<Series::table_count>([&](int term) ADJOIN_LAMBDA {
-        if (series.adjoints[term] == Series::absent) return;
-        const Place adjoint{.space = Space::values,
-                            .copies = static_cast<std::uint16_t>(series.copies),
-                            .offset = series.adjoints[term],
-                            .size = series.kind_count * series.kind_count};
-        machine.add_to_a_copy(adjoint, lane, static_cast<int>(registers.in_lane(index, within)),
-                              registers.in_lane(slopes[term], within));
-      });
+      const Plain cell = registers.in_lane(index, within);
+      const auto add_slopes = [&](const auto& slope_of) ADJOIN_LAMBDA {
+        adjoin::unrolled<Series::table_count>([&](int term) ADJOIN_LAMBDA {
+          if (series.adjoints[term] == Series::absent) return;
+          const Place adjoint{.space = Space::values,
+                              .copies = static_cast<std::uint16_t>(series.copies),
+                              .offset = series.adjoints[term],
+                              .size = series.kind_count * series.kind_count};
+          machine.add_to_a_copy(adjoint, lane, static_cast<int>(cell), slope_of(term));
+        });
+      };
+      if constexpr (width > 1 && std::floating_point<S>) {
+        // A pack's pairs are mostly of a few kinds, so all those of this kind are taken at once.
+        const auto same = paired && index == cell;
+        const auto of = [&](int term) ADJOIN_LAMBDA { return adjoin::detail::blend(same, slopes[term], Pack(0)); };
+        const Vec3<S> sums = Pack::sums(of(0), of(1), of(2));
+        add_slopes([&](int term) ADJOIN_LAMBDA { return term < 3 ? sums[term] : of(term).sum(); });
+        bits = (bits & ~registers.bits_of(same)) | 1U << within;
+      } else {
+        add_slopes([&](int term) ADJOIN_LAMBDA { return registers.in_lane(slopes[term], within); });
+      }
     }
   }
 };
