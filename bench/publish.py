@@ -90,7 +90,7 @@ def tables(machines: Machines) -> str:
 
 def chart(machines: Machines) -> str:
     """A line for each suite and rival, with a dot for each piece of work. Dots beyond the axis stand at its end."""
-    left, per_doubling, reach, line = 290, 44, 5, 20
+    left, per_doubling, reach, line = 330, 44, 5, 20
 
     def x_of(ratio: float) -> float:
         return round(left + per_doubling * (reach + max(-reach, min(reach, math.log2(ratio)))), 1)

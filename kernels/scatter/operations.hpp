@@ -6,7 +6,7 @@
 // - `Rows` (rows.hpp) is an array as a matrix, and `Targets` (targets.hpp) gives each source row's destination.
 // - A segment is the set of rows with one destination. `SegmentTree` (rows.hpp) lists them after a sort.
 // - A fold (folds.hpp) is an operator on one element type. A strategy (strategy.cpp) is a way to run a fold: on the
-//   rows as they come (unsorted.hpp, copies.hpp), or on sorted segments (segments.hpp, streamed.hpp).
+//   rows as they come (unsorted.hpp, copies.hpp), or on sorted segments (segments.hpp, streamed.hpp, nearby.hpp).
 //
 // Read `scatter_into` first, and then `reduce_rows` in reduce.hpp. The derivatives are in adjoints.hpp and
 // recorded.hpp.

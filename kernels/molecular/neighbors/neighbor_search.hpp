@@ -213,7 +213,7 @@ struct FindNeighbors {
     return candidate;
   }
 
-  // Only a third of the atoms of nearby blocks come within range of the block's bounds. A GPU collects those in the
+  // Many atoms of nearby blocks are out of range of this block's bounds. A GPU collects the others in the
   // local list `candidates`, so that all its lanes have one to examine.
   template <class Atoms>
   ADJOIN_INLINE void search(const auto& group, auto& packer, int part, const Atoms& own_atoms,
