@@ -211,6 +211,30 @@ TEST_CASE("a bad coordinate stops a loop that never synchronises") {
   CHECK(to_host(queue(), energy)[0] == 2.5);
 }
 
+template <class Real>
+struct alignas(std::max(alignof(Real), std::size_t{16})) PaddedWeight {
+  Real weight;
+  ADJOIN_FIELDS(weight)
+};
+
+struct Padded : Gentle {
+  template <class Real>
+  ADJOIN_INLINE PaddedWeight<Real> site(const Real& weight) const {
+    return {Gentle::site(weight)};
+  }
+  ADJOIN_INLINE auto energy(const auto& r2, const auto& first, const auto& second) const {
+    return Gentle::energy(r2, first.weight, second.weight);
+  }
+};
+
+TEST_CASE("a site may have padding") {
+  STATIC_REQUIRE(sizeof(PaddedWeight<double>) > sizeof(double));
+  const Points x{{0, 0, 0}, {0.5, 0.25, 0}};
+  const std::vector<double> weights{2, 3};
+  NeighborList list(queue(), 2, {}, 1);
+  CHECK(evaluate(Padded{{1}}, x, weights, list, std::nullopt) == serial(1, x, weights, {{0, 1}}, std::nullopt));
+}
+
 struct Cramped : Gentle {
   static constexpr int tape_capacity = 5;
 };

@@ -51,7 +51,7 @@ struct TilesByPacks : TileWork<Potential, Plain> {
     adjoin::for_each_plain(three, x, y, z, packed.position[0], packed.position[1], packed.position[2]);
     if constexpr (Wanted<decltype(sums.site)>) {
       // The site's reals are summed three at a time too, after the last has been repeated to fill its three.
-      constexpr int count = adjoin::detail::parts_in<decltype(sums.site), Plain>;
+      constexpr int count = adjoin::detail::scalars_in<decltype(sums.site), Plain>();
       const Pack* packs[count];
       Plain totals[count + 2];
       int k = 0;
