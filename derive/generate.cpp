@@ -83,6 +83,7 @@ void write_facts(const Plan& plan, Listing& out) {
   out.line("static constexpr bool has_local_arrays = ",
            truth(any_of(probe.arrays, [](const Array& array) { return array.local == marker::argument; })), ";");
   out.line("static constexpr const char* probe = \"", probe.symbol, "\";");
+  out.line("static constexpr std::uint64_t layout = ", probe.layout, "U;");
   out.line("static constexpr int payload_bytes = ", probe.payload_bytes,
            ", payload_alignment = ", probe.payload_alignment, ";");
   out.line("static constexpr int array_count = ", probe.argument_arrays,

@@ -89,6 +89,7 @@ void read_call(Probe& probe, const Instruction& call) {
   probe.subgroup_width = static_cast<int>(constant_operand(call, 6));
   probe.groups_in_turn = static_cast<int>(constant_operand(call, 7));
   probe.is_phased = constant_operand(call, 8) != 0;
+  probe.layout = static_cast<std::uint64_t>(constant_operand(call, 9));
   probe.arrays.resize(probe.argument_arrays + (probe.has_threads() ? 2 : 0));
 }
 

@@ -80,6 +80,7 @@ struct Probe {
   bool on_gpu = false;
 
   std::uint64_t fingerprint = 0;
+  std::uint64_t layout = 0;
   int real_bytes = 0;
   std::int64_t payload_bytes = 0;
   int payload_alignment = 0;

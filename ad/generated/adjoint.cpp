@@ -189,11 +189,11 @@ class Planner {
 }  // namespace
 
 const GeneratedAdjoint* find_adjoint(std::span<const GeneratedAdjoint> adjoints, const std::type_info& call,
-                                     Index payload_bytes) {
+                                     std::uint64_t layout) {
   const std::string wanted =
       fmt::format("voidadjoin::detail::adjoint_probe<{}>(voidconst*)", marker::canonical_name(call.name()));
   const auto matches = [&](const GeneratedAdjoint& adjoint) {
-    return adjoint.payload_bytes == payload_bytes && marker::canonical_name(adjoint.probe) == wanted;
+    return adjoint.layout == layout && marker::canonical_name(adjoint.probe) == wanted;
   };
   const auto found = std::ranges::find_if(adjoints, matches);
   return found != adjoints.end() && std::none_of(found + 1, adjoints.end(), matches) ? &*found : nullptr;

@@ -76,8 +76,8 @@ struct AdjointHistory {
 };
 
 struct GeneratedAdjoint {
-  const char* probe;  // The mangled name of the probe, which holds that of the call's type.
-  Index payload_bytes;
+  const char* probe;     // The mangled name of the probe, which holds that of the call's type.
+  std::uint64_t layout;  // The call's `layout_of`, as clang sees it.
   std::span<const ArrayUse> uses;
   int record_words;  // Of the longest record on its stack; 0 if it has no stack.
   bool may_store_twice;
@@ -89,7 +89,7 @@ struct GeneratedAdjoint {
 
 // Null unless exactly one of the adjoints is that of the call.
 const GeneratedAdjoint* find_adjoint(std::span<const GeneratedAdjoint> adjoints, const std::type_info& call,
-                                     Index payload_bytes);
+                                     std::uint64_t layout);
 
 [[noreturn]] void throw_adjoint_missing(const std::string& label);
 

@@ -43,7 +43,7 @@ const GeneratedAdjoint* adjoint_of() {
 #if ADJOIN_DETAIL_DERIVING
   static_cast<void>(&adjoint_probe<Call>);
 #endif
-  static const GeneratedAdjoint* const adjoint = detail::find_adjoint(Adjoints::all(), typeid(Call), sizeof(Call));
+  static const GeneratedAdjoint* const adjoint = detail::find_adjoint(Adjoints::all(), typeid(Call), layout_of<Call>);
   return adjoint;
 }
 

@@ -16,7 +16,7 @@
 namespace adjoin::detail::marker {
 
 // It changes whenever a marker, or anything that generated code calls, changes its meaning.
-inline constexpr int protocol_version = 3;
+inline constexpr int protocol_version = 4;
 
 // A token is a pointer in an address space of its own, so its type tells it from all other values.
 inline constexpr unsigned token_address_space = 200;
@@ -80,7 +80,7 @@ using Token = __attribute__((address_space(token_address_space))) void*;  // Nul
 // The probe describes itself. Arrays are numbered as `for_each_array` meets them.
 ADJOIN_FUNCTION void describe_call(int version, std::uint64_t fingerprint, int real_bytes, std::int64_t payload_bytes,
                                    int payload_alignment, int array_count, int subgroup_width, int groups_in_turn,
-                                   bool is_phased);
+                                   bool is_phased, std::uint64_t layout);
 ADJOIN_FUNCTION void describe_dimension(int fixed_group_extent);
 ADJOIN_FUNCTION void describe_shadow(int array, int real_bytes, int alignment, int traits);
 ADJOIN_FUNCTION void describe_local(int array, int kind, std::int64_t fixed_bytes);  // 0 if the launch chooses.

@@ -190,7 +190,7 @@ inline AdjointHistory history_of;
 template <class Adjoint>
 constexpr GeneratedAdjoint entry_of() {
   return {.probe = Adjoint::probe,
-          .payload_bytes = Adjoint::payload_bytes,
+          .layout = Adjoint::layout,
           .uses = Adjoint::uses,
           .record_words = Adjoint::record_words,
           .may_store_twice = Adjoint::may_store_twice,

@@ -82,16 +82,56 @@ constexpr std::uint64_t hash_of_bare_name() {
   return hash;
 }
 
+template <class... Numbers>
+constexpr std::uint64_t hash_of_numbers(Numbers... numbers) {
+  std::uint64_t hash = 0;
+  ((hash = hash * 0x100000001b3 + numbers), ...);
+  return hash;
+}
+
+template <class T>
+constexpr std::uint64_t hash_of_element() {
+  return []<int... I>(std::integer_sequence<int, I...> /*fields*/) {
+    return detail::hash_of_numbers(sizeof(T), alignof(T), detail::hash_of_element<Part<I, T>>()...);
+  }(Upto<(HasFields<T> || part_count<T> == 0 ? part_count<T> : 1)>{});
+}
+
+template <class T, class Layout>
+constexpr std::uint64_t hash_of_argument(std::type_identity<Local<T, Layout>> /*local*/) {
+  return detail::hash_of_element<T>();
+}
+template <class Argument>
+constexpr std::uint64_t hash_of_argument(std::type_identity<Argument> /*argument*/) {
+  if constexpr (is_a<Argument, Duplicated>) {
+    return detail::hash_of_numbers(detail::hash_of_argument(std::type_identity<decltype(Argument::primal)>{}),
+                                   detail::hash_of_argument(std::type_identity<decltype(Argument::shadow)>{}));
+  } else if constexpr (WrapsOne<Argument>) {
+    return detail::hash_of_argument(std::type_identity<decltype(Argument::argument)>{});
+  } else if constexpr (is_a<Argument, Overwritten>) {
+    return detail::hash_of_argument(std::type_identity<decltype(Argument::shadow)>{});
+  } else if constexpr (IsArray<Argument> || IsSum<Argument>) {
+    using Element = typename decltype(detail::bare_span(std::declval<Argument>()))::Element;
+    return detail::hash_of_element<std::remove_const_t<Element>>();
+  } else {
+    return detail::hash_of_numbers(sizeof(Argument), alignof(Argument));
+  }
+}
+
+// A hash of the sizes and alignments in a call, down to the fields of its arrays' elements. An adjoint has clang's in
+// its addresses, so it serves only a compiler that agrees. g++ does not if a struct has two `alignas`, for example.
+template <class Call>
+inline constexpr std::uint64_t layout_of = 0;
+template <bool KeepSums, int Rank, class Kernel, class... Arguments>
+inline constexpr std::uint64_t layout_of<Payload<KeepSums, Rank, Kernel, Arguments...>> =
+    detail::hash_of_numbers(sizeof(Payload<KeepSums, Rank, Kernel, Arguments...>), sizeof(Kernel), alignof(Kernel),
+                            sizeof(Arguments)..., detail::hash_of_argument(std::type_identity<Arguments>{})...);
+
 // What can be known of a call at compile time under any compiler. Different calls may share a fingerprint, so it never
 // chooses an adjoint. It only tells that every such call has one, and that no tape need be compiled.
 template <class Call>
 inline constexpr std::uint64_t fingerprint_of = 0;
 template <bool KeepSums, int Rank, class Kernel, class... Arguments>
-inline constexpr std::uint64_t fingerprint_of<Payload<KeepSums, Rank, Kernel, Arguments...>> = [] {
-  std::uint64_t hash = detail::hash_of_bare_name<Kernel>();
-  for (const std::size_t part : {std::size_t{KeepSums}, std::size_t{Rank}, sizeof(Kernel), sizeof(Arguments)...})
-    hash = hash * 0x100000001b3 + part;
-  return hash;
-}();
+inline constexpr std::uint64_t fingerprint_of<Payload<KeepSums, Rank, Kernel, Arguments...>> = detail::hash_of_numbers(
+    detail::hash_of_bare_name<Kernel>(), KeepSums, Rank, layout_of<Payload<KeepSums, Rank, Kernel, Arguments...>>);
 
 }  // namespace adjoin::detail

@@ -158,7 +158,7 @@ ADJOIN_INLINE void run_probe(const Payload<KeepSums, Rank, Kernel, Arguments...>
   using Form = FormOf<Kernel, Rank, !IsItemKernel<Kernel, Rank, Arguments...>>;
   constexpr int array_count = (detail::count_arrays<Arguments>() + ...);
   marker::describe_call(marker::protocol_version, fingerprint_of<Call>, sizeof(Plain<Real>), sizeof(Call),
-                        alignof(Call), array_count, Form::width, groups_in_turn<Kernel>, Form::phased);
+                        alignof(Call), array_count, Form::width, groups_in_turn<Kernel>, Form::phased, layout_of<Call>);
   adjoin::unrolled<Rank>([](int d) ADJOIN_LAMBDA { marker::describe_dimension(Form::fixed_shape()[d]); });
   static_assert((overwrites_whole_elements<Rank, Arguments> && ...),
                 "adjoin: the array must have the rank of the range");

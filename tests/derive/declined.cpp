@@ -39,6 +39,45 @@ TEST_CASE("kernels of one name in two files") {
 }
 
 #if ADJOIN_BACKEND_OPENMP
+// clang takes the larger alignment, and g++ 12 the last.
+template <class Real>
+struct alignas(16) alignas(Real) Weight {
+  Real weight;
+  ADJOIN_FIELDS(weight)
+};
+
+// Its size is the same under both, and the place of `other` is not.
+template <class Real>
+struct alignas(64) WeightAndOther {
+  Weight<Real> first;
+  Real other;
+  ADJOIN_FIELDS(first, other)
+};
+
+struct SquareWeights {
+  ADJOIN_KERNEL void operator()(auto item, auto sum, auto x) const {
+    sum.add(x[item.index()].weight * x[item.index()].weight);
+  }
+};
+
+struct WeightTimesOther {
+  ADJOIN_KERNEL void operator()(auto /*item*/, auto sum, auto x) const { sum.add(x[0].first.weight * x[0].other); }
+};
+
+TEST_CASE("elements that clang lays out in another way have their derivatives") {
+  const auto gradient_of = [](const auto& kernel, const auto& elements) {
+    const auto x = to_device(queue(), elements);
+    auto gradient = zeros<typename std::decay_t<decltype(elements)>::value_type>(queue(), x.size());
+    auto sum = zeros<double>(queue(), 1);
+    reverse(queue(), kernel, x.size(), Duplicated{sum_into(sum), 1.0}, Duplicated{x, gradient});
+    return to_host(queue(), gradient);
+  };
+  const auto squares = gradient_of(SquareWeights{}, std::vector<Weight<double>>{{2}, {3}, {5}});
+  CHECK(Vec{squares[0].weight, squares[1].weight, squares[2].weight} == Vec{4.0, 6.0, 10.0});
+  const auto product = gradient_of(WeightTimesOther{}, std::vector<WeightAndOther<double>>{{{2}, 3}});
+  CHECK(Vec{product[0].first.weight, product[0].other} == Vec{3.0, 2.0});
+}
+
 Slope slope_of_only_lambda() {
   return slope_at(3, [](auto /*item*/, auto sum, auto x) { sum.add(7 * x[0]); });
 }
