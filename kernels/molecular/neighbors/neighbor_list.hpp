@@ -39,20 +39,29 @@ struct alignas(16) Neighbor {
 
 inline constexpr int longest_run = on_gpu ? 1 : 32;
 
+// The slot's bit in a mask of the block's atoms, or 0 if it lies in another block.
+ADJOIN_INLINE std::uint32_t bit_in_block(int slot, int block) {
+  return slot / tile_size == block ? 1U << (slot % tile_size) : 0U;
+}
+
 // The atoms that atom i excludes are partners[starts[i]] up to partners[starts[i + 1]].
 struct Exclusions {
   Span<const int> starts;
   Span<const int> partners;
 
+  // The union of `bits_of(partner)` over the atoms that this one excludes. A GPU has several look-ups under way at
+  // once, and repeats the last where there are too few.
+  ADJOIN_INLINE auto union_of(int atom, const auto& bits_of) const {
+    constexpr int depth = on_gpu ? 8 : 1;
+    decltype(bits_of(0)) bits = 0;
+    for (int k = starts[atom], end = starts[atom + 1]; k < end; k += depth)
+      adjoin::unrolled<depth>([&](int j) ADJOIN_LAMBDA { bits |= bits_of(partners[adjoin::min(k + j, end - 1)]); });
+    return bits;
+  }
+
   // The atoms of the block that `atom` excludes, as a mask.
-  template <class SlotOf>
-  ADJOIN_INLINE std::uint32_t in_block(int atom, int block, const SlotOf& slot_of) const {
-    std::uint32_t mask = 0;
-    for (int k = starts[atom]; k < starts[atom + 1]; ++k) {
-      const int slot = slot_of(partners[k]);
-      if (slot / tile_size == block) mask |= 1U << (slot % tile_size);
-    }
-    return mask;
+  ADJOIN_INLINE std::uint32_t in_block(int atom, int block, const auto& slot_of) const {
+    return union_of(atom, [&](int partner) ADJOIN_LAMBDA { return detail::bit_in_block(slot_of(partner), block); });
   }
 };
 

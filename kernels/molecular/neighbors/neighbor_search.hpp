@@ -48,12 +48,12 @@ struct OwnAtoms {
   }
 };
 
-// Appends to a local list, which holds `count`, the neighbour `find(item)` of each lane, unless its mask is empty. A
+// Appends to a local list, which holds `count`, the neighbour `find(lane)` of each lane, unless its mask is empty. A
 // lane's place is the number of lower lanes that found one.
 ADJOIN_INLINE void append_found(const auto& group, const auto& list, int& count, const auto& find) {
   auto own = group.private_value(Neighbor{});
   const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-    own[item] = find(item);
+    own[item] = find(item.lane());
     return own[item].mask != 0;
   });
   if (found == 0) return;
@@ -130,9 +130,9 @@ struct FindNeighbors {
   Index* tile_count;
   int parts;  // A power of two.
 
-  // Calls `visit(first, blocks)` for the blocks from `block` on that belong to this part and come within range of
-  // `target`; bit k of `blocks` stands for block `first + k`. It descends the tree depth first. The lanes test the 32
-  // children of a node at once, and `pending` holds for each level the mask of children that are still to be visited.
+  // Calls `visit` for each block from `block` on that belongs to this part and comes within range of `target`. It
+  // descends the tree depth first. The lanes test the 32 children of a node at once, and `pending` holds for each level
+  // the mask of children that are still to be visited.
   ADJOIN_INLINE void for_blocks_near(const auto& group, int block, int part, const Bounds& target, float range,
                                      const auto& visit) const {
     const auto near = [&](int level, int first) ADJOIN_LAMBDA {
@@ -152,49 +152,21 @@ struct FindNeighbors {
         ++level;
         continue;
       }
-      if (level == 0) {
-        visit(first, std::exchange(pending[level], 0));
-        continue;
-      }
-      first = (first + adjoin::lowest_bit(pending[level])) * tile_size;
+      const int node = first + adjoin::lowest_bit(pending[level]);
       pending[level] &= pending[level] - 1;
-      --level;
-      pending[level] = near(level, first);
+      if (level == 0) {
+        visit(node);
+      } else {
+        first = node * tile_size;
+        --level;
+        pending[level] = near(level, first);
+      }
     }
-  }
-
-  // Of those blocks, the ones whose atom in this lane, moved by `shift`, comes within range of `bounds`. Several loads
-  // are under way at once, and one is repeated where there are too few.
-  ADJOIN_INLINE std::uint32_t with_atom_near(int first, std::uint32_t blocks, int lane, const Vec3<float>& shift,
-                                             const Bounds& bounds, float range) const {
-    std::uint32_t near = 0;
-    for (std::uint32_t rest = blocks; rest != 0;) {
-      adjoin::unrolled<4>([&](int /*load*/) ADJOIN_LAMBDA {
-        const int k = adjoin::lowest_bit(rest != 0 ? rest : blocks);
-        rest &= rest - 1;
-        const Vec3<float> point = SortedAtom<float>{anchors[(first + k) * tile_size + lane]}.position + shift;
-        near |= static_cast<std::uint32_t>(squared_gap({point, point}, bounds) <= range * range) << k;
-      });
-    }
-    return near;
   }
 
   // Looking up exclusions is slow, and most pairs of blocks have none. So a search first builds a 64-bit filter, with a
   // bit set for each block that holds an excluded partner. Blocks share bits, which only costs a needless look-up.
   ADJOIN_INLINE static std::uint64_t bit_of_block(int slot) { return std::uint64_t{1} << (slot / tile_size % 64); }
-
-  // The union of `bits_of(slot)` over the atoms that this one excludes. A GPU has several look-ups under way at once,
-  // and repeats the last where there are too few.
-  template <class Bits>
-  ADJOIN_INLINE Bits over_excluded(int atom, const auto& bits_of) const {
-    constexpr int depth = on_gpu ? 8 : 1;
-    Bits bits = 0;
-    for (int k = exclusions.starts[atom], end = exclusions.starts[atom + 1]; k < end; k += depth) {
-      adjoin::unrolled<depth>(
-          [&](int j) ADJOIN_LAMBDA { bits |= bits_of(slots[exclusions.partners[adjoin::min(k + j, end - 1)]]); });
-    }
-    return bits;
-  }
 
   // A candidate is a `Neighbor` whose mask is not yet known, and holds one of these instead.
   static constexpr std::uint32_t not_excluded = 1;
@@ -207,9 +179,8 @@ struct FindNeighbors {
     const int block = candidate.block;
     const std::uint32_t kind = std::exchange(candidate.mask, own.near(anchor + shift, range2));
     if (kind == not_excluded || candidate.mask == 0) return candidate;
-    const auto bit_in_block = [&](int slot)
-                                  ADJOIN_LAMBDA { return slot / tile_size == block ? 1U << (slot % tile_size) : 0U; };
-    candidate.mask &= (bit_in_block(candidate.slot) - 1) & ~over_excluded<std::uint32_t>(atom, bit_in_block);
+    const auto slot_of = [&](int partner) ADJOIN_LAMBDA { return slots[partner]; };
+    candidate.mask &= (detail::bit_in_block(candidate.slot, block) - 1) & ~exclusions.in_block(atom, block, slot_of);
     return candidate;
   }
 
@@ -228,15 +199,15 @@ struct FindNeighbors {
       adjoin::unrolled<3>([&](int d) ADJOIN_LAMBDA { own_atoms.store({d, item.lane()}, anchor.position[d]); });
       if (anchor.atom >= 0)
         excluded_by_lane[item] =
-            over_excluded<std::uint64_t>(anchor.atom, [](int slot) ADJOIN_LAMBDA { return bit_of_block(slot); });
+            exclusions.union_of(anchor.atom, [&](int partner) ADJOIN_LAMBDA { return bit_of_block(slots[partner]); });
     });
     const std::uint64_t excluded = group.reduce(excluded_by_lane, Union{}) | bit_of_block(block * tile_size);
 
     int held = 0;
     const auto examine_held = [&]() ADJOIN_LAMBDA {
-      packer.take([&](auto item) ADJOIN_LAMBDA {
-        if (item.lane() >= held) return Neighbor{};
-        const Neighbor candidate = candidates[item.lane()];
+      packer.take([&](int lane) ADJOIN_LAMBDA {
+        if (lane >= held) return Neighbor{};
+        const Neighbor candidate = candidates[lane];
         return examined(candidate, tree.box.translation(candidate.image), ours, range * range);
       });
       held -= tile_size;
@@ -244,25 +215,19 @@ struct FindNeighbors {
     };
     tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
       const Vec3<float> shift = tree.box.translation(image);
-      for_blocks_near(group, block, part, target, range, [&](int first, std::uint32_t blocks) ADJOIN_LAMBDA {
-        auto near = group.private_value(std::uint32_t{});
-        if (on_gpu)
-          group.each([&](auto item)
-                         ADJOIN_LAMBDA { near[item] = with_atom_near(first, blocks, item.lane(), shift, own, range); });
-        for (; blocks != 0; blocks &= blocks - 1) {
-          const int k = adjoin::lowest_bit(blocks);
-          const int slot = (first + k) * tile_size;
-          const std::uint32_t kind = (excluded & bit_of_block(slot)) != 0 ? may_be_excluded : not_excluded;
-          if constexpr (on_gpu) {
-            detail::append_found(group, candidates, held, [&](auto item) ADJOIN_LAMBDA {
-              return Neighbor{slot + item.lane(), ((near[item] >> k) & 1) * kind, image, block};
-            });
-            if (held >= tile_size) examine_held();
-          } else {
-            packer.take([&](auto item) ADJOIN_LAMBDA {
-              return examined({slot + item.lane(), kind, image, block}, shift, ours, range * range);
-            });
-          }
+      for_blocks_near(group, block, part, target, range, [&](int other) ADJOIN_LAMBDA {
+        const int first = other * tile_size;
+        const std::uint32_t kind = (excluded & bit_of_block(first)) != 0 ? may_be_excluded : not_excluded;
+        if constexpr (on_gpu) {
+          detail::append_found(group, candidates, held, [&](int lane) ADJOIN_LAMBDA {
+            const Vec3<float> point = SortedAtom<float>{anchors[first + lane]}.position + shift;
+            return Neighbor{first + lane, squared_gap({point, point}, own) <= range * range ? kind : 0, image, block};
+          });
+          if (held >= tile_size) examine_held();
+        } else {
+          packer.take([&](int lane) ADJOIN_LAMBDA {
+            return examined({first + lane, kind, image, block}, shift, ours, range * range);
+          });
         }
       });
     });
@@ -285,7 +250,7 @@ struct FindNeighbors {
     stages.run(parts > 1 ? blocks : 0, [&](int block) ADJOIN_LAMBDA {
       Packer packer{group, neighbors, waiting, tile_count, block};
       for (int part = 0; part < parts; ++part)
-        packer.take([&](auto item) ADJOIN_LAMBDA { return leftovers(block * parts + part, item.lane()); });
+        packer.take([&](int lane) ADJOIN_LAMBDA { return leftovers(block * parts + part, lane); });
       packer.flush_all();
     });
   }
