@@ -1,4 +1,4 @@
-// The minimum and the maximum of two numbers, without a branch.
+// The minimum and the maximum of two numbers, without a branch on their order.
 #pragma once
 
 #include <adjoin/backends/machine/word.hpp>
@@ -33,6 +33,18 @@ ADJOIN_INLINE T extreme_of(const T& a, const T& b) {
   else {
     return Op{}(a, b);
   }
+}
+
+// The same for a loop that cannot be vectorised. There the host takes half the time if it branches around ties and NaN.
+template <class Op, class T>
+ADJOIN_INLINE T single_extreme_of(const T& a, const T& b) {
+#if ADJOIN_BACKEND_OPENMP
+  if constexpr (std::floating_point<T>) {
+    if (__builtin_islessgreater(a, b)) [[likely]]
+      return (std::same_as<Op, Min> ? a < b : a > b) ? a : b;
+  }
+#endif
+  return detail::extreme_of<Op>(a, b);
 }
 
 }  // namespace adjoin::detail

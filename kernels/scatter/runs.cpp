@@ -40,7 +40,11 @@ struct CountRows {
   ADJOIN_KERNEL void operator()(WorkItem auto item, Rows<Index> counts, Targets targets, Index rows) const {
     Index* const own = counts.address(item.index(), 0);
     for (Index segment = 0; segment < counts.columns; ++segment) own[segment] = 0;
-    each_target(targets, run_of(item, rows), [&](Index /*row*/, Index target) ADJOIN_LAMBDA { ++own[target]; });
+    Run run = run_of(item, rows);
+    take_batches<4>(targets, run, [&](Index /*first*/, Indices<4> batch) ADJOIN_LAMBDA {
+      unrolled<4>([&](int k) ADJOIN_LAMBDA { ++own[batch[k]]; });
+    });
+    each_target(targets, run, [&](Index /*row*/, Index target) ADJOIN_LAMBDA { ++own[target]; });
   }
 };
 
