@@ -48,7 +48,8 @@ struct Run {
 
 void derivatives(Queue& queue, const std::filesystem::path& folder) {
   const std::string name = folder.stem();
-  Run run(queue, read_case(folder));
+  const Case given = read_case(folder);
+  Run run(queue, given);
   Array<float> gradient(queue, run.field.parameters().size());
   const auto invalidated = [&] {
     run.field.invalidate_neighbors();
@@ -67,7 +68,7 @@ void derivatives(Queue& queue, const std::filesystem::path& folder) {
   against_forces(" forces and energy", ms[0]);
   against_forces(" forces and parameter gradients", ms[1]);
   against_forces(" Hessian product", ms[2]);
-  against_forces(" rebuilding the list", ms[3] - forces_ms);
+  if (given.system.is_periodic()) against_forces(" rebuilding the list", ms[3] - forces_ms);
 }
 
 // Each side warms up for as many steps as it then times. measuring.py reads what is saved.

@@ -291,7 +291,9 @@ class Planner {
 }  // namespace
 
 FormulaArrays arrays_of(const Formulas& formulas) {
-  return {&formulas.tables, &formulas.constants, formulas.derived_count, formulas.value_count};
+  // One host thread adds to the values while all read the derived arrays, so the two must not share a cache line.
+  constexpr int gap = 32;
+  return {&formulas.tables, &formulas.constants, formulas.derived_count + gap, formulas.value_count};
 }
 
 Plan plan(Formulas& formulas, const Extras& extras, int virial_cell) {
