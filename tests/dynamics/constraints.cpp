@@ -103,10 +103,10 @@ constexpr Langevin frictionless{.time_step = 0.002, .temperature = 300, .frictio
 
 TEMPLATE_TEST_CASE("constraints hold in positions and velocities, and sites follow their parents", "", float, double) {
   const double tolerance = std::same_as<TestType, float> ? 2e-5 : 1e-11;
-  for (unsigned seed = 0; seed < 4; ++seed) {
+  for (unsigned seed = 0; seed < test::sized(4U, 1U); ++seed) {
     const Molecules molecules(seed);
     Trajectory<TestType> trajectory(molecules, warm);
-    trajectory.run(queue(), 60);
+    trajectory.run(queue(), test::sized(60, 20));
     const Rows x = detail::converted<double>(to_host(queue(), trajectory.x));
     const Rows v = detail::converted<double>(to_host(queue(), trajectory.v));
     for (const auto& [atoms, distance] : molecules.system.constraints) {
@@ -148,12 +148,12 @@ TEST_CASE("a simulation takes the steps of an integrator") {
   check_close({static_cast<double>(end.step), end.time}, {50, 0.1}, 1e-15);
 }
 
-TEST_CASE("100 constrained steps have derivatives in the start and the parameters") {
+TEST_CASE("constrained steps have derivatives in the start and the parameters") {
   for (const Langevin& scheme : {warm, frictionless}) {
     Trajectory<double> trajectory(Molecules(3), scheme);
     auto loss = zeros<double>(queue(), 1);
     const auto program = [&](auto& q) {
-      trajectory.run(q, 100);
+      trajectory.run(q, test::sized(100, 4));
       launch(q, Mixture{}, trajectory.x.size(), sum_into(loss), read_only(trajectory.x), read_only(trajectory.v));
     };
     const GradientCheckOptions options{.step = 1e-6, .tolerance = 1e-5, .most_inputs = test::sized(90, 3)};
@@ -176,7 +176,7 @@ TEST_CASE("a constrained trajectory has Hessian products") {
   for (std::size_t k = 0; k < along.size(); k += 3) direction.push_back({along[k], along[k + 1], along[k + 2]});
   auto loss = zeros<double>(queue(), 1);
   const auto program = [&](auto& q) {
-    trajectory.run(q, 10);
+    trajectory.run(q, test::sized(10, 3));
     launch(q, Mixture{}, trajectory.x.size(), sum_into(loss), read_only(trajectory.x), read_only(trajectory.v));
   };
   const auto start_at = [&](double shift) {

@@ -46,6 +46,7 @@ TEST_CASE("every result's change along a direction agrees with finite difference
   for (const auto method : {NonbondedMethod::no_cutoff, NonbondedMethod::cutoff_periodic, NonbondedMethod::pme}) {
     for (const bool deterministic : {false, true}) {
       CAPTURE(++seed);
+      if (!test::takes_large_sizes() && seed != 2 && seed != 5) continue;
       const System system = sample_system(method, seed);
       ForceField<double> field(queue(), system, {.deterministic = deterministic});
       const Positions x = sample_positions(seed);
@@ -127,9 +128,10 @@ TEST_CASE("after invalidate_neighbors a force field gives the very bits that a n
 // Keeps the queue busy until the host opens it, or for some seconds.
 struct Gate {
   int* open;
+  int looks = test::sized(5'000'000, 200'000);
 
   ADJOIN_KERNEL void operator()(WorkItem auto /*item*/) const {
-    for (int look = 0; look < 5'000'000 && AtomicRef(open, SystemScope{}).load() == 0;) ++look;
+    for (int look = 0; look < looks && AtomicRef(open, SystemScope{}).load() == 0;) ++look;
   }
 };
 

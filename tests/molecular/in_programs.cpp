@@ -59,7 +59,8 @@ TEST_CASE("a whole force field in a program has derivatives in its positions and
     ties.apply(q, parameters, values);
     add_forces(q, field, energy, forces, x, parameters, system.box);
   };
-  const GradientCheckOptions tight{.step = 1e-6, .tolerance = 1e-6};
+  GradientCheckOptions tight{.step = 1e-6, .tolerance = 1e-6};
+  if (!test::takes_large_sizes()) tight.most_inputs = 2;
   for (const GradientCheck& check :
        {check_gradient(queue(), program, energy, values, tight), check_gradient(queue(), program, forces, x, tight)}) {
     INFO(check.message);

@@ -74,7 +74,7 @@ std::vector<double> without_charges(std::vector<double> all, Index atoms, Index 
 
 TEST_CASE("custom pairs and their long-range correction give what Lennard-Jones gives") {
   for (const auto& [side, switching_distance] :
-       {std::pair{7, std::optional<double>()}, std::pair{4, std::optional(0.7)}}) {
+       {std::pair{test::sized(7, 4), std::optional<double>()}, std::pair{4, std::optional(0.7)}}) {
     const Positions x = lattice(side);
     const auto [built_in, custom] = lennard_jones(std::ssize(x), NonbondedMethod::cutoff_periodic, switching_distance);
     for (const bool deterministic : {false, true})

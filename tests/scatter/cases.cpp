@@ -78,14 +78,17 @@ TEST_CASE("a mean counts only the source, and 16-bit floats are summed in float"
     auto held = device<float>({10, 20, 30});
     scatter_into(queue(), Mean{}, held, x, device({0, 0, 2}), {.strategy = strategy});
     CHECK(host(held) == Floats{13, 20, 39});
+    if (!takes_large_sizes() && strategy != ScatterStrategy::automatic) continue;
     CHECK(host(scatter(queue(), Mean{}, halves, together, {.strategy = strategy}))[0] == 3);
     CHECK(host(scatter(queue(), Mean{}, brains, together, {.strategy = strategy}))[0] == 3);
     CHECK(host(scatter(queue(), Sum{}, halves, together, {.strategy = strategy}))[0] == 12288);
   }
   // From 2048 on, adding 1 to a half changes nothing.
-  const auto ones = to_device(queue(), std::vector<Half>(4096, 1));
-  CHECK(host(scatter(queue(), Sum{}, ones, together, {.size = 2, .strategy = ScatterStrategy::raw_atomics})) ==
-        std::vector<Half>{2048, 0});
+  const Index count = sized(4096, 64);
+  const auto ones = to_device(queue(), std::vector<Half>(count, 1));
+  auto sums = device<Half>({sized(0.0F, 2016.0F), 0});
+  scatter_into(queue(), Sum{}, sums, ones, together.span().rows(0, count), {.strategy = ScatterStrategy::raw_atomics});
+  CHECK(host(sums) == std::vector<Half>{2048, 0});
 }
 
 TEST_CASE("no indices, no features and no places") {
