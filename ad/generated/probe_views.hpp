@@ -6,6 +6,7 @@
 
 #include <adjoin/ad/generated/probe_shadows.hpp>
 #include <adjoin/ad/launch/forward.hpp>
+#include <adjoin/ad/reverse/tracked_array.hpp>
 
 namespace adjoin::detail {
 
