@@ -30,6 +30,8 @@ struct Folder {
   SegmentTree tree;
   Rows<const typename Fold::Source> source;
   Rows<Totals> partials;  // A row for each block.
+  // Whether the host prefetches later rows, which it cannot if the tree's order has gaps.
+  bool looks_ahead = true;
 
   ADJOIN_INLINE Totals neutral() const {
     Totals totals;
@@ -79,7 +81,8 @@ struct Folder {
     const auto rows = tree.order().template several<Count>([&](int k) ADJOIN_LAMBDA { return first + k; });
     Bundle<typename Fold::Source, N> values[Count];
     adjoin::unrolled<Count>([&](int k) ADJOIN_LAMBDA {
-      if (!on_gpu && first + k + 32 < tree.rows) detail::prefetch(source.address(tree.row(first + k + 32), column * N));
+      if (!on_gpu && looks_ahead && first + k + 32 < tree.rows)
+        detail::prefetch(source.address(tree.row(first + k + 32), column * N));
       values[k] = source.template at<N>(rows[k], column);
     });
     scattering::each_column<N>([&](int j) ADJOIN_LAMBDA {

@@ -108,7 +108,8 @@ void reduce_counted(Queue& queue, const Fold& fold, const Rows<typename Fold::Re
                     const Start<typename Fold::Result>& start) {
   using Total = typename Fold::Total;
   const CountedSegments counted = scattering::count_segments(queue, targets, source.count);
-  const Folder<Fold, 1> folder = scattering::folder_of<1>(queue, fold, counted.tree, source);
+  Folder<Fold, 1> folder = scattering::folder_of<1>(queue, fold, counted.tree, source);
+  folder.looks_ahead = false;
   const Rows<Total> blocks{reinterpret_cast<Total*>(folder.partials.data),
                            counted.tree.levels > 0 ? counted.tree.blocks(1) : 0, source.columns};
   adjoin::fill(queue, Span<Total>(blocks.data, blocks.count * blocks.columns), fold.neutral());
