@@ -46,15 +46,19 @@ function(adjoin_library name)
   set_property(GLOBAL APPEND PROPERTY ADJOIN_LIBRARIES ${name})
 endfunction()
 
+# hipcc takes every file for one of kernels. It would compile it for a GPU too, and that of ROCm 5.2 crashes on a std::map.
+function(adjoin_compile_for_host target)
+  if(ADJOIN_BACKEND_HIP)
+    target_compile_options(${target} PRIVATE "SHELL:-x c++")
+  endif()
+endfunction()
+
 # Adds sources that only the host's compiler sees. That is faster, and nvcc cannot compile fmt 9.
 function(adjoin_host_sources library part)
   add_library(adjoin_${part}_host OBJECT ${ARGN})
   target_link_libraries(adjoin_${part}_host PRIVATE adjoin_headers fmt::fmt)
   adjoin_source_target(adjoin_${part}_host)
-  # hipcc takes every file for one of kernels, in which that of ROCm 5.2 crashes on a std::map.
-  if(ADJOIN_BACKEND_HIP)
-    target_compile_options(adjoin_${part}_host PRIVATE "SHELL:-x c++")
-  endif()
+  adjoin_compile_for_host(adjoin_${part}_host)
   target_sources(adjoin_${library} PRIVATE $<TARGET_OBJECTS:adjoin_${part}_host>)
 endfunction()
 
@@ -64,4 +68,5 @@ function(adjoin_link_from_host target)
     target_link_libraries(${target} PRIVATE $<LINK_ONLY:${library}>)
   endforeach()
   target_link_libraries(${target} PRIVATE adjoin_headers)
+  adjoin_compile_for_host(${target})
 endfunction()

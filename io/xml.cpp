@@ -12,6 +12,17 @@
 namespace adjoin::io::detail {
 namespace {
 
+// Expat 2.9 deprecates the older forms.
+#if XML_MAJOR_VERSION * 100 + XML_MINOR_VERSION >= 209
+constexpr auto current_line = XML_GetCurrentLineNumber64;
+constexpr auto current_offset = XML_GetCurrentByteIndex64;
+constexpr auto current_size = XML_GetCurrentByteCount64;
+#else
+constexpr auto current_line = XML_GetCurrentLineNumber;
+constexpr auto current_offset = XML_GetCurrentByteIndex;
+constexpr auto current_size = XML_GetCurrentByteCount;
+#endif
+
 class Reader {
  public:
   Reader(const std::filesystem::path& file, const ElementVisitor& visit) : file_(&file), visit_(&visit) {
@@ -60,7 +71,7 @@ class Reader {
   }
 
  private:
-  [[nodiscard]] std::size_t line() const { return XML_GetCurrentLineNumber(parser_.get()); }
+  [[nodiscard]] std::size_t line() const { return current_line(parser_.get()); }
 
   void open(const char* name, const char** attributes) {
     if (path_.size() == max_nesting) fail_at(*file_, line(), fmt::format("elements nest deeper than {}", max_nesting));
@@ -70,8 +81,8 @@ class Reader {
     const std::string& added = path_.emplace_back(name);
     if (added == "Particles" || added == "Positions") atoms_ = 0;
     if ((added == "Particle" || added == "Position") && ++atoms_ > max_atoms) fail_for_atom_count(*file_, line());
-    last_tag_ = XML_GetCurrentByteIndex(parser_.get());
-    const auto size = static_cast<std::size_t>(XML_GetCurrentByteCount(parser_.get()));
+    last_tag_ = current_offset(parser_.get());
+    const auto size = static_cast<std::size_t>(current_size(parser_.get()));
     (*visit_)(Element(*file_, {.line = line(), .offset = last_tag_, .size = size}, path_, attributes));
   }
 
