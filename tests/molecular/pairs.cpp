@@ -90,7 +90,7 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
   for (const auto& setting : settings) {
     const Boundary boundary = setting.first;
     const double cutoff = setting.second;
-    for (const int count : test::sized<std::vector<int>>({0, 1, 2, 32, 33, 1100, 130}, {0, 2, 65})) {
+    for (const int count : {0, 1, 2, 32, test::sized(33, 3), test::sized(1100, 65), test::sized(130, 4)}) {
       CAPTURE(count, cutoff, ++seed);
       Pairs excluded;
       Pairs kept;
