@@ -28,7 +28,7 @@ struct Gentle {
 
 // The same for the traversal that takes a pair at a time, as a GPU does.
 struct Branching : Gentle {
-  static constexpr bool branches = true;
+  [[maybe_unused]] static constexpr bool branches = true;
 };
 
 // The energy, the gradient in the particles, that in the positions, and the virial.

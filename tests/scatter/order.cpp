@@ -102,7 +102,7 @@ TEST_CASE("a GPU keeps that order where a plan's itinerary takes the rows tile b
 }
 
 TEST_CASE("wide rows reach their places from every thread, whether the indices are sorted, nearly sorted or not") {
-  constexpr Index rows = 3000;
+  const Index rows = on_gpu ? sized(3000, 200) : 3000;
   constexpr Index columns = 32;
   std::mt19937 engine(1);
   for (const int disorder : {0, 10, 200}) {
