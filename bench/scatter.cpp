@@ -112,7 +112,7 @@ void run(Queue& queue, const std::string& folder) {
   {
     // The host's `copy` may take one thread, so its floor comes from a kernel.
     Array<float> other(queue, values.size());
-    const auto by_kernel = [&] { launch(queue, detail::CopyElements{}, values.size(), other, values); };
+    const auto by_kernel = [&] { launch(queue, adjoin::detail::CopyElements{}, values.size(), other, values); };
     const double ms = std::min(median_ms(queue, [&] { copy(queue, other, values); }), median_ms(queue, by_kernel));
     ms_per_byte = ms / static_cast<double>(8 * values.size());
   }

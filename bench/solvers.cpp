@@ -30,7 +30,7 @@ struct Diffusion {
 Span<double, 2> square(Array<double>& array, Index side) { return {array.data(), side, side}; }
 
 double dot(Queue& queue, const Array<double>& x, const Array<double>& y) {
-  return detail::Products<double>(queue).dot(read_only(x), read_only(y));
+  return adjoin::detail::Products<double>(queue).dot(read_only(x), read_only(y));
 }
 
 void stencil_jacobian(Queue& queue) {
