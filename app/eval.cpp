@@ -1,5 +1,5 @@
 // `adjoin eval`: reads the files, runs the force field, and collects its results under OpenMM's names.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/force_field.hpp>
 #include <adjoin/io.hpp>

@@ -1,7 +1,7 @@
 // Reports errors.
 #include "failure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io.hpp>
 #include <adjoin/kernels/molecular/dynamics/schemes.hpp>

@@ -1,5 +1,5 @@
 // `adjoin fit`: connects the fitting library to the terminal, to signals and to the output files.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

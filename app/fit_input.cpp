@@ -1,7 +1,7 @@
 // Parses the values of the options that have parts, and reads the Systems.
 #include "fit_input.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io.hpp>
 #include <adjoin/io/input.hpp>

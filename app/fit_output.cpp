@@ -1,7 +1,7 @@
 // Chooses the paths of the outputs, and decides when an existing one may be replaced.
 #include "fit_output.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/output.hpp>
 #include <algorithm>

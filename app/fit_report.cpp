@@ -1,7 +1,7 @@
 // Prints the progress and the results of `adjoin fit`.
 #include "fit_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <adjoin/io/input.hpp>

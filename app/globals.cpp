@@ -1,7 +1,7 @@
 // Gives global parameters their values from the command line.
 #include "globals.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/input.hpp>
 #include <algorithm>

@@ -1,5 +1,5 @@
 // `adjoin info`: how the library was built, its devices, and how it does each atomic.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/scalars/dual.hpp>
 #include <adjoin/backends/machine/table.hpp>

@@ -10,7 +10,7 @@
 //   info.cpp  Describes the build and the devices.
 //
 // Errors are exceptions, which failure.hpp turns into a message and an `ExitCode`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #ifdef __linux__
 #include <sys/auxv.h>
 #endif

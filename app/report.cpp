@@ -1,7 +1,7 @@
 // Prints the results of `adjoin eval`.
 #include "report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

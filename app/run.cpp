@@ -1,5 +1,5 @@
 // `adjoin run`: connects a `Simulation` to the files, the terminal and signals. Read `simulate` first.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <adjoin/fit.hpp>

@@ -1,7 +1,7 @@
 // The checks of coordinates.
 #include "start.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/input.hpp>
 

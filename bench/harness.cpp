@@ -1,7 +1,7 @@
 // The benchmark program: adjoin_bench FOLDER SUITE...
 #include "harness.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

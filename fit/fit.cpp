@@ -1,5 +1,5 @@
 // The steps of a fit: choose the groups, read and check the frames, search, and judge the result.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/data/checks.hpp>
 #include <adjoin/fit/fit.hpp>

@@ -1,5 +1,5 @@
 // Writes the report of a fit as one page, with its charts as inline SVG and no script.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/common/result.hpp>
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Constraints enter by an augmented Lagrangian: each is a spring, whose rest length is shifted between rounds of L-BFGS
 // until the distance is right. So the springs need be no stiffer than bonds, which keeps the search quick.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/minimize_energy.hpp>
 #include <adjoin/fit/search/lbfgs.hpp>

@@ -1,5 +1,5 @@
 // The warnings that follow a fit.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/verdict.hpp>
 #include <adjoin/io/input.hpp>

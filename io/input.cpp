@@ -1,5 +1,5 @@
 // Reads files within the limits, and parses numbers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/input.hpp>
 #include <adjoin/io/source.hpp>

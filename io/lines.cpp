@@ -1,5 +1,5 @@
 // Splits text into lines and words.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/lines.hpp>
 #include <algorithm>

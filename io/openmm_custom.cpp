@@ -1,5 +1,5 @@
 // Reads the custom forces. Start at `open_custom_force`, at the end.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/limits.hpp>
 #include <adjoin/io/openmm_common.hpp>

@@ -1,5 +1,5 @@
 // Reads the elements and attributes of each class of force. Start at `open_force`, at the end.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/openmm_common.hpp>
 #include <adjoin/io/openmm_forces.hpp>

@@ -1,5 +1,5 @@
 // Reads an OpenMM State, and the parts that it shares with a System.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/formats.hpp>
 #include <adjoin/io/openmm_common.hpp>

@@ -1,5 +1,5 @@
 // Reads an OpenMM System: its box, its particles and their virtual sites, and through openmm_forces.hpp its forces.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/openmm.hpp>
 #include <adjoin/io/openmm_common.hpp>

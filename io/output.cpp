@@ -1,6 +1,6 @@
 // Atomic writing, through POSIX and zlib.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
 

@@ -1,5 +1,5 @@
 // Reads the first model of a PDB file. Serial numbers are not read, since programs differ in how they go past 99,999.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/formats.hpp>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Reads rows of three numbers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/lines.hpp>
 #include <adjoin/io/rows.hpp>

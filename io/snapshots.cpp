@@ -1,5 +1,5 @@
 // The state of a run in a file.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/formats.hpp>
 #include <adjoin/io/output.hpp>

@@ -1,5 +1,5 @@
 // Splices new numbers into the text of a System.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <adjoin/io/openmm_common.hpp>

@@ -1,6 +1,6 @@
 // A DCD file is a sequence of Fortran records in the machine's byte order: each has its length before and after it. The
 // header is three of them. A frame has one for the cell if there is a box, and one for each axis, in ångströms.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/formats.hpp>
 #include <adjoin/io/output.hpp>

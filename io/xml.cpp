@@ -1,6 +1,6 @@
 // Parses XML with Expat, which also decodes it, and enforces the limits.
 #include <expat.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/xml.hpp>
 #include <algorithm>

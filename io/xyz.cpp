@@ -1,5 +1,5 @@
 // Reads a frame of extended XYZ: the number of atoms, a line of keys and values, and a line for each atom.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io/formats.hpp>
 #include <algorithm>

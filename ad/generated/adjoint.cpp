@@ -1,5 +1,5 @@
 // Finds a call's generated adjoint, and plans the passes that run it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/generated/adjoint.hpp>
 #include <adjoin/ad/generated/markers.hpp>

@@ -1,5 +1,5 @@
 // The search for hidden arrays, and the warnings about constants.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/constant_warnings.hpp>
 #include <adjoin/ad/launch/warnings.hpp>

@@ -1,5 +1,5 @@
 // Decides which overlaps between arguments would give a wrong derivative.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/footprint.hpp>
 #include <adjoin/core/error.hpp>

@@ -1,5 +1,5 @@
 // Prints each warning once, or throws it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/warnings.hpp>
 #include <adjoin/core/error.hpp>

@@ -1,5 +1,5 @@
 // Builds dense derivatives, and compares the modes with finite differences.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/warnings.hpp>
 #include <adjoin/ad/program/gradient_check.hpp>

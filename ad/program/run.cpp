@@ -1,5 +1,5 @@
 // Runs a program, and deals with what its code does apart from the recorder.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/constant_warnings.hpp>
 #include <adjoin/ad/program/journal.hpp>

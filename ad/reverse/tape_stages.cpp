@@ -1,5 +1,5 @@
 // Goes from one stage of the tape to the next.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/reverse/tape_stages.hpp>
 #include <adjoin/backends/runtime/memory.hpp>

@@ -1,5 +1,5 @@
 // Observes one evaluation of a solve's function.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/program/ranges.hpp>
 #include <adjoin/ad/solvers/captures.hpp>

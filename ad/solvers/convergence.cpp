@@ -1,5 +1,5 @@
 // The message of a solve that does not converge.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/solvers/convergence.hpp>
 

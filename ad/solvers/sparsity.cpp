@@ -1,5 +1,5 @@
 // Checks and colours patterns, and detects them by narrowing blocks of columns.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/solvers/sparsity.hpp>
 #include <adjoin/core/error.hpp>

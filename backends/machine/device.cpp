@@ -1,5 +1,5 @@
 // Device queries that are the same on every backend.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/backends/machine/device.hpp>
 #include <adjoin/backends/machine/native.hpp>

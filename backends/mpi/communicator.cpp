@@ -1,5 +1,5 @@
 // Communicators through MPI. Each collective call starts with a vote, which a rank that fails or leaves also casts.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 #include <sched.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // Guesses elements from masses, and finds molecules from terms.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/common/chemistry.hpp>
 #include <adjoin/io/input.hpp>

@@ -1,5 +1,5 @@
 // Spreads results, messages and requests to stop from one rank to all, by nothing but sums.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/common/context.hpp>
 #include <algorithm>

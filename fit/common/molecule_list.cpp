@@ -1,5 +1,5 @@
 // Reads a list of molecules: a table whose columns are system, frames, weight and offset.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/common/fields.hpp>
 #include <adjoin/fit/common/options.hpp>

@@ -1,5 +1,5 @@
 // Deals the frames out to the ranks, and divides them into those that are fitted and those that test the fit.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/data/frame_reader.hpp>
 #include <algorithm>

@@ -1,5 +1,5 @@
 // Reads a file of groups. A line is "[name:] [System] parameter terms", and lines with the same name form one group.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/common/fields.hpp>
 #include <adjoin/fit/parameters/groups.hpp>

@@ -1,5 +1,5 @@
 // Makes groups from the options, and completes those from a file.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit/parameters/kinds.hpp>
 #include <adjoin/fit/parameters/types.hpp>

@@ -1,6 +1,6 @@
 // The sums are linear equations C x = b in the groups' values. The nearest solution is x + Cᵀ (C Cᵀ)⁻¹ (b - C x). A
 // value that this takes beyond a bound is pinned there, and the rest are moved again.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <Eigen/SparseCholesky>
 #include <adjoin/fit/common/chemistry.hpp>

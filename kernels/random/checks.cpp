@@ -1,5 +1,5 @@
 // The checks of a distribution's parameters.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/random/checks.hpp>

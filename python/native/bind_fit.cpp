@@ -1,5 +1,5 @@
 // Binds a fit. Its options come as a dict, and its result leaves as one.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/fit.hpp>
 

@@ -3,7 +3,7 @@
 //   coordinates FILE | frames FILE | system FILE | write ORIGINAL OUTPUT [NAME "VALUE..."]... | survive FILE...
 //
 // With `localized` before these, it takes the environment's locale, which must have a decimal comma.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/io.hpp>
 #include <adjoin/io/rows.hpp>

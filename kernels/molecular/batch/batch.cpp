@@ -1,5 +1,5 @@
 // Lays out the arrays of a batch, checks its arguments, and hands each entry to the pool or to a force field.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/batch/frame_field.hpp>
 #include <adjoin/kernels/molecular/batch/pool.hpp>

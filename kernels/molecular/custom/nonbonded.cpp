@@ -1,5 +1,5 @@
 // The custom nonbonded force: its pairs, from a neighbour list or from interaction groups, and its long-range integral.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/long_range.hpp>
 #include <adjoin/kernels/molecular/custom/power_series.hpp>

@@ -1,5 +1,5 @@
 // The names, columns and checks that the custom forces share.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>

@@ -1,6 +1,6 @@
 // Tabulated functions. A spline is held as the coefficients of cubic B-splines, which are linear in the table's
 // entries. Stages compute them one axis at a time, so the gradient in the entries needs no code of its own.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Custom bonds, angles, torsions, external forces, compound bonds and bonds between centroids.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>

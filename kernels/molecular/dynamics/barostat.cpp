@@ -1,5 +1,5 @@
 // Proposes changes of the volume, and accepts or rejects them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/dynamics/barostat.hpp>
 #include <adjoin/kernels/random/philox.hpp>

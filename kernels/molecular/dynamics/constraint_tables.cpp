@@ -1,5 +1,5 @@
 // Checks the constraints, and divides them into clusters and networks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/dynamics/constraint_tables.hpp>

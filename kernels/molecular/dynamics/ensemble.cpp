@@ -1,5 +1,5 @@
 // Reweights the samples of an ensemble.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/dynamics/ensemble.hpp>
 #include <adjoin/kernels/molecular/dynamics/schemes.hpp>

@@ -1,5 +1,5 @@
 // Checks an integrator's settings, and works out its constants.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/ad/launch/warnings.hpp>
 #include <adjoin/kernels/molecular/dynamics/schemes.hpp>

@@ -1,5 +1,5 @@
 // The loop of a simulation. Read `State::step` first.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/dynamics/barostat.hpp>
 #include <adjoin/kernels/molecular/dynamics/simulation.hpp>

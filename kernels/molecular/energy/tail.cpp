@@ -1,5 +1,5 @@
 // Integrates the tail of Lennard-Jones.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/energy/tail.hpp>

@@ -1,5 +1,5 @@
 // Builds a system's tables.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/field/ewald_formulas.hpp>
 #include <adjoin/kernels/molecular/formulas/stages.hpp>

@@ -1,5 +1,5 @@
 // A parser by precedence climbing, which builds the graph as it reads.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/formulas/parser.hpp>
 #include <algorithm>

@@ -1,5 +1,5 @@
 // Lays out the arrays of a set of formulas.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/formulas/stages.hpp>

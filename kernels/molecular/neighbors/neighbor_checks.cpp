@@ -1,5 +1,5 @@
 // Checks the arguments of a neighbour list, and of its use.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/neighbors/neighbor_list.hpp>
 

@@ -1,5 +1,5 @@
 // Checks a periodic box.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/system/box.hpp>

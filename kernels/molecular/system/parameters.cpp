@@ -1,5 +1,5 @@
 // Lays a system's parameters out in columns.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/backends/runtime/memory.hpp>
 #include <adjoin/kernels/molecular/system/parameters.hpp>

@@ -1,5 +1,5 @@
 // What follows from a system's description.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <adjoin/core/error.hpp>
 #include <adjoin/kernels/molecular/system/components.hpp>
