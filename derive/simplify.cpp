@@ -2,6 +2,7 @@
 #include "simplify.hpp"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -38,6 +39,8 @@ void run_passes(Module& module, const std::string& passes) {
 }
 
 constexpr const char* inline_all = "cgscc(inline<only-mandatory>,function(lower-expect,sroa,early-cse,simplifycfg))";
+constexpr bool scalarizer_has_parameters = LLVM_VERSION_MAJOR >= 20;
+constexpr const char* scalarize = scalarizer_has_parameters ? "scalarizer<load-store>" : "scalarizer";
 constexpr const char* combine = "instcombine<no-verify-fixpoint>";
 
 // No pass here turns loads and stores into copies of bytes, or merges calls that differ in a constant. Either would
@@ -202,9 +205,11 @@ bool is_for_gpu(const Module& module) {
 }  // namespace
 
 std::vector<std::string> isolate_probes(Module& module) {
+  std::vector<const char*> options{"adjoin-derive"};
   // A GPU's registers have 32 bits, so its loops keep the counters that they have.
-  constexpr const char* options[] = {"adjoin-derive", "-indvars-widen-indvars=false"};
-  if (is_for_gpu(module)) cl::ParseCommandLineOptions(std::size(options), options);
+  if (is_for_gpu(module)) options.push_back("-indvars-widen-indvars=false");
+  if (!scalarizer_has_parameters) options.push_back("-scalarize-load-store");
+  cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
   for (const char* const list : {"llvm.used", "llvm.compiler.used", "llvm.global_ctors", "llvm.global_dtors"}) {
     if (GlobalVariable* const variable = module.getNamedGlobal(list)) variable->eraseFromParent();
   }
@@ -275,7 +280,7 @@ void simplify(Probe& probe) {
   // What follows undoes some of LLVM's preferred forms, so nothing combines instructions after it.
   fold_linear_program(*probe.function);
   lower_to_scalars(*probe.function);
-  run_passes(*probe.module, "function(scalarizer<load-store>,lower-switch,instsimplify,adce,loop-simplify,lcssa)");
+  run_passes(*probe.module, text("function(", scalarize, ",lower-switch,instsimplify,adce,loop-simplify,lcssa)"));
   split_at_barriers(*probe.function);
 }
 

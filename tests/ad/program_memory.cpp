@@ -234,10 +234,11 @@ TEST_CASE("random programs of products, swaps, uploads and new arrays have the d
 using View = Kokkos::View<double*, ExecutionSpace>;
 
 View view_of(const Reals& values) {
+  Queue& on = queue();  // The first queue starts Kokkos.
   const View view("values", values.size());
   Kokkos::fence();
-  copy(queue(), view, values);
-  queue().synchronize();
+  copy(on, view, values);
+  on.synchronize();
   return view;
 }
 
