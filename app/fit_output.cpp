@@ -132,8 +132,10 @@ bool Output::finish(const fit::Fit& fit) {
 
 std::vector<std::optional<std::string>> Output::written_files() const {
   std::vector<std::optional<std::string>> paths;
-  for (const std::size_t file : file_of_molecule_)
-    paths.push_back(files_[file].is_current ? std::optional(files_[file].path.string()) : std::nullopt);
+  for (const std::size_t file : file_of_molecule_) {
+    auto& path = paths.emplace_back();
+    if (files_[file].is_current) path = files_[file].path.string();
+  }
   return paths;
 }
 
