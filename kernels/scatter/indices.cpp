@@ -112,11 +112,12 @@ struct KeyCounts {
 };
 
 // Makes the keys and values of the sort. Skipped rows get a key beyond the last segment's, so they sort to the end.
+// A plan also keeps the targets, in `copied`.
 struct MakeKeys {
   static constexpr const char* label = "adjoin::scatter::keys";
   static constexpr int group_shape = 256;
 
-  ADJOIN_KERNEL void operator()(WorkItem auto item, auto counts, IndexList keys, IndexList order,
+  ADJOIN_KERNEL void operator()(WorkItem auto item, auto counts, IndexList keys, IndexList order, IndexList copied,
                                 Targets targets) const {
     const Index row = item.index();
     const Index before = targets.list[adjoin::max(row - 1, 0)];
@@ -124,6 +125,7 @@ struct MakeKeys {
     const Index key = targets.admit({row, 0}, target) ? target : targets.limit;
     keys.store(row, key);
     order.store(row, row);
+    if (copied.data != nullptr) copied.store(row, key < targets.limit ? key : -1);
     counts.add(KeyCounts{key < (is_below(before, targets.limit) ? before : targets.limit), key == targets.limit});
   }
 };
@@ -165,12 +167,13 @@ Sorted sort_as(Queue& queue, const Sorted& lists, const Sorted& spares, Index ro
   return in_spares ? spares : lists;
 }
 
-// Takes four lists of `rows` from `memory`.
-Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory) {
-  const Sorted lists{memory.take(rows), memory.take(rows)};
+// Takes three lists of `rows` from `memory`. The sorted order ends up in `order` or in one of those.
+Sorted sort_rows(Queue& queue, const Targets& targets, Index rows, Lists& memory, const IndexList& order,
+                 const IndexList& copied) {
+  const Sorted lists{memory.take(rows), order};
   const Sorted spares{memory.take(rows), memory.take(rows)};
   const auto make_keys = [&](Span<KeyCounts> counts) {
-    launch(queue, MakeKeys{}, rows, sum_into(counts), lists.keys, lists.order, targets);
+    launch(queue, MakeKeys{}, rows, sum_into(counts), lists.keys, lists.order, copied, targets);
   };
   // Indices often come sorted, and then the sort can be skipped. On a GPU, learning that means waiting for the device,
   // which pays only for many rows. Otherwise the counts keep these values, which assume the worst.
@@ -191,24 +194,23 @@ Index tree_bytes(const Lists& memory, Index rows, Index segments) {
 
 // Takes `tree_bytes` from `memory`.
 SegmentTree build_tree(Queue& queue, const Targets& targets, const Sorted& sorted, Index rows, Lists& memory) {
-  const IndexList offsets = find_offsets(queue, sorted.keys, rows, targets.limit, memory);
+  const IndexList offsets = memory.take(targets.limit + 1);
+  launch(queue, FindOffsets{}, targets.limit + 1, offsets, sorted.keys, rows);
   SegmentTree tree(rows, targets.limit, targets.list, sorted.order, offsets, memory.take(rows / SegmentTree::span(1)));
   tree.levels = SegmentTree::levels_within(rows);
   if (tree.levels > 0) launch(queue, FindOwners{}, tree.blocks(1), tree, sorted.keys);
   return tree;
 }
 
-Targets linearized(Queue& queue, const Route& route, const IndexList& list) {
+// The list lies in the queue's workspace.
+Targets linearized(Queue& queue, const Route& route) {
+  const Index rows = size_of(route.positions());
+  const bool wide = size_of(route.size) > most_narrow;
+  const IndexList list{workspace_for<std::byte>(queue, Workspace::targets, rows, wide ? 8 : 4), wide};
   const Reporter reporter(queue, route.label, faults);
   const Linearize kernel{simplified(route.indices), route.size.extents, route.out_of_range == OutOfRange::error};
-  launch(queue, kernel, size_of(route.positions()), list, reporter);
+  launch(queue, kernel, rows, list, reporter);
   return {.list = list, .limit = size_of(route.size), .reports = false, .reporter = reporter};
-}
-
-Targets linearized_in_workspace(Queue& queue, const Route& route) {
-  const bool wide = size_of(route.size) > most_narrow;
-  auto* const list = workspace_for<std::byte>(queue, Workspace::targets, size_of(route.positions()), wide ? 8 : 4);
-  return linearized(queue, route, {list, wide});
 }
 
 // Throws AllocationError for a size whose lists could not even be counted in bytes.
@@ -219,20 +221,15 @@ bool needs_wide_lists(const Route& route) {
 
 }  // namespace
 
-Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept) {
-  Lists passing{kept.wide, QueueAccess::workspace(queue, Workspace::segments, 4 * kept.bytes(rows))};
-  const Sorted sorted = sort_rows(queue, targets, rows, passing);
+Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept, const IndexList& copied) {
+  Lists passing{kept.wide, QueueAccess::workspace(queue, Workspace::segments, 3 * kept.bytes(rows))};
   const IndexList order = kept.take(rows);
+  const Sorted sorted = sort_rows(queue, targets, rows, passing, order, copied);
+  if (sorted.order.data == order.data) return sorted;
   const Index bytes = rows * (kept.wide ? 8 : 4);
   copy(queue, Span<std::byte>(static_cast<std::byte*>(order.data), bytes),
        Span<std::byte>(static_cast<std::byte*>(sorted.order.data), bytes));
   return {sorted.keys, order};
-}
-
-IndexList find_offsets(Queue& queue, const IndexList& keys, Index rows, Index targets, Lists& memory) {
-  const IndexList offsets = memory.take(targets + 1);
-  launch(queue, FindOffsets{}, targets + 1, offsets, keys, rows);
-  return offsets;
 }
 
 Targets targets_of(Queue& queue, const Route& route) {
@@ -242,7 +239,7 @@ Targets targets_of(Queue& queue, const Route& route) {
   const Tensor& part = route.indices.parts[0];
   const bool is_list = route.indices.arity == 1 && single_stride(part, 0, part.dims.rank) == 1 &&
                        (part.element_bytes == 8 || (part.element_bytes == 4 && route.indices.is_signed[0]));
-  if (!is_list) return linearized_in_workspace(queue, route);
+  if (!is_list) return linearized(queue, route);
   return {.list = {part.data, part.element_bytes == 8},
           .limit = size_of(route.size),
           .reports = route.out_of_range == OutOfRange::error,
@@ -250,7 +247,7 @@ Targets targets_of(Queue& queue, const Route& route) {
 }
 
 void check_targets(Queue& queue, const Route& route) {
-  if (!route.plan) linearized_in_workspace(queue, route);
+  if (!route.plan) linearized(queue, route);
 }
 
 void infer_size(Queue& queue, Route& route) {
@@ -271,7 +268,8 @@ SegmentTree tree_of(Queue& queue, const Route& route) {
   Lists memory{needs_wide_lists(route)};
   memory.next = QueueAccess::workspace(queue, Workspace::segments,
                                        4 * memory.bytes(rows) + tree_bytes(memory, rows, targets.limit));
-  const Sorted sorted = sort_rows(queue, targets, rows, memory);
+  const IndexList order = memory.take(rows);
+  const Sorted sorted = sort_rows(queue, targets, rows, memory, order, {});
   return build_tree(queue, targets, sorted, rows, memory);
 }
 
@@ -292,8 +290,11 @@ std::shared_ptr<const Plan> make_plan(Queue& queue, Route route, bool wide) {
   plan.memory = allocate_array(QueueAccess::stream(queue), bytes);
   kept.next = static_cast<std::byte*>(plan.memory.get());
 
-  const Targets targets = linearized(queue, route, kept.take(rows));
-  plan.tree = build_tree(queue, targets, sort_and_keep(queue, targets, rows, kept), rows, kept);
+  Targets targets = targets_of(queue, route);
+  const IndexList copied = kept.take(rows);
+  const Sorted sorted = sort_and_keep(queue, targets, rows, kept, copied);
+  targets.list = copied;
+  plan.tree = build_tree(queue, targets, sorted, rows, kept);
   plan.tree.levels = SegmentTree::levels_within(greatest(queue, Lengths{plan.tree}, targets.limit));
   plan.itinerary = make_itinerary(queue, plan.tree, targets);
   queue.synchronize();

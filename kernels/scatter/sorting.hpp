@@ -19,11 +19,9 @@ struct Sorted {
   IndexList order;
 };
 
-// The keys stay in the queue's workspace, and the order is copied to a list that is taken from `kept`.
-Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept);
-
-// For each target and one more, the place where its rows start. The list is taken from `memory`.
-IndexList find_offsets(Queue& queue, const IndexList& keys, Index rows, Index targets, Lists& memory);
+// The keys stay in the queue's workspace, and the order in a list that is taken from `kept`. The targets are also
+// stored in `copied`, if it is given, with -1 for those out of range.
+Sorted sort_and_keep(Queue& queue, const Targets& targets, Index rows, Lists& kept, const IndexList& copied = {});
 
 // An empty one, where it would not pay.
 Itinerary make_itinerary(Queue& queue, const SegmentTree& tree, Targets targets);
