@@ -32,10 +32,14 @@ class Stages {
   template <std::invocable<int> Job>
   ADJOIN_INLINE void run(int count, const Job& job) {
     const int first = end_;
+    const int previous_first = count > 0 ? std::exchange(first_, first) : first_;
     end_ += count;
     if (job_ >= end_) return;
     group_.once([&]() ADJOIN_LAMBDA {
-      while (AtomicRef(&counters_->ended).load() < first) detail::give_way();
+      // Thousands of groups that poll one counter delay those that add to it, so only the next stage's poll often.
+      for (int ended = 0; (ended = AtomicRef(&counters_->ended).load()) < first;) {
+        for (int pauses = on_gpu && ended < previous_first ? long_pause : 1; pauses > 0; --pauses) detail::give_way();
+      }
       adjoin::atomic_fence(Order::acquire);
     });
     int done = 0;
@@ -54,6 +58,8 @@ class Stages {
   }
 
  private:
+  static constexpr int long_pause = 12;
+
   // Groups that share a wavefront run in lockstep, so one could wait for another for ever. Only the first works.
   ADJOIN_INLINE bool takes_part() const {
     constexpr int sharing = on_gpu ? native_subgroup_width / Group::subgroup_width : 1;
@@ -65,6 +71,7 @@ class Stages {
   Group group_;
   StageCounters* counters_;
   int job_;
+  int first_ = 0;  // The jobs of the latest stage are [first_, end_).
   int end_ = 0;
 };
 

@@ -48,12 +48,12 @@ struct OwnAtoms {
   }
 };
 
-// Appends to a local list, which holds `count`, the neighbour `find(lane)` of each lane, unless its mask is empty. A
+// Appends to a local list, which holds `count`, the neighbour `find(item)` of each lane, unless its mask is empty. A
 // lane's place is the number of lower lanes that found one.
 ADJOIN_INLINE void append_found(const auto& group, const auto& list, int& count, const auto& find) {
   auto own = group.private_value(Neighbor{});
   const std::uint32_t found = detail::votes_of(group, [&](auto item) ADJOIN_LAMBDA {
-    own[item] = find(item.lane());
+    own[item] = find(item);
     return own[item].mask != 0;
   });
   if (found == 0) return;
@@ -130,9 +130,9 @@ struct FindNeighbors {
   Index* tile_count;
   int parts;  // A power of two.
 
-  // Calls `visit` for each block from `block` on that belongs to this part and comes within range of `target`. It
-  // descends the tree depth first. The lanes test the 32 children of a node at once, and `pending` holds for each level
-  // the mask of children that are still to be visited.
+  // Calls `visit(first, blocks)` for the blocks from `block` on that belong to this part and come within range of
+  // `target`; bit k of `blocks` stands for block `first + k`. It descends the tree depth first. The lanes test the 32
+  // children of a node at once, and `pending` holds for each level the mask of children that are still to be visited.
   ADJOIN_INLINE void for_blocks_near(const auto& group, int block, int part, const Bounds& target, float range,
                                      const auto& visit) const {
     const auto near = [&](int level, int first) ADJOIN_LAMBDA {
@@ -152,16 +152,31 @@ struct FindNeighbors {
         ++level;
         continue;
       }
-      const int node = first + adjoin::lowest_bit(pending[level]);
-      pending[level] &= pending[level] - 1;
       if (level == 0) {
-        visit(node);
-      } else {
-        first = node * tile_size;
-        --level;
-        pending[level] = near(level, first);
+        visit(first, std::exchange(pending[level], 0));
+        continue;
       }
+      first = (first + adjoin::lowest_bit(pending[level])) * tile_size;
+      pending[level] &= pending[level] - 1;
+      --level;
+      pending[level] = near(level, first);
     }
+  }
+
+  // Of those blocks, the ones whose atom in this lane, moved by `shift`, comes within range of `bounds`. Several loads
+  // are under way at once, and one is repeated where there are too few.
+  ADJOIN_INLINE std::uint32_t with_atom_near(int first, std::uint32_t blocks, int lane, const Vec3<float>& shift,
+                                             const Bounds& bounds, float range) const {
+    std::uint32_t near = 0;
+    for (std::uint32_t rest = blocks; rest != 0;) {
+      adjoin::unrolled<4>([&](int /*load*/) ADJOIN_LAMBDA {
+        const int k = adjoin::lowest_bit(rest != 0 ? rest : blocks);
+        rest &= rest - 1;
+        const Vec3<float> point = SortedAtom<float>{anchors[(first + k) * tile_size + lane]}.position + shift;
+        near |= static_cast<std::uint32_t>(squared_gap({point, point}, bounds) <= range * range) << k;
+      });
+    }
+    return near;
   }
 
   // Looking up exclusions is slow, and most pairs of blocks have none. So a search first builds a 64-bit filter, with a
@@ -205,9 +220,9 @@ struct FindNeighbors {
 
     int held = 0;
     const auto examine_held = [&]() ADJOIN_LAMBDA {
-      packer.take([&](int lane) ADJOIN_LAMBDA {
-        if (lane >= held) return Neighbor{};
-        const Neighbor candidate = candidates[lane];
+      packer.take([&](auto item) ADJOIN_LAMBDA {
+        if (item.lane() >= held) return Neighbor{};
+        const Neighbor candidate = candidates[item.lane()];
         return examined(candidate, tree.box.translation(candidate.image), ours, range * range);
       });
       held -= tile_size;
@@ -215,19 +230,25 @@ struct FindNeighbors {
     };
     tree.for_images(own, range, [&](const Image& image, const Bounds& target) ADJOIN_LAMBDA {
       const Vec3<float> shift = tree.box.translation(image);
-      for_blocks_near(group, block, part, target, range, [&](int other) ADJOIN_LAMBDA {
-        const int first = other * tile_size;
-        const std::uint32_t kind = (excluded & bit_of_block(first)) != 0 ? may_be_excluded : not_excluded;
-        if constexpr (on_gpu) {
-          detail::append_found(group, candidates, held, [&](int lane) ADJOIN_LAMBDA {
-            const Vec3<float> point = SortedAtom<float>{anchors[first + lane]}.position + shift;
-            return Neighbor{first + lane, squared_gap({point, point}, own) <= range * range ? kind : 0, image, block};
-          });
-          if (held >= tile_size) examine_held();
-        } else {
-          packer.take([&](int lane) ADJOIN_LAMBDA {
-            return examined({first + lane, kind, image, block}, shift, ours, range * range);
-          });
+      for_blocks_near(group, block, part, target, range, [&](int first, std::uint32_t blocks) ADJOIN_LAMBDA {
+        auto near = group.private_value(std::uint32_t{});
+        if (on_gpu)
+          group.each([&](auto item)
+                         ADJOIN_LAMBDA { near[item] = with_atom_near(first, blocks, item.lane(), shift, own, range); });
+        for (; blocks != 0; blocks &= blocks - 1) {
+          const int k = adjoin::lowest_bit(blocks);
+          const int slot = (first + k) * tile_size;
+          const std::uint32_t kind = (excluded & bit_of_block(slot)) != 0 ? may_be_excluded : not_excluded;
+          if constexpr (on_gpu) {
+            detail::append_found(group, candidates, held, [&](auto item) ADJOIN_LAMBDA {
+              return Neighbor{slot + item.lane(), ((near[item] >> k) & 1) * kind, image, block};
+            });
+            if (held >= tile_size) examine_held();
+          } else {
+            packer.take([&](auto item) ADJOIN_LAMBDA {
+              return examined({slot + item.lane(), kind, image, block}, shift, ours, range * range);
+            });
+          }
         }
       });
     });
@@ -250,7 +271,7 @@ struct FindNeighbors {
     stages.run(parts > 1 ? blocks : 0, [&](int block) ADJOIN_LAMBDA {
       Packer packer{group, neighbors, waiting, tile_count, block};
       for (int part = 0; part < parts; ++part)
-        packer.take([&](int lane) ADJOIN_LAMBDA { return leftovers(block * parts + part, lane); });
+        packer.take([&](auto item) ADJOIN_LAMBDA { return leftovers(block * parts + part, item.lane()); });
       packer.flush_all();
     });
   }
