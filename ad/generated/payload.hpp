@@ -51,19 +51,32 @@ void for_each_array([[maybe_unused]] const Argument& argument, [[maybe_unused]] 
   }
 }
 
-// How many arrays that visits. A local array counts as two, its values and their shadow.
-template <class Argument>
-constexpr int count_arrays() {
+// The sum of `measure(std::type_identity<Held>{})` over what an argument holds inside its wrappers. The measure of
+// values is multiplied by `weight` before that of their shadow is added.
+template <class Argument, class Measure>
+constexpr std::uint64_t measure_held(Measure measure, [[maybe_unused]] std::uint64_t weight) {
   if constexpr (is_a<Argument, Duplicated>) {
-    return detail::count_arrays<decltype(Argument::primal)>() + detail::count_arrays<decltype(Argument::shadow)>();
+    return detail::measure_held<decltype(Argument::primal)>(measure, weight) * weight +
+           detail::measure_held<decltype(Argument::shadow)>(measure, weight);
   } else if constexpr (WrapsOne<Argument>) {
-    return detail::count_arrays<decltype(Argument::argument)>();
+    return detail::measure_held<decltype(Argument::argument)>(measure, weight);
   } else if constexpr (is_a<Argument, Overwritten>) {
-    return detail::count_arrays<decltype(Argument::shadow)>();
+    return detail::measure_held<decltype(Argument::shadow)>(measure, weight);
   } else {
-    return is_a<Argument, Local> ? 2 : (IsArray<Argument> || IsSum<Argument> ? 1 : 0);
+    return measure(std::type_identity<Argument>{});
   }
 }
+
+// How many arrays `for_each_array` visits. A local array counts as two, its values and their shadow.
+template <class Argument>
+constexpr int count_arrays() {
+  const auto count = []<class Held>(std::type_identity<Held> /*held*/) {
+    return is_a<Held, Local> ? 2 : (IsArray<Held> || IsSum<Held> ? 1 : 0);
+  };
+  return static_cast<int>(detail::measure_held<Argument>(count, 1));
+}
+
+inline constexpr std::uint64_t hash_multiplier = 0x100000001b3;
 
 // A hash of a type's own name, without its scope and its template arguments. That much all compilers spell alike.
 template <class T>
@@ -76,7 +89,7 @@ constexpr std::uint64_t hash_of_bare_name() {
     const char letter = text[at];
     if (letter == '<' || letter == '(' || letter == '[') ++depth;
     if (depth == 0)
-      hash = letter == ':' || letter == ' ' ? 0 : hash * 0x100000001b3 + static_cast<unsigned char>(letter);
+      hash = letter == ':' || letter == ' ' ? 0 : hash * hash_multiplier + static_cast<unsigned char>(letter);
     if (letter == '>' || letter == ')' || letter == ']') --depth;
   }
   return hash;
@@ -85,7 +98,7 @@ constexpr std::uint64_t hash_of_bare_name() {
 template <class... Numbers>
 constexpr std::uint64_t hash_of_numbers(Numbers... numbers) {
   std::uint64_t hash = 0;
-  ((hash = hash * 0x100000001b3 + numbers), ...);
+  ((hash = hash * hash_multiplier + numbers), ...);
   return hash;
 }
 
@@ -96,26 +109,21 @@ constexpr std::uint64_t hash_of_element() {
   }(Upto<(HasFields<T> || part_count<T> == 0 ? part_count<T> : 1)>{});
 }
 
-template <class T, class Layout>
-constexpr std::uint64_t hash_of_argument(std::type_identity<Local<T, Layout>> /*local*/) {
-  return detail::hash_of_element<T>();
-}
-template <class Argument>
-constexpr std::uint64_t hash_of_argument(std::type_identity<Argument> /*argument*/) {
-  if constexpr (is_a<Argument, Duplicated>) {
-    return detail::hash_of_numbers(detail::hash_of_argument(std::type_identity<decltype(Argument::primal)>{}),
-                                   detail::hash_of_argument(std::type_identity<decltype(Argument::shadow)>{}));
-  } else if constexpr (WrapsOne<Argument>) {
-    return detail::hash_of_argument(std::type_identity<decltype(Argument::argument)>{});
-  } else if constexpr (is_a<Argument, Overwritten>) {
-    return detail::hash_of_argument(std::type_identity<decltype(Argument::shadow)>{});
-  } else if constexpr (IsArray<Argument> || IsSum<Argument>) {
-    using Element = typename decltype(detail::bare_span(std::declval<Argument>()))::Element;
-    return detail::hash_of_element<std::remove_const_t<Element>>();
-  } else {
-    return detail::hash_of_numbers(sizeof(Argument), alignof(Argument));
+struct HashOfHeld {
+  template <class T, class Layout>
+  constexpr std::uint64_t operator()(std::type_identity<Local<T, Layout>> /*local*/) const {
+    return detail::hash_of_element<T>();
   }
-}
+  template <class Held>
+  constexpr std::uint64_t operator()(std::type_identity<Held> /*held*/) const {
+    if constexpr (IsArray<Held> || IsSum<Held>) {
+      using Element = typename decltype(detail::bare_span(std::declval<Held>()))::Element;
+      return detail::hash_of_element<std::remove_const_t<Element>>();
+    } else {
+      return detail::hash_of_numbers(sizeof(Held), alignof(Held));
+    }
+  }
+};
 
 // A hash of the sizes and alignments in a call, down to the fields of its arrays' elements. An adjoint has clang's in
 // its addresses, so it serves only a compiler that agrees. g++ does not if a struct has two `alignas`, for example.
@@ -124,7 +132,7 @@ inline constexpr std::uint64_t layout_of = 0;
 template <bool KeepSums, int Rank, class Kernel, class... Arguments>
 inline constexpr std::uint64_t layout_of<Payload<KeepSums, Rank, Kernel, Arguments...>> =
     detail::hash_of_numbers(sizeof(Payload<KeepSums, Rank, Kernel, Arguments...>), sizeof(Kernel), alignof(Kernel),
-                            sizeof(Arguments)..., detail::hash_of_argument(std::type_identity<Arguments>{})...);
+                            sizeof(Arguments)..., detail::measure_held<Arguments>(HashOfHeld{}, hash_multiplier)...);
 
 // What can be known of a call at compile time under any compiler. Different calls may share a fingerprint, so it never
 // chooses an adjoint. It only tells that every such call has one, and that no tape need be compiled.
