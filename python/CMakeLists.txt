@@ -11,8 +11,12 @@ if(ADJOIN_BACKEND_OPENMP)
   target_compile_options(adjoin_python_kernels PRIVATE ${adjoin_host_vector_flag})
 endif()
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS native/module.cpp native/call.cpp native/model.cpp native/bind_arrays.cpp
-                    native/bind_files.cpp native/bind_dynamics.cpp native/bind_fit.cpp)
+# nanobind would add -Os, and Kokkos's nvcc_wrapper warns of a second -O.
+if(ADJOIN_BACKEND_CUDA)
+  set(size_option NOMINSIZE)
+endif()
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${size_option} native/module.cpp native/call.cpp native/model.cpp
+                    native/bind_arrays.cpp native/bind_files.cpp native/bind_dynamics.cpp native/bind_fit.cpp)
 target_link_libraries(_core PRIVATE fmt::fmt)
 adjoin_link_from_host(_core adjoin_python_kernels adjoin::fit)
 adjoin_source_target(_core)

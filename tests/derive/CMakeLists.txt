@@ -20,7 +20,9 @@ add_custom_target(adjoin_random_programs DEPENDS programs.hpp group_programs.hpp
 # The references are only run on tiny inputs, and an optimiser would spend minutes on their tapes.
 add_library(adjoin_test_references OBJECT references.cpp)
 target_link_libraries(adjoin_test_references PRIVATE adjoin_test_support adjoin::adjoin)
-target_compile_options(adjoin_test_references PRIVATE -O0)
+if(NOT ADJOIN_BACKEND_CUDA)
+  target_compile_options(adjoin_test_references PRIVATE -O0)
+endif()
 adjoin_detail_set_language(adjoin_test_references)
 
 adjoin_test_program(random_programs ad adjoin::adjoin random_programs.cpp)
