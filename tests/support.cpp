@@ -15,10 +15,14 @@ Queue& queue() {
   return shared;
 }
 
+bool is_emulated() {
+  const char* const small = std::getenv("ADJOIN_TEST_SMALL");
+  return small != nullptr && std::string_view(small) == "1";
+}
+
 bool takes_large_sizes() {
 #ifdef __OPTIMIZE__
-  const char* const small = std::getenv("ADJOIN_TEST_SMALL");
-  return small == nullptr || std::string_view(small) != "1";
+  return !is_emulated();
 #else
   return false;
 #endif

@@ -16,7 +16,10 @@ namespace adjoin::test {
 // The shared queue. Without a GPU it skips the test, or fails it under ADJOIN_REQUIRE_GPU.
 Queue& queue();
 
-// Without the optimiser, or with ADJOIN_TEST_SMALL=1 as on an emulator, tests leave out what would take many minutes.
+// Whether ADJOIN_TEST_SMALL is 1. An emulator is far slower still than a build without the optimiser.
+bool is_emulated();
+
+// On an emulator or without the optimiser, tests leave out what would take many minutes.
 bool takes_large_sizes();
 
 template <class T>

@@ -83,7 +83,7 @@ struct EachFormula {
 
 // Each item hands its x to its neighbour through a local array of doubles, in which it is far from zero.
 struct ThroughLocalDoubles {
-  [[maybe_unused]] static constexpr int group_size = 2;
+  static constexpr int group_shape = 2;
 
   ADJOIN_KERNEL void operator()(Workgroup auto group, auto y, auto x, auto tile, double t) const {
     auto shifted = group.private_value(x[0] * 0.0);

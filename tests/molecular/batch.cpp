@@ -50,7 +50,8 @@ struct Mixture {
   void add(const System& system, int frames) {
     systems.push_back(system);
     boxes.emplace_back();
-    for (int frame = 0; frame < test::sized(frames, std::min(frames, systems.size() == 1 ? 2 : 1)); ++frame) {
+    for (int frame = 0; frame < (test::is_emulated() ? std::min(frames, systems.size() == 1 ? 2 : 1) : frames);
+         ++frame) {
       boxes.back().push_back(scaled(system.box, 1 + 0.03 * frame));
       const Positions all = sample_positions(static_cast<unsigned>(x.size()));
       x.insert(x.end(), all.begin(), all.begin() + system.atom_count());

@@ -46,7 +46,7 @@ TEST_CASE("every result's change along a direction agrees with finite difference
   for (const auto method : {NonbondedMethod::no_cutoff, NonbondedMethod::cutoff_periodic, NonbondedMethod::pme}) {
     for (const bool deterministic : {false, true}) {
       CAPTURE(++seed);
-      if (on_gpu && !test::takes_large_sizes() && seed != 2 && seed != 5) continue;
+      if (test::is_emulated() && seed != 2 && seed != 5) continue;
       const System system = sample_system(method, seed);
       ForceField<double> field(queue(), system, {.deterministic = deterministic});
       const Positions x = sample_positions(seed);

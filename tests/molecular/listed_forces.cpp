@@ -75,7 +75,7 @@ std::vector<double> without_charges(std::vector<double> all, Index atoms, Index 
 TEST_CASE("custom pairs and their long-range correction give what Lennard-Jones gives") {
   for (const auto& [side, switching_distance] :
        {std::pair{7, std::optional<double>()}, std::pair{4, std::optional(0.7)}}) {
-    if (on_gpu && side > 4 && !test::takes_large_sizes()) continue;
+    if (side > 4 && test::is_emulated()) continue;
     const Positions x = lattice(side);
     const auto [built_in, custom] = lennard_jones(std::ssize(x), NonbondedMethod::cutoff_periodic, switching_distance);
     const std::vector<double> expected = without_charges(everything(built_in, x), std::ssize(x));

@@ -78,7 +78,7 @@ TEST_CASE("a mean counts only the source, and 16-bit floats are summed in float"
     auto held = device<float>({10, 20, 30});
     scatter_into(queue(), Mean{}, held, x, device({0, 0, 2}), {.strategy = strategy});
     CHECK(host(held) == Floats{13, 20, 39});
-    if (on_gpu && !takes_large_sizes() && strategy != ScatterStrategy::automatic) continue;
+    if (is_emulated() && strategy != ScatterStrategy::automatic) continue;
     CHECK(host(scatter(queue(), Mean{}, halves, together, {.strategy = strategy}))[0] == 3);
     CHECK(host(scatter(queue(), Mean{}, brains, together, {.strategy = strategy}))[0] == 3);
     CHECK(host(scatter(queue(), Sum{}, halves, together, {.strategy = strategy}))[0] == 12288);

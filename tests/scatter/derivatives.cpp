@@ -45,7 +45,7 @@ template <class Op, class Serial>
 void check_derivatives(const Op& op, const Serial& serial, double low = 0.9, double high = 1.1) {
   constexpr double initial = 0.99;
   for (const Index rows : {11, 200}) {
-    if (on_gpu && rows > 100 && !takes_large_sizes()) continue;
+    if (rows > 100 && is_emulated()) continue;
     CAPTURE(typeid(Op).name(), rows);
     std::mt19937 engine(rows);
     // Place 2 stays empty, and index 4 is skipped. Place 0 gets a long segment.

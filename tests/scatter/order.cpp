@@ -89,7 +89,7 @@ TEST_CASE("sums and means by segments round in the manual's order, whatever the 
 }
 
 TEST_CASE("a GPU keeps that order where a plan's itinerary takes the rows tile by tile, or its blocks in turn") {
-  if (!on_gpu || test::sized(false, true)) SKIP("only a GPU has itineraries, and only for millions of rows");
+  if (!on_gpu || !takes_large_sizes()) SKIP("only a GPU has itineraries, and only for millions of rows");
   using detail::scattering::Itinerary;
   constexpr Index rows = (Itinerary::fewest_tiles - 1) * Itinerary::tile_rows + 12'345;
   std::mt19937 engine(1);
@@ -102,7 +102,7 @@ TEST_CASE("a GPU keeps that order where a plan's itinerary takes the rows tile b
 }
 
 TEST_CASE("wide rows reach their places from every thread, whether the indices are sorted, nearly sorted or not") {
-  const Index rows = on_gpu ? sized(3000, 200) : 3000;
+  const Index rows = is_emulated() ? 200 : 3000;
   constexpr Index columns = 32;
   std::mt19937 engine(1);
   for (const int disorder : {0, 10, 200}) {

@@ -59,7 +59,7 @@ struct Problem {
 
   explicit Problem(unsigned seed)
       : engine(seed),
-        rows(1 + static_cast<Index>(engine() % (seed % 3 == 0 ? sized(2500, 400) : sized(200, 40)))),
+        rows(1 + static_cast<Index>(engine() % ((seed % 3 == 0 ? 2500 : 200) / (is_emulated() ? 6 : 1)))),
         places(1 + static_cast<Index>(engine() % 24)),
         columns(std::array{1, 16, 3, 8, 4}.at(seed % 5)),
         indices(random_indices(engine, rows, places + 1, seed % 2 == 0 ? 8 : 1)),
@@ -75,7 +75,7 @@ void check_against(const Op& op, const Draw& draw, const Serial& serial,
                    const std::vector<ScatterStrategy>& tried = strategies()) {
   using R = detail::scattering::ResultOf<Op, T>;
   static unsigned seed = sizeof(T) * 100;
-  for (int round = 0; round < sized(6, 2); ++round) {
+  for (int round = 0; round < (is_emulated() ? 2 : 6); ++round) {
     Problem problem(++seed);
     CAPTURE(seed, problem.rows, problem.places, problem.columns, typeid(T).name(), typeid(Op).name());
     std::vector<T> source(problem.source.room());
