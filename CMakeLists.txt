@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(adjoin VERSION 0.1.0 DESCRIPTION "Portable kernels with derivatives" LANGUAGES CXX)
+project(adjoin VERSION 0.2.0 DESCRIPTION "Portable kernels with derivatives" LANGUAGES CXX)
 
 option(ADJOIN_BUILD_PYTHON "Build the compiled half of the Python package; pip turns it on" OFF)
 if(ADJOIN_BUILD_PYTHON)
