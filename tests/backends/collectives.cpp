@@ -13,6 +13,7 @@ using test::queue;
 struct Results {
   Affine sub_total, sub_inclusive, sub_exclusive, total, inclusive, exclusive, last, next, chosen;
   std::uint64_t votes;
+  Index subgroup, lane;
   bool operator==(const Results&) const = default;
 };
 
@@ -43,8 +44,9 @@ struct Collect {
     const auto chosen = group.shuffle(values, sources);
     const auto votes = group.ballot(odd);
     group.each([&](auto item) {
-      results.store(item.index(), {sub_total[item], sub_inclusive[item], sub_exclusive[item], total, inclusive[item],
-                                   exclusive[item], last, next[item], chosen[item], votes[item]});
+      results.store(item.index(),
+                    {sub_total[item], sub_inclusive[item], sub_exclusive[item], total, inclusive[item], exclusive[item],
+                     last, next[item], chosen[item], votes[item], item.subgroup_index(), item.lane()});
     });
   }
 };
@@ -70,7 +72,8 @@ std::vector<Results> serial(const std::vector<Affine>& input, Index size, Index 
     std::uint64_t votes = 0;
     for (Index j = sub; j < sub_end; ++j) votes |= std::uint64_t{input[j].shift % 2} << (j - sub);
     results.push_back({fold(sub, sub_end), fold(sub, i + 1), fold(sub, i), fold(first, end), fold(first, i + 1),
-                       fold(first, i), input[end - 1], lane(i - sub + 1), lane(input[i].shift), votes});
+                       fold(first, i), input[end - 1], lane(i - sub + 1), lane(input[i].shift), votes,
+                       (sub - first) / width, i - sub});
   }
   return results;
 }
