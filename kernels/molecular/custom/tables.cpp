@@ -11,17 +11,34 @@ namespace {
 
 using Kind = TabulatedFunction::Kind;
 
-// The weight of each entry in the coefficient at a knot, which may lie one beyond either end.
+// The weight of the entry at each distance from a knot.
+using Filter = std::map<int, double>;
+
+// The coefficients c of the entries y satisfy (c[i - 1] + 4 c[i] + c[i + 1]) / 6 = y[i]. Cyclic reduction solves that
+// by filters of three weights, whose strides double. These are two products of four such filters each. What they leave
+// out is below 1e-146 of the entries 256 points away, so even a steep wall does not disturb the rest of a table.
+std::array<Filter, 2> spline_filters() {
+  std::array<Filter, 2> filters{Filter{{0, 1}}, Filter{{0, 1}}};
+  double coupling = 0.25;
+  for (int pass = 0; pass < 8; ++pass) {
+    Filter& filter = filters.at(pass / 4);
+    for (const auto& [distance, weight] : std::exchange(filter, {})) {
+      for (const int side : {-1, 0, 1})
+        filter[distance + side * (1 << pass)] += weight * (side == 0 ? 1 : -coupling) / (1 - 2 * coupling);
+    }
+    coupling = -coupling * coupling / (1 - 2 * coupling * coupling);
+  }
+  return filters;
+}
+
+// The weight of each entry in what a filter gives at a knot, which may lie beyond either end.
 //
-// On an endless table the weights are √3 ρ^|distance| with ρ = √3 - 2, which is below rounding after 28 points. A
-// periodic table is continued by repeating it. A natural spline is continued by turning the table about its end point,
-// which leaves no curvature there.
-std::map<int, double> weights_of_knot(int knot, int size, bool periodic) {
-  constexpr int reach = 28;
+// A periodic table is continued by repeating it. A natural spline is continued by turning the table about its end
+// point, which leaves no curvature there.
+std::map<int, double> weights_of_knot(const Filter& filter, int knot, int size, bool periodic) {
   const int last = size - 1;
   std::map<int, double> weights;
-  for (int distance = -reach; distance <= reach; ++distance) {
-    double weight = std::numbers::sqrt3 * std::pow(std::numbers::sqrt3 - 2, std::abs(distance));
+  for (auto [distance, weight] : filter) {
     int entry = periodic ? ((knot + distance) % last + last) % last : knot + distance;
     if (periodic && entry == 0) weights[last] += weight /= 2;
     for (; entry < 0 || entry > last; weight = -weight) {
@@ -34,13 +51,14 @@ std::map<int, double> weights_of_knot(int knot, int size, bool periodic) {
   return weights;
 }
 
-// `from` has `outer` × `size` × `inner` numbers, and `to` has two more along the middle axis.
-void solve_along_axis(Formulas& formulas, const Place& from, const Place& to, int inner, int size, bool periodic) {
-  const int knots = size + 2;
+// `from` has `outer` × `size` × `inner` numbers. Along the middle axis, `to` has `margin` more at either end.
+void filter_along_axis(Formulas& formulas, const Filter& filter, const Place& from, const Place& to, int inner,
+                       int size, int margin, bool periodic) {
+  const int knots = size + 2 * margin;
   std::vector<std::vector<std::pair<int, double>>> rows;
   std::size_t width = 0;
-  for (int knot = -1; knot <= size; ++knot) {
-    const std::map<int, double> weights = weights_of_knot(knot, size, periodic);
+  for (int knot = -margin; knot < size + margin; ++knot) {
+    const std::map<int, double> weights = weights_of_knot(filter, knot, size, periodic);
     width = std::max(width, rows.emplace_back(weights.begin(), weights.end()).size());
   }
   std::vector<int> indices(to.size);
@@ -145,11 +163,15 @@ void add_table_stages(Formulas& formulas, TableLookup& table, int copies) {
     return;
   }
   table.array = table.entries;
+  const auto [near, far] = spline_filters();
+  const bool periodic = table.shape.kind == Kind::periodic_spline;
   int inner = 1;
   for (const TabulatedFunction::Axis& axis : axes) {
+    const Place between = formulas.add_derived(size);
+    filter_along_axis(formulas, far, table.array, between, inner, axis.size, 0, periodic);
     size = size / axis.size * (axis.size + 2);
-    const Place from = std::exchange(table.array, formulas.add_derived(size, &axis == &axes.back() ? copies : 1));
-    solve_along_axis(formulas, from, table.array, inner, axis.size, table.shape.kind == Kind::periodic_spline);
+    table.array = formulas.add_derived(size, &axis == &axes.back() ? copies : 1);
+    filter_along_axis(formulas, near, between, table.array, inner, axis.size, 1, periodic);
     inner *= axis.size + 2;
   }
 }
