@@ -70,7 +70,8 @@ adjoin_test_program(random random adjoin::adjoin random/answers.cpp random/stati
 adjoin_test_program(hostile random adjoin::adjoin random/hostile_before.cpp random/hostile_after.cpp)
 if(ADJOIN_BUILD_MOLECULAR)
   adjoin_test_program(molecular molecular adjoin::molecular molecular/terms.cpp molecular/pairs.cpp molecular/field.cpp molecular/in_programs.cpp
-                      molecular/forked.cpp molecular/listed_forces.cpp molecular/expressions.cpp molecular/batch.cpp)
+                      molecular/forked.cpp molecular/listed_forces.cpp molecular/expressions.cpp molecular/batch.cpp
+                      molecular/custom_tails.cpp)
 endif()
 if(ADJOIN_BUILD_APP)
   foreach(part IN ITEMS references bad_files custom_forces runs)

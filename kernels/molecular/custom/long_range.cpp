@@ -1,16 +1,12 @@
 // Keeps the long-range correction of a custom nonbonded force up to date, and adds it.
 #include <adjoin/kernels/molecular/custom/long_range.hpp>
+#include <adjoin/kernels/molecular/custom/quadrature.hpp>
 #include <adjoin/kernels/molecular/field/own_force.hpp>
 
 namespace adjoin::molecular::detail {
 namespace {
 
-// The panels are doubled until two rules agree. A sum of powers of r agrees at once. An energy that jumps beyond the
-// cutoff goes on to the last, where OpenMM's own standard is applied.
-constexpr int first_panels = 4;
-constexpr int level_count = 9;
-constexpr double wanted_agreement = 1e-10;
-constexpr double least_agreement = 1e-3;
+using adjoin::detail::as_parts;
 
 struct Widen {
   static constexpr const char* label = "adjoin::molecular::force_field::long_range_parameters";
@@ -44,64 +40,74 @@ class Coefficient {
   void update(const Evaluation<S>& evaluation, const LongRangeIntegral& integral, bool deterministic) {
     Queue& queue = evaluation.queue();
     const Index count = evaluation.parameters().size();
-    if (cells.totals.values().size() == 0) {
-      parameters_ = Array<Total>(queue, count);
-      cells = {queue, {}, 1, deterministic};
-      slopes = {queue, count, deterministic};
+    if (results_.size() == 0) {
+      results_ = Array<Total>(queue, 1 + count);
+      parameters_ = Array<Total>(queue, count + 2);
+      cells_ = {queue, {}, 1, deterministic};
+      slopes_ = {queue, count + 2, deterministic};
     }
     launch(queue, Widen{}, count, parameters_, evaluation.parameters());
-    std::vector<double> numbers = to_host(queue, adjoin::detail::as_parts<double>(parameters_.span()));
+    std::vector<double> numbers = to_host(queue, as_parts<double>(parameters_.span().rows(0, count)));
     const bool with_slopes = evaluation.wants_parameter_gradients();
     if (is_valid_ && numbers == numbers_ && (has_slopes || !with_slopes)) return;
     is_valid_ = false;
 
     // The change of an atom's slope depends on its own tangents, so atoms that differ in those cannot share a class.
     std::vector<int> classes = integral.classes_of(numbers, adjoin::detail::parts_in<Total, double>, with_slopes);
-    if (classes != classes_) levels_ = {};
+    if (!calculation_ || classes != classes_)
+      calculation_.emplace(queue, integral.formulas(classes, count), 1, deterministic);
     classes_ = std::move(classes);
-    double coarse = integrate(queue, integral, 0, deterministic, false);
-    for (int level = 1;; ++level) {
-      const double fine = integrate(queue, integral, level, deterministic, with_slopes);
-      const bool is_last = level + 1 == level_count;
-      if (std::abs(fine - std::exchange(coarse, fine)) <=
-          (is_last ? least_agreement : wanted_agreement) * std::abs(fine))
-        break;
-      if (!is_last && std::isfinite(fine)) continue;
+    bool is_repeat = false;
+    const std::vector<double> sums = integrate_adaptively([&](double first, double width) {
+      return estimate(queue, {first, width}, with_slopes, std::exchange(is_repeat, true));
+    });
+    if (!std::isfinite(sums[0])) {
       throw ArgumentError(
-          "the long-range correction of a CustomNonbondedForce does not converge; its energy must be "
-          "finite beyond the cutoff, and fall faster than 1/r^3");
+          "the long-range correction of a CustomNonbondedForce does not converge; beyond the cutoff its energy must be "
+          "finite, have few jumps, and fall about as fast as 1/r^3.2 or faster");
     }
+    copy(queue, as_parts<double>(results_.span()).rows(0, std::ssize(sums)), sums);
+    queue.synchronize();
     numbers_ = std::move(numbers);
     has_slopes = with_slopes;
     is_valid_ = true;
   }
 
-  Cells<Total> cells;
-  Totals<Total> slopes;
+  [[nodiscard]] Span<const Total> energy() const { return results_.span().rows(0, 1); }
+  [[nodiscard]] Span<const Total> slopes(Index count) const { return results_.span().rows(1, count); }
+
   bool has_slopes = false;
 
  private:
-  double integrate(Queue& queue, const LongRangeIntegral& integral, int level, bool deterministic, bool with_slopes) {
-    auto& calculation = levels_.at(level);
-    if (!calculation) calculation.emplace(queue, integral.formulas(classes_, first_panels << level), 1, deterministic);
-    cells.totals.clear(queue);
-    slopes.clear(queue);
+  // The plain numbers of the energy and then of its slopes, over an interval that is given by its start and width.
+  std::vector<double> estimate(Queue& queue, const std::array<Total, 2>& interval, bool with_slopes, bool is_repeat) {
+    const Index count = parameters_.size() - 2;
+    copy(queue, parameters_.span().rows(count, 2), interval);
+    cells_.totals.clear(queue);
+    slopes_.clear(queue);
     Totals<PaddedVec3<Total>> no_gradient;
-    calculation->run(queue, {.parameters = parameters_,
-                             .extras = {.energy = true, .virial = false, .parameter_gradients = with_slopes},
-                             .cells = &cells,
-                             .gradient = &no_gradient,
-                             .parameter_gradients = &slopes});
-    cells.totals.flush(queue);
-    slopes.flush(queue);
-    return stop_gradient(to_host(queue, cells.totals.values())[0]);
+    calculation_->run(queue, {.parameters = parameters_,
+                              .same_parameters = is_repeat,
+                              .extras = {.energy = true, .virial = false, .parameter_gradients = with_slopes},
+                              .cells = &cells_,
+                              .gradient = &no_gradient,
+                              .parameter_gradients = &slopes_});
+    cells_.totals.flush(queue);
+    slopes_.flush(queue);
+    const Index wanted = with_slopes ? count : 0;
+    copy(queue, results_.span().rows(0, 1), cells_.totals.values().rows(0, 1));
+    copy(queue, results_.span().rows(1, wanted), slopes_.values().rows(0, wanted));
+    return to_host(queue, as_parts<double>(results_.span().rows(0, 1 + wanted)));
   }
 
   bool is_valid_ = false;
-  Array<Total> parameters_;
+  Array<Total> results_;     // The energy, and then its slopes.
+  Array<Total> parameters_;  // The force field's, and then the interval.
+  Cells<Total> cells_;
+  Totals<Total> slopes_;
   std::vector<double> numbers_;
   std::vector<int> classes_;
-  std::array<std::optional<Calculation<Total>>, level_count> levels_;
+  std::optional<Calculation<Total>> calculation_;
 };
 
 class LongRangeStep {
@@ -120,10 +126,9 @@ class LongRangeStep {
     if (!std::exchange(is_current, false) || (with_slopes && !coefficient.has_slopes))
       coefficient.update(evaluation, *integral_, deterministic_);
     is_current = true;
-    const auto slopes = coefficient.slopes.values().rows(0, with_slopes ? evaluation.parameters().size() : 0);
+    const auto slopes = coefficient.slopes(with_slopes ? evaluation.parameters().size() : 0);
     launch(evaluation.queue(), AddLongRange{1 / evaluation.box().volume()}, adjoin::max(slopes.size(), 1),
-           evaluation.totals(), evaluation.parameter_gradients(), read_only(coefficient.cells.totals.values()),
-           read_only(slopes));
+           evaluation.totals(), evaluation.parameter_gradients(), coefficient.energy(), slopes);
   }
 
  private:

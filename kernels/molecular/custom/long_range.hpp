@@ -18,8 +18,9 @@ class LongRangeIntegral {
   [[nodiscard]] virtual std::vector<int> classes_of(std::span<const double> numbers, int parts,
                                                     bool by_tangents) const = 0;
 
-  // The correction in a box of volume 1, in cell 0, by a Gauss rule on so many panels.
-  [[nodiscard]] virtual std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, int panels) const = 0;
+  // The correction in a box of volume 1 is an integral over [0, 1]. These formulas estimate a part of it, in cell 0.
+  // The part's start and width are the parameters `interval` and `interval + 1`.
+  [[nodiscard]] virtual std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, Index interval) const = 0;
 };
 
 // Has each evaluation add the correction. It is computed anew only when the parameters have changed.

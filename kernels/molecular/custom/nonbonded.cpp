@@ -3,6 +3,7 @@
 
 #include <adjoin/kernels/molecular/custom/long_range.hpp>
 #include <adjoin/kernels/molecular/custom/power_series.hpp>
+#include <adjoin/kernels/molecular/custom/quadrature.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>
 #include <set>
 
@@ -139,7 +140,7 @@ class Integral final : public LongRangeIntegral {
     return classes;
   }
 
-  [[nodiscard]] std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, int panels) const override {
+  [[nodiscard]] std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, Index interval) const override {
     auto formulas = std::make_shared<Formulas>();
     std::vector<int> first_atoms;
     std::vector<double> sizes;
@@ -167,18 +168,12 @@ class Integral final : public LongRangeIntegral {
         weights.push_back(4 * std::numbers::pi * atoms / (atoms + 1) * count);
       }
     }
-    const auto [distances, measures] = quadrature(panels);
-    Stage& stage = formulas->add_stage(
-        {.kind = Domain::Kind::grid, .rows = std::ssize(weights), .columns = std::ssize(distances)});
-    const auto constant = [&](std::span<const double> numbers, Side side) {
-      return stage.graph.load(at(formulas->add_constants(numbers), side));
-    };
-    const Expr r = constant(distances, Side::column);
-    const Expr lost = select(at_least(r, force_.cutoff), stage.graph.constant(1), faded_share(force_, r));
+    Stage& stage = formulas->add_stage({.kind = Domain::Kind::grid, .rows = std::ssize(weights)});
+    const auto [r, measure] = add_nodes(*formulas, stage, interval);
     const Expr energy =
         energy_of(force_, scope.symbols(stage.graph), means, r,
                   {{{Side::row, formulas->add_table(pairs[0])}, {Side::row, formulas->add_table(pairs[1])}}});
-    stage.add_energy(0, constant(weights, Side::row) * (constant(measures, Side::column) * lost * energy));
+    stage.add_energy(0, stage.graph.load(at(formulas->add_constants(weights), Side::row)) * (measure * energy));
     return formulas;
   }
 
@@ -217,30 +212,38 @@ class Integral final : public LongRangeIntegral {
     return static_cast<double>(groups.size()) * (same ? a * (a - 1) / 2 : a * b);
   }
 
-  // The distances, and the weights for an integral of r² dr. Beyond the cutoff the variable is √(cutoff / r), in which
-  // a power of r is a polynomial.
-  [[nodiscard]] std::array<std::vector<double>, 2> quadrature(int panels) const {
-    constexpr std::array<std::array<double, 2>, 4> gauss{{{0.1834346424956498, 0.3626837833783620},
-                                                          {0.5255324099163290, 0.3137066458778873},
-                                                          {0.7966664774136267, 0.2223810344533745},
-                                                          {0.9602898564975363, 0.1012285362903763}}};
-    std::array<std::vector<double>, 2> rule;
-    const auto add = [&](double r, double dr) {
-      rule[0].push_back(r);
-      rule[1].push_back(r * r * dr);
-    };
-    const double cutoff = force_.cutoff;
-    for (int panel = 0; panel < panels; ++panel) {
-      for (const auto& [node, weight] : gauss) {
-        for (const double side : {-1.0, 1.0}) {
-          const double t = (panel + (1 + side * node) / 2) / panels;
-          const double dt = weight / 2 / panels;
-          add(cutoff / (t * t), 2 * cutoff / (t * t * t) * dt);
-          if (const auto start = force_.switching_distance) add(*start + t * (cutoff - *start), (cutoff - *start) * dt);
-        }
-      }
+  // Gives the stage a column for each node of the rule, and returns its distance and its weight in an integral of r²
+  // dr. Beyond the cutoff the variable t is √(cutoff / r), in which a power of r is a polynomial. A switch has a second
+  // set of columns, whose r runs from its start to the cutoff.
+  [[nodiscard]] std::array<Expr, 2> add_nodes(Formulas& formulas, Stage& stage, Index interval) const {
+    const QuadratureRule rule = lobatto_rule();
+    std::vector<double> nodes;
+    std::vector<double> weights;
+    std::vector<double> switched;
+    for (int set = 0; set < (force_.switching_distance ? 2 : 1); ++set) {
+      nodes.insert(nodes.end(), rule.nodes.begin(), rule.nodes.end());
+      weights.insert(weights.end(), rule.weights.begin(), rule.weights.end());
+      switched.resize(nodes.size(), set);
     }
-    return rule;
+    stage.domain.columns = std::ssize(nodes);
+    Graph& graph = stage.graph;
+    const auto of_column = [&](std::span<const double> numbers) {
+      return graph.load(at(formulas.add_constants(numbers), Side::column));
+    };
+    const Expr width = graph.load(parameters_from(interval + 1));
+    const Expr t = graph.load(parameters_from(interval)) + width * of_column(nodes);
+
+    // The node at infinity has no weight. That at the cutoff lies just beyond it, where `step(cutoff - r)` is 0.
+    const Expr inverse = 1 / select(t, t, graph.constant(1));
+    Expr r = force_.cutoff * (1 + 1e-13) * power(inverse, 2);
+    Expr dr = or_zero(t, 2 * force_.cutoff * power(inverse, 3));
+    if (const auto start = force_.switching_distance) {
+      const Expr is_switched = of_column(switched);
+      const double length = force_.cutoff - *start;
+      r = select(is_switched, length * t + *start, r);
+      dr = select(is_switched, length * faded_share(force_, r), dr);
+    }
+    return {r, power(r, 2) * dr * (width * of_column(weights))};
   }
 
   CustomNonbonded force_;  // Without its lists.
