@@ -97,5 +97,62 @@ TEST_CASE("a harmonic restraint has its Hessian at a distance of 0 and at a stra
       {0, -4, 0, 0, 8, 0, 0, -4, 0}, 1e-12);
 }
 
+TEST_CASE("a spline passes through its entries beside a wall that is many orders of magnitude higher") {
+  TabulatedFunction table{"f", TabulatedFunction::Kind::spline, {{151, 0.01, 1.51}}, {}};
+  for (int k = 1; k <= 151; ++k) table.values.push_back(4 * (std::pow(30.0 / k, 12) - std::pow(30.0 / k, 6)));
+  CustomTerms force{.kind = CustomTerms::Kind::external,
+                    .energy = "k*f(x)",
+                    .members = {},
+                    .parameters = {{"k", {}}},
+                    .tables = {table}};
+  // The slope in each atom's k is the spline's value there. The first atom lies at r = 0.26.
+  constexpr int first = 25;
+  Positions x;
+  for (int atom = 0; atom < 100; ++atom) {
+    force.members.push_back({atom});
+    force.parameters[0].values.push_back(1);
+    x.push_back({0.01 * (first + atom + 1), 0, 0});
+  }
+  ForceField<double> field(queue(), system_with(force, std::ssize(x)));
+  std::vector<double> values = test::reals_of(evaluate_all(field, x, {}).gradients);
+  values.resize(x.size());
+  check_close(values, {table.values.begin() + first, table.values.begin() + first + 100}, 1e-9);
+}
+
+TEST_CASE("a quotient has its Hessian where the divisor overflows") {
+  // Far beyond its step the sigmoid is flat, which leaves the Hessian of x^2.
+  const auto check = [&]<class Real>(Real slope, const char* energy) {
+    CustomTerms force{.kind = CustomTerms::Kind::external, .energy = energy, .members = {}, .parameters = {{"k", {}}}};
+    std::vector<Vec3<Real>> x;
+    std::vector<double> expected;
+    // The tangent of the exponential overflows a little before its value does.
+    for (int atom = 0; atom < 64; ++atom) {
+      force.members.push_back({atom});
+      force.parameters[0].values.push_back(slope);
+      x.push_back({std::log(std::numeric_limits<Real>::max()) / slope * static_cast<Real>(0.9 + atom / 400.0), 0, 0});
+      expected.insert(expected.end(), {2, 0, 0});
+    }
+    ForceField<Real> field(queue(), system_with(force, std::ssize(x)));
+    Array<Vec3<Real>> product(queue(), std::ssize(x));
+    field.hvp(queue(), product, to_device(queue(), x), {},
+              to_device(queue(), std::vector<Vec3<Real>>(x.size(), {1, 0, 0})));
+    check_close(test::reals_of(product), expected, 1e-6);
+  };
+  for (const char* energy : {"x^2+1/(1+exp(k*x))", "x^2+x/(1+exp(k*x))"}) {
+    check(50.0F, energy);
+    check(200.0, energy);
+  }
+}
+
+TEST_CASE("a parameter may have the name of a point") {
+  ForceField<double> field(queue(), system_with({.kind = CustomTerms::Kind::compound_bond,
+                                                 .energy = "p1*distance(p1,p2)",
+                                                 .members = {{0, 1}},
+                                                 .parameters = {{"p1", {2}}},
+                                                 .member_count = 2},
+                                                2));
+  check_close({to_host(queue(), evaluate_all(field, {{0, 0, 0}, {3, 4, 0}}, {}).energies)[0].total()}, {10}, 1e-14);
+}
+
 }  // namespace
 }  // namespace adjoin::molecular

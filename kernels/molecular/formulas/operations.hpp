@@ -79,6 +79,20 @@ ADJOIN_INLINE T gated_product(const T& a, const T& b) {
   }
 }
 
+// a / b. Where b has overflowed, as in 1 / (1 + exp(x)), the slope in it is 0 and wins over its infinite tangent.
+template <class T>
+ADJOIN_INLINE T gated_quotient(const T& a, const T& b) {
+  if constexpr (Differentiable<T>) {
+    T quotient = detail::gated_quotient(a.value, b.value);
+    const auto inverse = detail::gated_quotient(decltype(b.value)(1), b.value);
+    quotient.tangent[0] =
+        detail::gated_product(inverse, a.tangent[0]) - detail::gated_product(quotient.value * inverse, b.tangent[0]);
+    return quotient;
+  } else {
+    return a / b;
+  }
+}
+
 // The exponent is at least 1.
 template <class T>
 ADJOIN_INLINE T integer_power(T base, int exponent) {
@@ -127,7 +141,7 @@ ADJOIN_INLINE void with_function(Op op, const Visit& visit) {
     ADJOIN_DETAIL_CASE(combine, in.k() * in.a() + in.l() * in.b());
     ADJOIN_DETAIL_CASE(multiply, in.a() * in.b());
     ADJOIN_DETAIL_CASE(gated_multiply, detail::gated_product(in.a(), in.b()));
-    ADJOIN_DETAIL_CASE(divide, in.a() / in.b());
+    ADJOIN_DETAIL_CASE(divide, detail::gated_quotient(in.a(), in.b()));
     ADJOIN_DETAIL_CASE(reciprocal, 1 / in.a());
     ADJOIN_DETAIL_CASE(integer_power, detail::integer_power(in.a(), static_cast<int>(in.k())));
     ADJOIN_DETAIL_CASE(power, adjoin::pow(in.a(), in.b()));

@@ -90,7 +90,7 @@ class Parser {
   struct Value {
     Expr number;
     std::string_view misused{};
-    const Point* point = nullptr;  // If it is just the name of a point.
+    const Point* point = nullptr;  // If it is just the name of a point, which a parameter may have too.
   };
 
   [[noreturn]] void fail(std::size_t at, std::string_view cause) const {
@@ -209,9 +209,11 @@ class Parser {
 
   Value value_of(std::string_view name) {
     if (const auto found = definitions_.find(name); found != definitions_.end()) return found->second;
-    if (const auto found = symbols_->variables.find(name); found != symbols_->variables.end()) return {found->second};
-    const auto point = symbols_->points.find(name);
-    return {graph_->constant(1), name, point == symbols_->points.end() ? nullptr : &point->second};
+    const auto named = symbols_->points.find(name);
+    const Point* const point = named == symbols_->points.end() ? nullptr : &named->second;
+    if (const auto found = symbols_->variables.find(name); found != symbols_->variables.end())
+      return {found->second, {}, point};
+    return {graph_->constant(1), name, point};
   }
 
   Value read_call(std::string_view name, int depth) {
