@@ -22,5 +22,6 @@ adjoin_host_sources(molecular molecular system/box.cpp system/system.cpp system/
                     energy/tail.cpp neighbors/neighbor_checks.cpp field/model.cpp field/force_field.cpp field/ewald_formulas.cpp field/long_range_slope.cpp
                     formulas/graph.cpp formulas/differentiate.cpp formulas/parser.cpp formulas/stages.cpp formulas/plan.cpp
                     formulas/assemble.cpp custom/scope.cpp custom/tables.cpp custom/terms.cpp custom/nonbonded.cpp
-                    custom/power_series.cpp custom/quadrature.cpp custom/generalized_born.cpp batch/batch.cpp batch/pool.cpp
-                    dynamics/schemes.cpp dynamics/constraint_tables.cpp dynamics/barostat.cpp dynamics/simulation.cpp dynamics/ensemble.cpp)
+                    custom/power_series.cpp custom/long_range_integral.cpp custom/quadrature.cpp custom/generalized_born.cpp
+                    batch/batch.cpp batch/pool.cpp dynamics/schemes.cpp
+                    dynamics/constraint_tables.cpp dynamics/barostat.cpp dynamics/simulation.cpp dynamics/ensemble.cpp)

@@ -12,13 +12,15 @@ using test::queue;
 
 // The integral of r² E from the cutoff of 1 on, and its slope in the global parameter `l`. Two atoms that lie beyond
 // the cutoff have no energy but the correction, which is 2 π N² / V times that integral.
-std::vector<double> tail_of(const std::string& energy, double l, std::vector<TabulatedFunction> tables = {}) {
+std::vector<double> tail_of(const std::string& energy, double l, std::vector<TabulatedFunction> tables = {},
+                            std::optional<double> switching_distance = {}) {
   System system;
   system.masses = {1, 1};
   system.box = {{3, 0, 0}, {0, 3, 0}, {0, 0, 3}};
   system.globals = {{"l", l}};
   system.forces = {CustomNonbonded{.energy = energy,
                                    .method = NonbondedMethod::cutoff_periodic,
+                                   .switching_distance = switching_distance,
                                    .long_range_correction = true,
                                    .tables = std::move(tables)}};
   ForceField<double> field(queue(), system);
@@ -48,6 +50,21 @@ TEST_CASE("a long-range correction may have a jump anywhere, and may fall slowly
   check_close(tail_of("l*f(r)", 1, {{"f", TabulatedFunction::Kind::spline, {{3, 0, 1.2}}, {0, 0.6, 1.2}}}),
               {line, line}, 1e-9);
   check_close(tail_of("l/r^3.2", 1), {5, 5}, 1e-6);
+}
+
+TEST_CASE("a long-range correction finds a narrow well") {
+  for (const double start : test::random_reals(test::is_emulated() ? 1 : 6, 2, 1, 3)) {
+    const std::array ends{std::to_string(start), std::to_string(1.006 * start)};
+    const double well = (std::pow(std::stod(ends[1]), 3) - std::pow(std::stod(ends[0]), 3)) / 3;
+    check_close(tail_of("1/r^6-l*step(r-" + ends[0] + ")*step(" + ends[1] + "-r)", 1), {1.0 / 3 - well, -well}, 1e-8);
+  }
+}
+
+TEST_CASE("an energy may be singular at the ends of its switch") {
+  // A switch from 0 to 1 takes away 10 r^3 - 15 r^4 + 6 r^5 of the energy.
+  constexpr double lost = 10.0 / 5 - 15.0 / 6 + 6.0 / 7;
+  for (const char* energy : {"l*step(1-r)/r", "l*step(1-r)*(r-1)/(r*(r-1))"})
+    check_close(tail_of(energy, 1, {}, 0.0), {lost, lost}, 1e-10);
 }
 
 TEST_CASE("a long-range correction that diverges is an error, and a slope that does is NaN") {

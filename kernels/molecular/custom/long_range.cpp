@@ -58,9 +58,10 @@ class Coefficient {
       calculation_.emplace(queue, integral.formulas(classes, count), 1, deterministic);
     classes_ = std::move(classes);
     bool is_repeat = false;
-    const std::vector<double> sums = integrate_adaptively([&](double first, double width) {
+    const Estimate of_interval = [&](double first, double width) {
       return estimate(queue, {first, width}, with_slopes, std::exchange(is_repeat, true));
-    });
+    };
+    const std::vector<double> sums = integrate_adaptively(of_interval, integral.is_sum_of_powers() ? 0 : 4);
     if (!std::isfinite(sums[0])) {
       throw ArgumentError(
           "the long-range correction of a CustomNonbondedForce does not converge; beyond the cutoff its energy must be "

@@ -5,7 +5,7 @@
 // the classes' mean parameters, so that each atom gets its share of the gradient.
 #pragma once
 
-#include <adjoin/kernels/molecular/field/setup.hpp>
+#include <adjoin/kernels/molecular/custom/scope.hpp>
 
 namespace adjoin::molecular::detail {
 
@@ -18,10 +18,16 @@ class LongRangeIntegral {
   [[nodiscard]] virtual std::vector<int> classes_of(std::span<const double> numbers, int parts,
                                                     bool by_tangents) const = 0;
 
+  // Whether the energy is a sum of powers of r. Any other may have a narrow well that a coarse rule would step over.
+  [[nodiscard]] virtual bool is_sum_of_powers() const = 0;
+
   // The correction in a box of volume 1 is an integral over [0, 1]. These formulas estimate a part of it, in cell 0.
   // The part's start and width are the parameters `interval` and `interval + 1`.
   [[nodiscard]] virtual std::shared_ptr<Formulas> formulas(const std::vector<int>& classes, Index interval) const = 0;
 };
+
+std::shared_ptr<const LongRangeIntegral> long_range_integral(const CustomNonbonded& force, const Scope& scope,
+                                                             Index atom_count);
 
 // Has each evaluation add the correction. It is computed anew only when the parameters have changed.
 void add_long_range_step(ForceSetup& setup, std::shared_ptr<const LongRangeIntegral> integral);

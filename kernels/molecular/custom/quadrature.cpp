@@ -43,15 +43,16 @@ QuadratureRule lobatto_rule() {
   return rule;
 }
 
-std::vector<double> integrate_adaptively(const Estimate& estimate) {
+std::vector<double> integrate_adaptively(const Estimate& estimate, int first_depth) {
   std::vector<double> sums;
   std::vector<double> errors;
   std::vector<double> sizes;  // The largest estimate of each integral so far.
   const auto size_of = [&](std::size_t i) { return std::max(sizes[i], least_share * sizes[0]); };
 
-  std::vector<double> starts{0};
+  std::vector<double> starts;
+  for (int k = 0; k < 1 << first_depth; ++k) starts.push_back(std::ldexp(k, -first_depth));
   std::size_t visited = 0;
-  for (int depth = 0; !starts.empty(); ++depth) {
+  for (int depth = first_depth; !starts.empty(); ++depth) {
     const double width = std::ldexp(1, -depth);
     visited += starts.size();
     const bool is_last = depth == max_depth || visited > max_intervals;

@@ -18,8 +18,8 @@ QuadratureRule lobatto_rule();
 // A rule's estimates for the interval from `first` to `first + width`: the energy, and then any derivatives.
 using Estimate = std::function<std::vector<double>(double first, double width)>;
 
-// Halves each interval until its estimates agree with the sums of its halves'. An integral that does not converge is
-// NaN.
-std::vector<double> integrate_adaptively(const Estimate& estimate);
+// Starts with 2^first_depth intervals, and halves each until its estimates agree with the sums of its halves'. An
+// integral that does not converge is NaN.
+std::vector<double> integrate_adaptively(const Estimate& estimate, int first_depth);
 
 }  // namespace adjoin::molecular::detail
