@@ -68,7 +68,13 @@ struct Fit::State {
   std::optional<Objective> objective{};
   Clock::time_point next_checkpoint{};
 
-  explicit State(Context given) : context(std::move(given)) {}
+  // A fitted global parameter is written as the default, so that is what the fit must vary.
+  explicit State(Context given) : context(std::move(given)) {
+    for (Index molecule = 0; molecule < context.molecule_count(); ++molecule) {
+      for (molecular::GlobalParameter& global : context.molecules[molecule].system.globals)
+        global.default_follows_value |= maps[molecule].may_change(*parameters[molecule].find("Global." + global.name));
+    }
+  }
 
   [[nodiscard]] Result with_groups() const {
     Result start;

@@ -4,6 +4,7 @@
 #include <adjoin/fit/parameters/kinds.hpp>
 #include <adjoin/fit/parameters/types.hpp>
 #include <adjoin/io/input.hpp>
+#include <adjoin/kernels/molecular/custom/custom_forces.hpp>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -87,11 +88,39 @@ void set_limits(Group& group, const Options& options, double largest) {
   group.value = std::clamp(group.start, group.bounds.lower, group.bounds.upper);
 }
 
+std::span<const molecular::TabulatedFunction> tables_of(const molecular::AnyForce& force) {
+  if (const auto* terms = force.as<molecular::CustomTerms>()) return terms->tables;
+  if (const auto* pairs = force.as<molecular::CustomNonbonded>()) return pairs->tables;
+  if (const auto* solvent = force.as<molecular::CustomGeneralizedBorn>()) return solvent->tables;
+  return {};
+}
+
+// The entry that this one repeats, or else itself.
+Index first_image(const molecular::TabulatedFunction& table, Index entry) {
+  if (table.kind != molecular::TabulatedFunction::Kind::periodic_spline) return entry;
+  Index stride = 1;
+  for (const auto& axis : table.axes) {
+    if (entry / stride % axis.size == axis.size - 1) entry -= (axis.size - 1) * stride;
+    stride *= axis.size;
+  }
+  return entry;
+}
+
 }  // namespace
 
 Parameters::Parameters(const molecular::System& system)
     : columns(molecular::parameter_columns(system)), values(molecular::parameters_of(system)) {
   std::erase_if(columns, [](const molecular::Column& column) { return column.count == 0; });
+  std::map<std::string, Index> entries_seen;
+  for (const molecular::AnyForce& force : system.forces) {
+    for (const molecular::TabulatedFunction& table : tables_of(force)) {
+      const Index first = find(force.name() + ".Value.v")->first + entries_seen[force.name()];
+      entries_seen[force.name()] += std::ssize(table.values);
+      for (Index entry = 0; entry < std::ssize(table.values); ++entry) {
+        if (const Index image = first_image(table, entry); image != entry) repeats[first + entry] = first + image;
+      }
+    }
+  }
 }
 
 const molecular::Column* Parameters::find(std::string_view name) const {
@@ -110,6 +139,8 @@ std::optional<std::string_view> Parameters::why_not_adjustable(std::string_view 
   if (name.starts_with("NonbondedForce.Exception.") && values_of("NonbondedForce.Exception.q")[term] == 0 &&
       values_of("NonbondedForce.Exception.eps")[term] == 0)
     return "belongs to an excluded pair";
+  if (repeats.contains(find(name)->first + term))
+    return "repeats an earlier entry of its periodic table, and follows that";
   return std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 
 #include <adjoin/fit/common/context.hpp>
 #include <adjoin/kernels/molecular/system/parameters.hpp>
+#include <map>
 
 namespace adjoin::fit::detail {
 
@@ -22,6 +23,8 @@ struct Parameters {
 
   std::vector<molecular::Column> columns;
   std::vector<double> values;
+  // For each place that holds the last point along an axis of a periodic table, that of the entry which it repeats.
+  std::map<Index, Index> repeats;
 };
 
 // The end of an error message, which lists the parameters that the molecules have.

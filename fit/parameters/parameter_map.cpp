@@ -36,6 +36,10 @@ class FollowerFinder {
     }
   }
 
+  void add_repeats() {
+    for (const auto& [place, original] : parameters_->repeats) add({place, Rule::linear, {original}, 1});
+  }
+
   void add_exceptions() {
     Index first_atom = 0;
     Index first_exception = 0;
@@ -181,6 +185,7 @@ std::vector<ParameterMap> make_maps(const Context& context, std::span<const Para
     maps[molecule].initial = parameters[molecule].values;
     FollowerFinder finder(context.molecules[molecule].system, parameters[molecule], maps[molecule]);
     finder.add_weights();
+    finder.add_repeats();
     if (context.options.fixed_exceptions) continue;
     finder.add_exceptions();
     finder.add_copies_of_charges();

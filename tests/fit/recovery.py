@@ -34,6 +34,40 @@ class Recovery(FitTest):
         self.fit(system, FRAMES, names[1:], "--global", "factor=1")
         self.assert_fitted(changed(system, names[1], lambda _, k: k / 2), names[1:], 1e-3)
 
+    def test_a_fitted_global_moves_the_dispersion_correction(self):
+        """The oxygens' ε is an offset, and the true factor is 1. The correction shows in the offset of the energies."""
+        root = ElementTree.fromstring(WATER["system"])
+        force = root.find("Forces/Force[@type='NonbondedForce']")
+        self.assertEqual(force.get("dispersionCorrection"), "1")
+        ElementTree.SubElement(force.find("GlobalParameters"), "Parameter", name="depth", default=".5")
+        for atom, particle in enumerate(force.iter("Particle")):
+            offset = {"parameter": "depth", "particle": str(atom), "q": "0", "sig": "0", "eps": particle.get("eps")}
+            ElementTree.SubElement(force.find("ParticleOffsets"), "Offset", offset)
+            particle.set("eps", "0")
+        system = ElementTree.tostring(root, encoding="unicode")
+        true = self.fit(WATER["system"], frames_of(WATER), [BOND_K])["molecules"][0]["energy_offset"]
+        report = self.fit(system, frames_of(WATER), ["Global.depth"], "--no-priors")
+        self.assertAlmostEqual(report["parameters"]["Global.depth"][0]["after"], 1, places=5)
+        self.assertAlmostEqual(report["molecules"][0]["energy_offset"], true, places=3)
+
+    def test_a_periodic_table_stays_periodic(self):
+        """The frames were made without the table, so its true entries are 0."""
+        name = "CustomCompoundBondForce.Value.v"
+        entries = "".join(f'<Value v="{value}"/>' for value in (5, 0, 0, 0, 5))
+        force = (
+            '<Force type="CustomCompoundBondForce" version="3" particles="2" energy="f(distance(p1,p2))">'
+            '<Bonds><Bond p1="0" p2="3"/></Bonds><Functions>'
+            '<Function name="f" type="Continuous1DFunction" version="2" min="0" max=".1" periodic="1">'
+            f"<Values>{entries}</Values></Function></Functions></Force></Forces>"
+        )
+        system = SYSTEM.replace("</Forces>", force)
+        self.fit(system, FRAMES, [], "--no-priors", "--groups", self.write("groups.txt", f"{name} 0"))
+        fitted = values(self.output.read_text(), name)
+        self.assertAlmostEqual(fitted[0], 0, places=3)
+        self.assertEqual(fitted[1:], [0, 0, 0, fitted[0]])
+        finished = self.run_fit(system, FRAMES, [], "--groups", self.write("groups.txt", f"{name} 4"))
+        self.assertIn("repeats an earlier entry of its periodic table", finished.stderr)
+
     def test_each_kind_of_parameter(self):
         for sample, names in (
             (CHAIN, BONDED),

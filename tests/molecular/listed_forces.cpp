@@ -110,6 +110,24 @@ TEST_CASE("the long-range correction follows parameters that leave their class")
               test::reals_of(evaluate_all(expected, x, custom.box).gradients), 1e-9);
 }
 
+TEST_CASE("a global parameter whose default follows its value has a slope in the dispersion correction") {
+  const Positions x = lattice(4);
+  const System plain = lennard_jones(64, NonbondedMethod::cutoff_periodic, {})[0];
+  System offset = plain;
+  offset.globals = {{.name = "depth", .value = 0.25, .default_value = 3, .default_follows_value = true}};
+  offset.nonbonded->particles[7].epsilon -= 0.5;
+  offset.nonbonded->particle_offsets = {{"depth", 7, {0, 0, 2}}};
+  ForceField<double> expected(queue(), plain);
+  ForceField<double> field(queue(), offset);
+  const AllResults wanted = evaluate_all(expected, x, plain.box);
+  const AllResults got = evaluate_all(field, x, plain.box);
+  check_close(test::reals_of(got.energies), test::reals_of(wanted.energies), 1e-12);
+  // The last two parameters are the offset's scale of ε, and the global one.
+  const double slope = test::reals_of(wanted.gradients)[2 * 64 + 7];
+  const std::vector<double> gradients = test::reals_of(got.gradients);
+  check_close({gradients.end() - 2, gradients.end()}, {0.25 * slope, 2 * slope}, 1e-12);
+}
+
 TEST_CASE("a list of one's own terms gives what the built-in one gives") {
   System built_in = bare_system(64);
   built_in.torsions.emplace();

@@ -207,7 +207,8 @@ class ModelBuilder {
       offsets_.push_back({{targets.first + offset.index, targets.stride},
                           claim("NonbondedForce.Offset.q", 1),
                           place_of_global(global.name),
-                          global.default_value.value_or(global.value)});
+                          global.default_value.value_or(global.value),
+                          global.default_follows_value});
     }
   }
 

@@ -34,6 +34,7 @@ struct OffsetRow {
   Columns scales;
   Index global;
   double default_value;
+  bool default_follows_value;
 };
 
 // Chunk c has the rows from 32 c on. A CMAP torsion takes two rows, one for each dihedral.

@@ -18,7 +18,8 @@ struct ApplyOffsets {
     if (item.index() > 0 && rows[item.index() - 1].target.first == target.first) return;
     Particle<S> sum = TermsIn<Particle<S>>{parameters, target}[0];
     for (Index k = item.index(); k < rows.size() && rows[k].target.first == target.first; ++k) {
-      const S value = with_defaults ? S(static_cast<PlainOf<S>>(rows[k].default_value)) : parameters[rows[k].global];
+      const bool takes_default = with_defaults && !rows[k].default_follows_value;
+      const S value = takes_default ? S(static_cast<PlainOf<S>>(rows[k].default_value)) : parameters[rows[k].global];
       accumulate(sum, scaled(TermsIn<Particle<S>>{parameters, rows[k].scales}[0], value));
     }
     for_each_column(target, 0, sum, [&](Index place, const S& real) ADJOIN_LAMBDA { moved.store(place, real); });
@@ -40,10 +41,11 @@ struct ChainOffsets {
     for (int k = 0; k < 3; ++k) {
       const Index target = row.target.first + k * row.target.stride;
       const Index scale = row.scales.first + k * row.scales.stride;
-      const S slope = stored.values[first + target] + added[first + target];
+      S slope = stored.values[first + target] + added[first + target];
+      if (tail_gradients.size() > 0 && row.default_follows_value) slope += tail_gradients[target];
       gradients.add(first + row.global, weighted(parameters[scale], slope));
       gradients.add(first + scale, weighted(parameters[row.global], slope));
-      if (tail_gradients.size() > 0)
+      if (tail_gradients.size() > 0 && !row.default_follows_value)
         gradients.add(first + scale, weighted(static_cast<PlainOf<S>>(row.default_value), tail_gradients[target]));
     }
   }

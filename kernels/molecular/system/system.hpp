@@ -61,6 +61,9 @@ struct GlobalParameter {
   /// As in OpenMM, the dispersion correction of a `Nonbonded` applies its offsets with this value, whatever the present
   /// one is. It is the first `value` unless it is given.
   std::optional<double> default_value{};
+  /// Whether that correction takes the present value instead, and so has a slope in it. A fit needs this, since it
+  /// writes the value as the default.
+  bool default_follows_value = false;
 };
 
 /// Adds a global parameter times `scales` to the parameters of one particle or exception.
