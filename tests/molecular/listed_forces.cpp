@@ -115,8 +115,10 @@ TEST_CASE("a global parameter whose default follows its value has a slope in the
   const System plain = lennard_jones(64, NonbondedMethod::cutoff_periodic, {})[0];
   System offset = plain;
   offset.globals = {{.name = "depth", .value = 0.25, .default_value = 3, .default_follows_value = true}};
-  offset.nonbonded->particles[7].epsilon -= 0.5;
-  offset.nonbonded->particle_offsets = {{"depth", 7, {0, 0, 2}}};
+  if (auto& force = offset.nonbonded) {
+    force->particles[7].epsilon -= 0.5;
+    force->particle_offsets = {{"depth", 7, {0, 0, 2}}};
+  }
   ForceField<double> expected(queue(), plain);
   ForceField<double> field(queue(), offset);
   const AllResults wanted = evaluate_all(expected, x, plain.box);

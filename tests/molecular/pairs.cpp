@@ -27,10 +27,10 @@ struct Gentle {
 };
 
 // The same for the traversal that takes a pair at a time, as a GPU does.
-template <class Potential>
-struct Branching : Potential {
-  [[maybe_unused]] static constexpr bool branches = true;
+struct Branching : Gentle {
+  static constexpr bool branches = true;
 };
+static_assert(Branching::branches, "nvcc warns of a member that only the host's traversal reads");
 
 // The energy, the gradient in the particles, that in the positions, and the virial.
 template <class Potential, class Particle, class Source>
@@ -106,7 +106,7 @@ TEST_CASE("no pair is lost or doubled, for any count, box and motion") {
         const std::vector<double> expected = serial(cutoff, x, weights, kept, boundary);
         check_close(evaluate(Gentle{cutoff}, x, weights, source, boundary), expected, 1e-9);
         if constexpr (std::same_as<decltype(source), NeighborList&>)
-          check_close(evaluate(Branching<Gentle>{{cutoff}}, x, weights, source, boundary), expected, 1e-9);
+          check_close(evaluate(Branching{{cutoff}}, x, weights, source, boundary), expected, 1e-9);
       };
       check(list);
       check(to_device(queue(), kept));
@@ -145,7 +145,7 @@ TEST_CASE("a box that changes a little keeps its list until the skin is used up,
       if (atoms_follow) std::ranges::for_each(x, strain);
       const std::vector<double> expected = serial(1, x, weights, all, box);
       check_close(evaluate(Gentle{1}, x, weights, list, box), expected, 1e-9);
-      check_close(evaluate(Branching<Gentle>{{1}}, x, weights, list, box), expected, 1e-9);
+      check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
       if (atoms_follow && round < 5) CHECK(list.build_count() == builds);
     }
     CHECK(list.build_count() > builds);
@@ -161,17 +161,17 @@ TEST_CASE("a list that overflows unseen loses no pair, and then grows") {
     for (int j = 0; j < i; ++j) (i - j < 4 ? excluded : kept).push_back({i, j});
   }
   NeighborList list(queue(), count, to_device(queue(), excluded), 1);
-  evaluate(Branching<Gentle>{{1}}, random_points(count, 2, 50), weights, list, std::nullopt);
+  evaluate(Branching{{1}}, random_points(count, 2, 50), weights, list, std::nullopt);
   detail::ListState& state = detail::ListAccess::state(list);
   state.waits = false;
 
   const Box box{{5, 0, 0}, {-1, 3, 0}, {2.5, -1.5, 6}};
   const Points x = random_points(count, 3, 12);
   const std::vector<double> expected = serial(1, x, weights, kept, box);
-  check_close(evaluate(Branching<Gentle>{{1}}, x, weights, list, box), expected, 1e-9);
+  check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
   CHECK(state.counts_on_host[0].tiles > state.tile_capacity());
   CHECK(list.build_count() == 1);
-  check_close(evaluate(Branching<Gentle>{{1}}, x, weights, list, box), expected, 1e-9);
+  check_close(evaluate(Branching{{1}}, x, weights, list, box), expected, 1e-9);
   CHECK(state.counts_on_host[0].tiles < state.tile_capacity());
   CHECK(list.build_count() == 2);
 }

@@ -55,7 +55,7 @@ class Coefficient {
     // The change of an atom's slope depends on its own tangents, so atoms that differ in those cannot share a class.
     std::vector<int> classes = integral.classes_of(numbers, adjoin::detail::parts_in<Total, double>, with_slopes);
     if (!calculation_ || classes != classes_)
-      calculation_.emplace(queue, integral.formulas(classes, count), 1, deterministic);
+      calculation_ = std::make_unique<Calculation<Total>>(queue, integral.formulas(classes, count), 1, deterministic);
     classes_ = std::move(classes);
     bool is_repeat = false;
     const Estimate of_interval = [&](double first, double width) {
@@ -108,7 +108,7 @@ class Coefficient {
   Totals<Total> slopes_;
   std::vector<double> numbers_;
   std::vector<int> classes_;
-  std::optional<Calculation<Total>> calculation_;
+  std::unique_ptr<Calculation<Total>> calculation_;
 };
 
 class LongRangeStep {
