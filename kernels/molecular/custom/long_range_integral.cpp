@@ -12,8 +12,8 @@ namespace {
 // The pairs of classes are listed, so their number is bounded.
 constexpr int max_classes = 4096;
 
-// Whether r enters the energy only through sums, products and powers. It says no wherever it cannot tell, as for 1 / (r
-// + 1).
+// Whether r enters the energy only through sums, products and powers. It says no wherever it cannot
+// tell, as for 1 / (r + 1).
 bool has_only_powers_of(Expr r, Expr energy) {
   enum Form : std::uint8_t { constant, one_power, sum_of_powers, other };
   const Graph& graph = *r.graph;

@@ -57,6 +57,7 @@ std::vector<double> integrate_adaptively(const Estimate& estimate, int first_dep
     visited += starts.size();
     const bool is_last = depth == max_depth || visited > max_intervals;
     for (const double first : std::exchange(starts, {})) {
+      // The depth above had this estimate too, but keeping one for each interval would take a gradient's memory.
       const std::vector<double> whole = estimate(first, width);
       std::vector<double> halves = estimate(first, width / 2);
       std::ranges::transform(halves, estimate(first + width / 2, width / 2), halves.begin(), std::plus());
