@@ -4,7 +4,7 @@
 #include <adjoin/fit/parameters/kinds.hpp>
 #include <adjoin/fit/parameters/types.hpp>
 #include <adjoin/io/input.hpp>
-#include <adjoin/kernels/molecular/custom/custom_forces.hpp>
+#include <adjoin/kernels/molecular/custom/table_entries.hpp>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -95,17 +95,6 @@ std::span<const molecular::TabulatedFunction> tables_of(const molecular::AnyForc
   return {};
 }
 
-// The entry that this one repeats, or else itself.
-Index first_image(const molecular::TabulatedFunction& table, Index entry) {
-  if (table.kind != molecular::TabulatedFunction::Kind::periodic_spline) return entry;
-  Index stride = 1;
-  for (const auto& axis : table.axes) {
-    if (entry / stride % axis.size == axis.size - 1) entry -= (axis.size - 1) * stride;
-    stride *= axis.size;
-  }
-  return entry;
-}
-
 }  // namespace
 
 Parameters::Parameters(const molecular::System& system)
@@ -114,10 +103,11 @@ Parameters::Parameters(const molecular::System& system)
   std::map<std::string, Index> entries_seen;
   for (const molecular::AnyForce& force : system.forces) {
     for (const molecular::TabulatedFunction& table : tables_of(force)) {
-      const Index first = find(force.name() + ".Value.v")->first + entries_seen[force.name()];
+      const Index first = find(molecular::detail::table_column(force.name()))->first + entries_seen[force.name()];
       entries_seen[force.name()] += std::ssize(table.values);
       for (Index entry = 0; entry < std::ssize(table.values); ++entry) {
-        if (const Index image = first_image(table, entry); image != entry) repeats[first + entry] = first + image;
+        if (const Index image = molecular::detail::first_image(table, entry); image != entry)
+          repeats[first + entry] = first + image;
       }
     }
   }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
+#include <adjoin/kernels/molecular/custom/table_entries.hpp>
 #include <adjoin/kernels/molecular/system/checks.hpp>
 #include <bit>
 #include <cctype>
@@ -13,7 +14,6 @@ namespace {
 std::string parameter_column(const std::string& element, std::size_t k) {
   return fmt::format("{}.param{}", element, k + 1);
 }
-std::string table_column(const std::string& element) { return element.substr(0, element.find('.')) + ".Value.v"; }
 
 }  // namespace
 

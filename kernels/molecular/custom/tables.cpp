@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <adjoin/kernels/molecular/custom/scope.hpp>
+#include <adjoin/kernels/molecular/custom/table_entries.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -138,17 +139,11 @@ void check_table(const TabulatedFunction& table) {
     refuse(fmt::format("has {:.0f} entries, and the limit is {}", entries, max_table_entries));
   if (entries != static_cast<double>(table.values.size()))
     refuse(fmt::format("has {} values, and its sizes call for {:.0f}", table.values.size(), entries));
-  if (table.kind != Kind::periodic_spline) return;
-  std::size_t stride = 1;
-  for (const TabulatedFunction::Axis& axis : table.axes) {
-    for (std::size_t first = 0; first < table.values.size(); ++first) {
-      if (first / stride % axis.size != 0) continue;
-      const double start = table.values[first];
-      const double end = table.values[first + (axis.size - 1) * stride];
-      if (std::abs(end - start) > 1e-12 * (1 + std::abs(start)))
-        refuse(fmt::format("is periodic, but starts at {} and ends at {}", start, end));
-    }
-    stride *= axis.size;
+  for (Index entry = 0; entry < std::ssize(table.values); ++entry) {
+    const double start = table.values[first_image(table, entry)];
+    const double end = table.values[entry];
+    if (std::abs(end - start) > 1e-12 * (1 + std::abs(start)))
+      refuse(fmt::format("is periodic, but starts at {} and ends at {}", start, end));
   }
 }
 
