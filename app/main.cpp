@@ -68,6 +68,15 @@ std::string footer(const std::string& examples) {
          "not\nwritten because it is worse than its start, 128 + N signal N.";
 }
 
+// Prints the footer as it is written. From version 2.5, CLI11 would wrap it, and so break the examples' command lines.
+struct HelpFormatter : CLI::Formatter {
+  std::string make_footer(const CLI::App* /*app*/) const override { return {}; }
+
+  std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
+    return Formatter::make_help(app, std::move(name), mode) + Formatter::make_footer(app);
+  }
+};
+
 // Checks a real option. CLI11's own range check accepts NaN, and its message prints the largest double in full.
 CLI::Validator number(const std::string& wanted, bool (*accepts)(double)) {
   return {[=](const std::string& text) {
@@ -319,6 +328,7 @@ int run(int argc, char** argv) {
       "adjoin");
   app.set_version_flag("--version", "adjoin " ADJOIN_VERSION);
   app.require_subcommand(0, 1);
+  app.formatter(std::make_shared<HelpFormatter>());
   app.footer(footer(std::string(eval_examples) + run_examples + sample_fit() + "  adjoin info\n"));
   app.failure_message([](const CLI::App* root, const CLI::Error& error) {
     const auto commands = root->get_subcommands();
